@@ -1,0 +1,46 @@
+package io.weft.fabric.heap;
+
+import java.nio.ByteBuffer;
+import java.util.Objects;
+
+/** A piece of this rank's heap. Peers know it as a region id and an offset. */
+public final class Block {
+  private final Region region;
+  private final long offset;
+
+  /** Changed only under the heap's lock; zero once freed. */
+  private volatile long size;
+
+  Block(Region region, long offset, long size) {
+    this.region = region;
+    this.offset = offset;
+    this.size = size;
+  }
+
+  public int regionId() {
+    return region.id();
+  }
+
+  public long offset() {
+    return offset;
+  }
+
+  /** At least what was asked for. */
+  public long size() {
+    return size;
+  }
+
+  public void put(long position, ByteBuffer source) {
+    Objects.checkFromIndexSize(position, source.remaining(), size);
+    region.memory().put(offset + position, source);
+  }
+
+  public void get(long position, ByteBuffer target) {
+    Objects.checkFromIndexSize(position, target.remaining(), size);
+    region.memory().get(offset + position, target);
+  }
+
+  void resize(long newSize) {
+    size = newSize;
+  }
+}

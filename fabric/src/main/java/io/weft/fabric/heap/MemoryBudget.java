@@ -1,0 +1,27 @@
+package io.weft.fabric.heap;
+
+/** How much a rank may commit. */
+public interface MemoryBudget {
+  /** The most that all regions together may hold. */
+  long limit();
+
+  /**
+   * How many more bytes the host and the container can spare right now. Asked before each region.
+   */
+  long headroom();
+
+  /** A budget that heeds nothing but its limit. */
+  static MemoryBudget fixed(long limit) {
+    return new MemoryBudget() {
+      @Override
+      public long limit() {
+        return limit;
+      }
+
+      @Override
+      public long headroom() {
+        return Long.MAX_VALUE;
+      }
+    };
+  }
+}

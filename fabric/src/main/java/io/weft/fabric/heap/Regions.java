@@ -1,0 +1,114 @@
+package io.weft.fabric.heap;
+
+import io.weft.fabric.FabricException;
+import io.weft.fabric.memory.RegionGoneException;
+import io.weft.fabric.memory.Sizes;
+import io.weft.fabric.memory.Window;
+import io.weft.fabric.transport.MemorySource;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.atomic.AtomicLong;
+
+/** The regions of one rank, kept within its budget. */
+public final class Regions implements AutoCloseable {
+  /** Hears of each region before anything is stored in it, and again before it is closed. */
+  public interface Listener {
+    void committed(Region region);
+
+    void retiring(Region region);
+  }
+
+  private static final long PAGE = 4096;
+
+  private final MemorySource source;
+  private final MemoryBudget budget;
+  private final Listener listener;
+  private final Map<Integer, Region> live = new ConcurrentHashMap<>();
+  private final AtomicLong committedBytes = new AtomicLong();
+  private int nextId = 1;
+  private boolean closed;
+
+  public Regions(MemorySource source, MemoryBudget budget, Listener listener) {
+    this.source = source;
+    this.budget = budget;
+    this.listener = listener;
+  }
+
+  /** Commits about {@code preferred} bytes, or as few as {@code needed} where memory is short. */
+  synchronized Region commit(long needed, long preferred) throws HeapFullException {
+    if (closed) {
+      throw new FabricException("the heap is closed");
+    }
+    long least = wholePages(Math.min(needed, Long.MAX_VALUE - PAGE) + PAGE - 1);
+    long left = budget.limit() - committedBytes.get();
+    if (least > left) {
+      throw new HeapFullException(
+          HeapFullException.Limit.BUDGET,
+          "the heap has reached its limit of " + Sizes.format(budget.limit()));
+    }
+    long headroom = budget.headroom();
+    if (least > headroom) {
+      throw new HeapFullException(
+          HeapFullException.Limit.HEADROOM,
+          "the host or container has no memory to spare beyond the heap's "
+              + Sizes.format(committedBytes.get()));
+    }
+    long size = Math.max(least, wholePages(Math.min(preferred, Math.min(left, headroom))));
+    Region region = new Region(nextId++, commitUpTo(least, size));
+    live.put(region.id(), region);
+    committedBytes.addAndGet(region.size());
+    try {
+      listener.committed(region);
+    } catch (RuntimeException e) {
+      retire(region);
+      throw e;
+    }
+    return region;
+  }
+
+  private Window commitUpTo(long least, long size) throws HeapFullException {
+    try {
+      return source.commit(size);
+    } catch (FabricException e) {
+      if (size == least) {
+        throw new HeapFullException(HeapFullException.Limit.SOURCE, String.valueOf(e.getMessage()));
+      }
+      return commitUpTo(least, Math.max(least, wholePages(size / 4)));
+    }
+  }
+
+  synchronized void retire(Region region) {
+    if (live.remove(region.id()) != null) {
+      try {
+        listener.retiring(region);
+      } finally {
+        region.memory().close();
+        committedBytes.addAndGet(-region.size());
+      }
+    }
+  }
+
+  /** The memory of a live region. */
+  public Window window(int regionId) {
+    Region region = live.get(regionId);
+    if (region == null) {
+      throw new RegionGoneException("region " + regionId + " is retired");
+    }
+    return region.memory();
+  }
+
+  public long committedBytes() {
+    return committedBytes.get();
+  }
+
+  @Override
+  public synchronized void close() {
+    closed = true;
+    List.copyOf(live.values()).forEach(this::retire);
+  }
+
+  private static long wholePages(long bytes) {
+    return bytes & -PAGE;
+  }
+}

@@ -1,0 +1,122 @@
+package io.weft.fabric.heap;
+
+import java.io.IOException;
+import java.io.InputStream;
+import java.nio.charset.StandardCharsets;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.OptionalLong;
+
+/** What Linux says of the host's and the container's memory. Unknown figures are unlimited. */
+public final class SystemMemory {
+  public static final long UNLIMITED = Long.MAX_VALUE;
+
+  private record CgroupFiles(String limit, String usage, String cachePrefix) {}
+
+  private static final CgroupFiles V1 =
+      new CgroupFiles("memory.limit_in_bytes", "memory.usage_in_bytes", "total_");
+  private static final CgroupFiles V2 = new CgroupFiles("memory.max", "memory.current", "");
+
+  private record Cgroup(Path folder, CgroupFiles files) {}
+
+  private final Path proc;
+  private final List<Cgroup> cgroups = new ArrayList<>();
+
+  /** Reads {@code proc} and {@code sys} under {@code root}. */
+  public SystemMemory(Path root) {
+    this.proc = root.resolve("proc");
+    Path mounts = root.resolve("sys/fs/cgroup");
+    for (String line : lines(proc.resolve("self/cgroup"))) {
+      String[] fields = line.split(":", 3);
+      if (fields.length == 3 && fields[1].isEmpty()) {
+        addWithAncestors(mounts, fields[2], V2);
+      } else if (fields.length == 3 && List.of(fields[1].split(",", -1)).contains("memory")) {
+        addWithAncestors(mounts.resolve("memory"), fields[2], V1);
+      }
+    }
+  }
+
+  /** Any ancestor may hold the limit, and in a container only the mount's root may be visible. */
+  private void addWithAncestors(Path mount, String group, CgroupFiles files) {
+    Path folder = Path.of(mount.toString(), group).normalize();
+    if (!folder.startsWith(mount)) {
+      folder = mount;
+    }
+    for (; folder != null && folder.startsWith(mount); folder = folder.getParent()) {
+      if (Files.exists(folder.resolve(files.limit()))) {
+        cgroups.add(new Cgroup(folder, files));
+      }
+    }
+  }
+
+  /** The smaller of the host's memory and the tightest cgroup limit. */
+  public long total() {
+    long total = kibibytes(proc.resolve("meminfo"), "MemTotal:").orElse(UNLIMITED);
+    for (Cgroup cgroup : cgroups) {
+      total = Math.min(total, number(cgroup, cgroup.files().limit()).orElse(UNLIMITED));
+    }
+    return total;
+  }
+
+  /** What could be taken now without swapping or an out-of-memory kill. */
+  public long available() {
+    long available = kibibytes(proc.resolve("meminfo"), "MemAvailable:").orElse(UNLIMITED);
+    for (Cgroup cgroup : cgroups) {
+      OptionalLong limit = number(cgroup, cgroup.files().limit());
+      if (limit.isPresent()) {
+        Path stat = cgroup.folder().resolve("memory.stat");
+        String prefix = cgroup.files().cachePrefix();
+        long reclaimable =
+            field(stat, prefix + "inactive_file").orElse(0)
+                + field(stat, prefix + "active_file").orElse(0);
+        long used = Math.max(0, number(cgroup, cgroup.files().usage()).orElse(0) - reclaimable);
+        available = Math.min(available, limit.getAsLong() - used);
+      }
+    }
+    return Math.max(0, available);
+  }
+
+  /** The private memory that this process has touched so far. */
+  public long residentPrivate() {
+    return kibibytes(proc.resolve("self/status"), "RssAnon:").orElse(0);
+  }
+
+  private static OptionalLong number(Cgroup cgroup, String file) {
+    List<String> lines = lines(cgroup.folder().resolve(file));
+    return lines.isEmpty() ? OptionalLong.empty() : parse(lines.get(0));
+  }
+
+  private static OptionalLong kibibytes(Path file, String key) {
+    OptionalLong value = field(file, key);
+    return value.isPresent() ? OptionalLong.of(value.getAsLong() << 10) : value;
+  }
+
+  private static OptionalLong field(Path file, String key) {
+    for (String line : lines(file)) {
+      if (line.startsWith(key)) {
+        return parse(line.substring(key.length()).replace("kB", ""));
+      }
+    }
+    return OptionalLong.empty();
+  }
+
+  private static OptionalLong parse(String text) {
+    try {
+      return OptionalLong.of(Long.parseLong(text.trim()));
+    } catch (NumberFormatException e) {
+      // Such as cgroup v2's "max".
+      return OptionalLong.empty();
+    }
+  }
+
+  private static List<String> lines(Path file) {
+    // A stream, unlike a channel, also works in a thread that was interrupted.
+    try (InputStream in = new java.io.FileInputStream(file.toFile())) {
+      return new String(in.readAllBytes(), StandardCharsets.UTF_8).lines().toList();
+    } catch (IOException e) {
+      return List.of();
+    }
+  }
+}

@@ -1,0 +1,107 @@
+package io.weft.fabric.memory;
+
+import java.lang.invoke.VarHandle;
+import java.lang.ref.Reference;
+import java.lang.reflect.Field;
+import java.nio.Buffer;
+import java.nio.ByteBuffer;
+import org.jspecify.annotations.Nullable;
+import sun.misc.Unsafe;
+
+/** The only class that touches memory by address. Callers check bounds and lifetimes. */
+final class RawMemory {
+  private static final Unsafe UNSAFE = findUnsafe();
+  private static final long BUFFER_ADDRESS = findBufferAddress();
+
+  /** A copy delays garbage collection until it ends, so long ones go in pieces. */
+  private static final int COPY_PIECE = 1 << 20;
+
+  private RawMemory() {}
+
+  static long allocateZeroed(long size) {
+    long address = UNSAFE.allocateMemory(size);
+    for (long done = 0; done < size; done += COPY_PIECE) {
+      UNSAFE.setMemory(address + done, Math.min(COPY_PIECE, size - done), (byte) 0);
+    }
+    return address;
+  }
+
+  static void free(long address) {
+    UNSAFE.freeMemory(address);
+  }
+
+  static void read(long address, ByteBuffer target) {
+    if (target.isReadOnly()) {
+      throw new java.nio.ReadOnlyBufferException();
+    }
+    try {
+      copy(null, address, base(target), offset(target), target.remaining());
+    } finally {
+      Reference.reachabilityFence(target);
+    }
+  }
+
+  static void write(long address, ByteBuffer source) {
+    if (!source.isDirect() && !source.hasArray()) {
+      // A read-only buffer hides its array.
+      write(address, ByteBuffer.allocate(source.remaining()).put(source.duplicate()).flip());
+      return;
+    }
+    try {
+      copy(base(source), offset(source), null, address, source.remaining());
+    } finally {
+      Reference.reachabilityFence(source);
+    }
+  }
+
+  /** Pairs with {@link #writeSignal}: the fence keeps earlier copies from moving past the load. */
+  static long readSignal(long address) {
+    VarHandle.acquireFence();
+    return UNSAFE.getLongVolatile(null, address);
+  }
+
+  /** Pairs with {@link #readSignal}: the fence keeps later copies from overtaking the store. */
+  static void writeSignal(long address, long value) {
+    UNSAFE.putLongVolatile(null, address, value);
+    VarHandle.fullFence();
+  }
+
+  private static void copy(
+      @Nullable Object from, long fromOffset, @Nullable Object to, long toOffset, int length) {
+    for (long done = 0; done < length; done += COPY_PIECE) {
+      long piece = Math.min(COPY_PIECE, length - done);
+      UNSAFE.copyMemory(from, fromOffset + done, to, toOffset + done, piece);
+    }
+  }
+
+  @SuppressWarnings("ByteBufferBackingArray") // offset() adds the array offset
+  private static @Nullable Object base(ByteBuffer buffer) {
+    return buffer.isDirect() ? null : buffer.array();
+  }
+
+  private static long offset(ByteBuffer buffer) {
+    long start =
+        buffer.isDirect()
+            ? UNSAFE.getLong(buffer, BUFFER_ADDRESS)
+            : (long) Unsafe.ARRAY_BYTE_BASE_OFFSET + buffer.arrayOffset();
+    return start + buffer.position();
+  }
+
+  private static Unsafe findUnsafe() {
+    try {
+      Field field = Unsafe.class.getDeclaredField("theUnsafe");
+      field.setAccessible(true);
+      return (Unsafe) field.get(null);
+    } catch (ReflectiveOperationException e) {
+      throw new LinkageError("this JVM has no sun.misc.Unsafe", e);
+    }
+  }
+
+  private static long findBufferAddress() {
+    try {
+      return UNSAFE.objectFieldOffset(Buffer.class.getDeclaredField("address"));
+    } catch (NoSuchFieldException e) {
+      throw new LinkageError("this JVM's direct buffers have no address field", e);
+    }
+  }
+}

@@ -1,0 +1,2 @@
+/** Internal: access to a region's bytes, wherever they lie. */
+package io.weft.fabric.memory;

@@ -1,0 +1,219 @@
+package io.weft.fabric.rank;
+
+import io.weft.fabric.heap.GuardTable;
+import io.weft.fabric.heap.Heap;
+import io.weft.fabric.heap.MemoryBudget;
+import io.weft.fabric.heap.Regions;
+import io.weft.fabric.memory.HostWindow;
+import io.weft.fabric.memory.Window;
+import io.weft.fabric.transport.MemorySource;
+import io.weft.fabric.transport.Transport;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.Executors;
+import java.util.concurrent.ScheduledExecutorService;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicBoolean;
+
+/** One rank: its heap, and its routes to the other ranks. A process may hold several. */
+public final class Fabric implements AutoCloseable {
+  /**
+   * When memory is given back.
+   *
+   * @param interval between checks for idle regions and dead peers
+   * @param regionIdleTime how long an empty region is kept for reuse
+   */
+  public record Upkeep(Duration interval, Duration regionIdleTime) {
+    public static final Upkeep DEFAULT = new Upkeep(Duration.ofSeconds(1), Duration.ofMinutes(1));
+  }
+
+  private static final System.Logger LOG = System.getLogger(Fabric.class.getName());
+
+  private final Rank rank;
+  private final List<Transport> transports;
+  private final Directory directory;
+  private final Exports exports;
+  private final Regions regions;
+  private final Heap heap;
+  private final GuardTable guards;
+  private final Peer self = new Self();
+  private final Map<Rank, RemotePeer> peers = new ConcurrentHashMap<>();
+  private final ScheduledExecutorService janitor =
+      Executors.newSingleThreadScheduledExecutor(Fabric::janitorThread);
+  private final AtomicBoolean closed = new AtomicBoolean();
+
+  private Fabric(Rank rank, List<Transport> transports, MemoryBudget budget, Directory directory) {
+    this.rank = rank;
+    this.transports = List.copyOf(transports);
+    this.directory = directory;
+    this.exports = new Exports(rank, this.transports, directory);
+    MemorySource source =
+        transports.stream()
+            .flatMap(transport -> transport.memorySource().stream())
+            .findFirst()
+            .orElse(HostWindow::allocatePrivate);
+    this.regions = new Regions(source, budget, exports);
+    this.heap = new Heap(regions);
+    this.guards = new GuardTable(regions);
+  }
+
+  /**
+   * Joins the fabric, with nothing committed yet.
+   *
+   * @param transports in order of preference; closed with the fabric, or at once if this throws
+   */
+  @SuppressWarnings("FutureReturnValueIgnored") // tidy() throws nothing
+  public static Fabric join(
+      Rank rank,
+      List<Transport> transports,
+      MemoryBudget budget,
+      Directory directory,
+      Upkeep upkeep) {
+    if (transports.isEmpty()) {
+      throw new IllegalArgumentException("a rank needs at least one transport");
+    }
+    Fabric fabric = new Fabric(rank, transports, budget, directory);
+    try {
+      fabric.exports.publish();
+    } catch (RuntimeException e) {
+      fabric.close();
+      throw e;
+    }
+    long millis = upkeep.interval().toMillis();
+    fabric.janitor.scheduleWithFixedDelay(
+        () -> fabric.tidy(upkeep.regionIdleTime()), millis, millis, TimeUnit.MILLISECONDS);
+    return fabric;
+  }
+
+  public Heap heap() {
+    return heap;
+  }
+
+  public GuardTable guards() {
+    return guards;
+  }
+
+  public long committedBytes() {
+    return regions.committedBytes();
+  }
+
+  /** This rank, reached as any other is. */
+  public Peer self() {
+    return self;
+  }
+
+  /**
+   * Finds the route to a rank.
+   *
+   * @throws PeerLostException if it is not a member
+   * @throws NoRouteException if no transport reaches it
+   */
+  public Peer peer(Rank target) {
+    if (target.equals(rank)) {
+      return self;
+    }
+    connect(List.of(target));
+    Peer peer = peers.get(target);
+    if (peer == null) {
+      throw new PeerLostException(target);
+    }
+    return peer;
+  }
+
+  /** Finds routes to those of {@code targets} that are members, in one trip to the directory. */
+  public void connect(Collection<Rank> targets) {
+    List<Rank> unknown = new ArrayList<>();
+    for (Rank target : targets) {
+      if (!target.equals(rank) && !peers.containsKey(target)) {
+        unknown.add(target);
+      }
+    }
+    if (!unknown.isEmpty()) {
+      for (Member member : directory.find(unknown)) {
+        peers.putIfAbsent(member.rank(), RemotePeer.connect(member, transports, directory));
+      }
+      if (closed.get()) {
+        unknown.forEach(this::forget);
+      }
+    }
+  }
+
+  /** Asks the directory, and lets go of the rank's memory if it has left. */
+  public boolean isMember(Rank target) {
+    boolean member = !directory.find(List.of(target)).isEmpty();
+    if (!member) {
+      forget(target);
+    }
+    return member;
+  }
+
+  /** Lets go of a rank that has left, and removes what it left behind on this host. */
+  public void forget(Rank departed) {
+    RemotePeer peer = peers.remove(departed);
+    if (peer != null) {
+      peer.close();
+    }
+    transports.forEach(Transport::sweep);
+  }
+
+  /** Leaves the fabric. Threads still using it get exceptions, never a fault. */
+  @Override
+  public void close() {
+    if (closed.compareAndSet(false, true)) {
+      janitor.shutdownNow();
+      exports.leave();
+      peers.values().forEach(RemotePeer::close);
+      peers.clear();
+      regions.close();
+      transports.forEach(Transport::close);
+    }
+  }
+
+  private void tidy(Duration regionIdleTime) {
+    try {
+      peers.values().forEach(RemotePeer::dropGoneRegions);
+      heap.retireIdle(regionIdleTime);
+    } catch (RuntimeException e) {
+      // An exception would cancel every later round.
+      LOG.log(System.Logger.Level.WARNING, "Weft could not give memory back", e);
+    }
+  }
+
+  private static Thread janitorThread(Runnable work) {
+    Thread thread = new Thread(work, "weft-janitor");
+    thread.setDaemon(true);
+    return thread;
+  }
+
+  private final class Self implements Peer {
+    @Override
+    public Rank rank() {
+      return rank;
+    }
+
+    @Override
+    public Transport transport() {
+      return transports.get(0);
+    }
+
+    @Override
+    public Map<String, String> refusals() {
+      return Map.of();
+    }
+
+    @Override
+    public Optional<String> contact(String transportName) {
+      return exports.contact(transportName);
+    }
+
+    @Override
+    public Window window(int regionId) {
+      return regions.window(regionId);
+    }
+  }
+}

@@ -1,0 +1,34 @@
+package io.weft.fabric.rank;
+
+import io.weft.fabric.heap.Guard;
+import io.weft.fabric.memory.Window;
+import io.weft.fabric.transport.Transport;
+import java.util.Map;
+import java.util.Optional;
+
+/** A rank's heap as this process reaches it. A rank is also its own peer. Thread-safe. */
+public interface Peer {
+  Rank rank();
+
+  /** The transport that carries puts and gets to this peer. */
+  Transport transport();
+
+  /** Why each transport that is preferred to that one was passed over, by name. */
+  Map<String, String> refusals();
+
+  /** What the peer published for {@code transportName}, whether or not that carries the data. */
+  Optional<String> contact(String transportName);
+
+  /**
+   * One of the peer's regions, imported on first use. The fabric closes the window.
+   *
+   * @throws io.weft.fabric.memory.RegionGoneException if the region was retired
+   * @throws PeerLostException if the peer has left
+   */
+  Window window(int regionId);
+
+  /** Whether everything that this thread has copied from under the guard so far was intact. */
+  default boolean isIntact(Guard guard) {
+    return window(guard.regionId()).getSignal(guard.offset()) == guard.generation();
+  }
+}

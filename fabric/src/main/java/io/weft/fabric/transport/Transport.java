@@ -1,0 +1,58 @@
+package io.weft.fabric.transport;
+
+import io.weft.fabric.memory.Window;
+import java.util.Optional;
+
+/**
+ * One way for ranks to reach each other's regions. Contacts and keys are short strings that only
+ * the same transport in another process has to understand; the directory carries them.
+ */
+public interface Transport extends AutoCloseable {
+  /** The name that settings and reports use. */
+  String name();
+
+  /** Whether a get completes without the owner's help, so that many small ones are cheap. */
+  boolean isOneSided();
+
+  /** What a peer needs to {@link #connect} to this process. */
+  String contact();
+
+  /** Where regions must come from for this transport to export them, if it cares. */
+  default Optional<MemorySource> memorySource() {
+    return Optional.empty();
+  }
+
+  /** Offers a local region to peers; empty if this transport cannot carry such memory. */
+  Optional<Export> export(int regionId, Window memory);
+
+  /** Proves that the peer can be reached. */
+  Link connect(String contact) throws UnreachableException;
+
+  /** Frees what peers that died have left behind. */
+  default void sweep() {}
+
+  @Override
+  void close();
+
+  /**
+   * A region on offer.
+   *
+   * @param key what a peer needs to import it
+   * @param withdraw ends the offer; runs before the memory is closed
+   */
+  record Export(String key, Runnable withdraw) {}
+
+  /** The way to one peer. */
+  interface Link {
+    /**
+     * Imports a region. The caller closes the window.
+     *
+     * @throws io.weft.fabric.memory.RegionGoneException if the region no longer exists; a transport
+     *     may instead say so on the first access
+     */
+    Window open(String key, long size);
+
+    /** Whether the region is known to be gone, so that its window only keeps memory alive. */
+    boolean isGone(String key);
+  }
+}

@@ -1,0 +1,223 @@
+package io.weft.fabric.transport.shm;
+
+import static java.util.Objects.requireNonNull;
+
+import io.weft.fabric.FabricException;
+import io.weft.fabric.memory.HostWindow;
+import io.weft.fabric.memory.RegionGoneException;
+import io.weft.fabric.memory.Window;
+import io.weft.fabric.transport.MemorySource;
+import io.weft.fabric.transport.Transport;
+import io.weft.fabric.transport.UnreachableException;
+import io.weft.nativeloader.Libc;
+import io.weft.nativeloader.LibraryLoader;
+import io.weft.nativeloader.NativeCallException;
+import io.weft.nativeloader.NativeLibraryException;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Map;
+import java.util.Optional;
+import java.util.UUID;
+import java.util.concurrent.ConcurrentHashMap;
+import org.jspecify.annotations.Nullable;
+
+/** Shared memory between the processes of one host. */
+public final class ShmTransport implements Transport {
+  public static final String NAME = "shm";
+
+  /** How a peer's region is reached. */
+  public enum PeerAccess {
+    MAP,
+    /** For monitors that add up each process's mappings, as YARN's does. */
+    READ_AND_WRITE_CALLS
+  }
+
+  private static final Path BOOT_ID = Path.of("/proc/sys/kernel/random/boot_id");
+
+  private final Libc libc;
+  private final RegionFiles files;
+  private final PeerAccess peerAccess;
+  private final String bootId;
+  private final Map<Window, Key> ownRegions = new ConcurrentHashMap<>();
+
+  /** An empty region. Whoever can open it can open the real ones. */
+  private final Window beacon;
+
+  private ShmTransport(Libc libc, RegionFiles files, PeerAccess peerAccess) throws IOException {
+    this.libc = libc;
+    this.files = files;
+    this.peerAccess = peerAccess;
+    this.bootId = Files.readString(BOOT_ID).trim();
+    files.sweep();
+    this.beacon = commit(0);
+  }
+
+  /** Starts with regions in {@code directory}, or in anonymous memory if that is null. */
+  public static ShmTransport start(
+      LibraryLoader loader, @Nullable Path directory, PeerAccess peerAccess)
+      throws UnreachableException {
+    try {
+      Libc libc = Libc.load(loader);
+      RegionFiles files =
+          directory == null ? new AnonymousFiles(libc) : new DirectoryFiles(libc, directory);
+      return new ShmTransport(libc, files, peerAccess);
+    } catch (NativeLibraryException | FabricException e) {
+      throw new UnreachableException(String.valueOf(e.getMessage()), e);
+    } catch (IOException e) {
+      throw new UnreachableException(e.toString(), e);
+    }
+  }
+
+  @Override
+  public String name() {
+    return NAME;
+  }
+
+  @Override
+  public boolean isOneSided() {
+    return true;
+  }
+
+  @Override
+  public String contact() {
+    return String.join(" ", bootId, files.scope(), requireNonNull(ownRegions.get(beacon)).text());
+  }
+
+  @Override
+  public Optional<MemorySource> memorySource() {
+    return Optional.of(this::commit);
+  }
+
+  @Override
+  public Optional<Export> export(int regionId, Window memory) {
+    // Closing the memory removes its file, so there is nothing else to withdraw.
+    return Optional.ofNullable(ownRegions.get(memory)).map(key -> new Export(key.text(), () -> {}));
+  }
+
+  @Override
+  public Link connect(String contact) throws UnreachableException {
+    String[] parts = contact.split(" ", 3);
+    if (parts.length != 3) {
+      throw new UnreachableException("its shm contact is malformed");
+    }
+    if (!parts[0].equals(bootId)) {
+      throw new UnreachableException("it is on another host");
+    }
+    if (!parts[1].equals(files.scope())) {
+      throw new UnreachableException("it is in another container or PID namespace");
+    }
+    Link link = new FileLink();
+    try {
+      link.open(parts[2], 0).close();
+    } catch (FabricException e) {
+      throw new UnreachableException("its memory cannot be opened: " + e.getMessage(), e);
+    }
+    return link;
+  }
+
+  @Override
+  public void sweep() {
+    files.sweep();
+  }
+
+  @Override
+  public void close() {
+    beacon.close();
+    files.sweep();
+  }
+
+  private Window commit(long size) {
+    UUID token = UUID.randomUUID();
+    RegionFiles.OwnedFile file = null;
+    try {
+      file = files.create(token);
+      libc.allocate(file.fd(), RegionFileLayout.DATA_OFFSET + size);
+      RegionFileLayout.writeHeader(libc, file.fd(), token);
+      Key key = new Key(token, file.locator());
+      Runnable delete = file.delete();
+      Window window =
+          map(
+              file.fd(),
+              size,
+              () -> {
+                ownRegions.values().remove(key);
+                delete.run();
+              });
+      ownRegions.put(window, key);
+      return window;
+    } catch (NativeCallException e) {
+      if (file != null) {
+        file.delete().run();
+      }
+      throw new FabricException(
+          e.code() == Libc.ENOSPC ? files.describeShortage(size) : String.valueOf(e.getMessage()),
+          e);
+    }
+  }
+
+  private Window map(int fd, long size, Runnable afterUnmap) {
+    long fileSize = RegionFileLayout.DATA_OFFSET + size;
+    long address = libc.map(fd, fileSize);
+    return new HostWindow(
+        address + RegionFileLayout.DATA_OFFSET,
+        size,
+        () -> {
+          libc.unmap(address, fileSize);
+          afterUnmap.run();
+        });
+  }
+
+  private record Key(UUID token, String locator) {
+    static Key parse(String text) {
+      int space = text.indexOf(' ');
+      try {
+        return new Key(UUID.fromString(text.substring(0, space)), text.substring(space + 1));
+      } catch (IllegalArgumentException | IndexOutOfBoundsException e) {
+        throw new FabricException("malformed shm key", e);
+      }
+    }
+
+    String text() {
+      return token + " " + locator;
+    }
+  }
+
+  private final class FileLink implements Link {
+    @Override
+    public Window open(String keyText, long size) {
+      Key key = Key.parse(keyText);
+      try {
+        return adopt(
+            files
+                .open(key.locator(), key.token())
+                .orElseThrow(() -> new RegionGoneException("its file is gone or hidden")),
+            key,
+            size);
+      } catch (NativeCallException e) {
+        throw new FabricException(String.valueOf(e.getMessage()), e);
+      }
+    }
+
+    private Window adopt(int fd, Key key, long size) {
+      boolean keepOpen = false;
+      try {
+        if (!RegionFileLayout.matches(libc, fd, key.token(), size)) {
+          throw new RegionGoneException("another file has taken the region's place");
+        }
+        keepOpen = peerAccess == PeerAccess.READ_AND_WRITE_CALLS;
+        return keepOpen ? new DescriptorWindow(libc, fd, size) : map(fd, size, () -> {});
+      } finally {
+        if (!keepOpen) {
+          libc.close(fd);
+        }
+      }
+    }
+
+    @Override
+    public boolean isGone(String keyText) {
+      Key key = Key.parse(keyText);
+      return files.isGone(key.locator(), key.token());
+    }
+  }
+}

@@ -1,0 +1,42 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<project xmlns="http://maven.apache.org/POM/4.0.0">
+  <modelVersion>4.0.0</modelVersion>
+  <parent>
+    <groupId>io.weft</groupId>
+    <artifactId>weft-spark-parent</artifactId>
+    <version>0.1.0</version>
+    <relativePath>../parent</relativePath>
+  </parent>
+
+  <artifactId>weft-spark-3.5_2.12</artifactId>
+  <description>The runtime jar for Spark 3.5</description>
+
+  <properties>
+    <spark.series>3.5</spark.series>
+    <spark.version>3.5.8</spark.version>
+    <scala.series>2.12</scala.series>
+    <weft.plugin.target>${project.build.directory}</weft.plugin.target>
+  </properties>
+
+  <build>
+    <plugins>
+      <plugin>
+        <artifactId>maven-compiler-plugin</artifactId>
+        <configuration>
+          <testIncludes>
+            <testInclude>**/SparkVersionIT.java</testInclude>
+          </testIncludes>
+        </configuration>
+      </plugin>
+      <plugin>
+        <artifactId>maven-shade-plugin</artifactId>
+      </plugin>
+      <plugin>
+        <artifactId>maven-dependency-plugin</artifactId>
+      </plugin>
+      <plugin>
+        <artifactId>maven-failsafe-plugin</artifactId>
+      </plugin>
+    </plugins>
+  </build>
+</project>
