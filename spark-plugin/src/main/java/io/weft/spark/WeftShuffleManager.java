@@ -1,0 +1,81 @@
+package io.weft.spark;
+
+import io.weft.spark.plugin.WeftRuntime;
+import io.weft.spark.shuffle.format.WeftShuffleHandle;
+import io.weft.spark.shuffle.read.ReadRequest;
+import org.apache.spark.ShuffleDependency;
+import org.apache.spark.SparkConf;
+import org.apache.spark.TaskContext;
+import org.apache.spark.shuffle.ShuffleHandle;
+import org.apache.spark.shuffle.ShuffleReadMetricsReporter;
+import org.apache.spark.shuffle.ShuffleReader;
+import org.apache.spark.shuffle.ShuffleWriteMetricsReporter;
+import org.apache.spark.shuffle.ShuffleWriter;
+import org.apache.spark.shuffle.sort.SortShuffleManager;
+import org.slf4j.LoggerFactory;
+
+/**
+ * Shuffles through Weft's heaps. {@link WeftPlugin} installs it; only Spark 3.5 needs it named in
+ * {@code spark.shuffle.manager}. Jobs do not call it.
+ *
+ * <p>It extends Spark's own manager because SQL copies every row for any other, and so that
+ * whatever Weft does not carry is shuffled exactly as without it.
+ */
+public final class WeftShuffleManager extends SortShuffleManager {
+  public WeftShuffleManager(SparkConf conf) {
+    super(conf);
+    if (!conf.get("spark.plugins", "").contains(WeftPlugin.class.getName())) {
+      LoggerFactory.getLogger(WeftShuffleManager.class)
+          .warn("Weft is off until spark.plugins includes {}", WeftPlugin.class.getName());
+    }
+  }
+
+  @Override
+  public <K, V, C> ShuffleHandle registerShuffle(
+      int shuffleId, ShuffleDependency<K, V, C> dependency) {
+    ShuffleHandle stock = super.registerShuffle(shuffleId, dependency);
+    return WeftRuntime.current()
+        .flatMap(WeftRuntime::shuffleCounters)
+        .<ShuffleHandle>map(counters -> new WeftShuffleHandle<>(stock, dependency, counters))
+        .orElse(stock);
+  }
+
+  @Override
+  @SuppressWarnings("unchecked")
+  public <K, V> ShuffleWriter<K, V> getWriter(
+      ShuffleHandle handle, long mapId, TaskContext context, ShuffleWriteMetricsReporter metrics) {
+    if (handle instanceof WeftShuffleHandle<?, ?, ?>) {
+      return WeftRuntime.require()
+          .shuffles()
+          .writer((WeftShuffleHandle<K, V, ?>) handle, mapId, context, metrics);
+    }
+    return super.getWriter(handle, mapId, context, metrics);
+  }
+
+  @Override
+  @SuppressWarnings("unchecked")
+  public <K, C> ShuffleReader<K, C> getReader(
+      ShuffleHandle handle,
+      int startMapIndex,
+      int endMapIndex,
+      int startPartition,
+      int endPartition,
+      TaskContext context,
+      ShuffleReadMetricsReporter metrics) {
+    if (handle instanceof WeftShuffleHandle<?, ?, ?>) {
+      ReadRequest request =
+          new ReadRequest(startMapIndex, endMapIndex, startPartition, endPartition);
+      return WeftRuntime.require()
+          .shuffles()
+          .reader((WeftShuffleHandle<K, ?, C>) handle, request, context, metrics);
+    }
+    return super.getReader(
+        handle, startMapIndex, endMapIndex, startPartition, endPartition, context, metrics);
+  }
+
+  @Override
+  public boolean unregisterShuffle(int shuffleId) {
+    WeftRuntime.current().ifPresent(runtime -> runtime.shuffles().remove(shuffleId));
+    return super.unregisterShuffle(shuffleId);
+  }
+}

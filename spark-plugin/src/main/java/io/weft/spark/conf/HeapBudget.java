@@ -1,0 +1,75 @@
+package io.weft.spark.conf;
+
+import io.weft.fabric.heap.MemoryBudget;
+import io.weft.fabric.heap.SystemMemory;
+import java.util.Optional;
+import org.apache.spark.SparkConf;
+
+/** How much one of Spark's processes lets its heap commit, so that Weft never gets it killed. */
+public final class HeapBudget implements MemoryBudget {
+  /** For the JVM's own code, stacks and network buffers. */
+  private static final long LEAST_RESERVE = 384L << 20;
+
+  /**
+   * What is known of the process.
+   *
+   * @param hostShare its part of the host's processors, from 0 to 1
+   */
+  public record Jvm(boolean isDriver, long maxHeap, double hostShare) {}
+
+  private final SystemMemory system;
+  private final long jvmBytes;
+  private final long pythonBytes;
+  private final long limit;
+
+  public HeapBudget(WeftConf conf, Jvm jvm, SystemMemory system) {
+    SparkConf spark = conf.spark();
+    long offHeap =
+        spark.getBoolean("spark.memory.offHeap.enabled", false)
+            ? spark.getSizeAsBytes("spark.memory.offHeap.size", "0")
+            : 0;
+    this.system = system;
+    this.jvmBytes = jvm.maxHeap() + offHeap + Math.max(LEAST_RESERVE, jvm.maxHeap() / 10);
+    this.pythonBytes = spark.getSizeAsMb("spark.executor.pyspark.memory", "0") << 20;
+    Optional<ContainerRequest> container = ContainerRequest.of(spark, jvm.isDriver());
+    // Without an explicit size, half of what is left stays with the page cache, Python workers and
+    // whatever else the memory was meant for.
+    if (container.isPresent()) {
+      this.limit = limitIn(container.get(), conf);
+    } else {
+      long share = (long) (totalMemory(system) * jvm.hostShare());
+      this.limit =
+          conf.find(Settings.HEAP_SIZE).orElse(Math.max(0, share - jvmBytes - pythonBytes) / 2);
+    }
+  }
+
+  /** The limit under a cluster manager that enforces {@code request}. */
+  public static long limitIn(ContainerRequest request, WeftConf conf) {
+    long spare = request.spareBytes();
+    return conf.find(Settings.HEAP_SIZE).map(size -> Math.min(size, spare)).orElse(spare / 2);
+  }
+
+  @Override
+  public long limit() {
+    return limit;
+  }
+
+  @Override
+  public long headroom() {
+    // The JVM and Python have been promised memory that they have not touched yet.
+    Runtime jvm = Runtime.getRuntime();
+    long promised =
+        Math.max(jvmBytes - system.residentPrivate(), jvm.maxMemory() - jvm.totalMemory());
+    return Math.max(0, system.available() - promised - pythonBytes);
+  }
+
+  private static long totalMemory(SystemMemory system) {
+    long total = system.total();
+    if (total == SystemMemory.UNLIMITED
+        && java.lang.management.ManagementFactory.getOperatingSystemMXBean()
+            instanceof com.sun.management.OperatingSystemMXBean host) {
+      return host.getTotalMemorySize();
+    }
+    return total;
+  }
+}

@@ -1,0 +1,31 @@
+package io.weft.spark.conf;
+
+import java.util.Optional;
+import java.util.function.Function;
+import org.apache.spark.SparkConf;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * One {@code spark.weft.*} key.
+ *
+ * @param defaultText the default as a user would write it; null if there is none
+ * @param accepted completes the sentence "It must be ..."
+ * @param parser throws {@link IllegalArgumentException} for a bad value
+ */
+public record Setting<T>(
+    String key, @Nullable String defaultText, String accepted, Function<String, T> parser) {
+
+  /** The value, or else the default. */
+  Optional<T> read(SparkConf conf) {
+    String text = conf.contains(key) ? conf.get(key) : defaultText;
+    if (text == null) {
+      return Optional.empty();
+    }
+    try {
+      return Optional.of(parser.apply(text.strip()));
+    } catch (IllegalArgumentException | ArithmeticException e) {
+      throw new IllegalArgumentException(
+          "%s is '%s'. It must be %s.".formatted(key, text, accepted), e);
+    }
+  }
+}

@@ -1,0 +1,143 @@
+package io.weft.spark.conf;
+
+import io.weft.fabric.transport.TransportProvider;
+import java.nio.file.Path;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Locale;
+import java.util.Optional;
+import java.util.ServiceLoader;
+import java.util.stream.Stream;
+import org.apache.spark.network.util.JavaUtils;
+
+/** Every setting, with its default and its spellings. */
+public final class Settings {
+  static final String PREFIX = "spark.weft.";
+
+  /** Names that settings accept for transports that this release does not have. */
+  private static final List<String> RESERVED_TRANSPORTS =
+      List.of("cuda", "hip", "memfabric", "ucx");
+
+  private static final long SMALLEST_SIZE = 1 << 20;
+
+  public static final Setting<Long> HEAP_SIZE = size("heap.size");
+  public static final Setting<Long> DEVICE_SIZE = size("device.size");
+  public static final Setting<Path> HEAP_DIRECTORY = path("heap.directory");
+  public static final Setting<String> MEMORY = choice("memory", "host", "device");
+  public static final Setting<List<String>> TRANSPORTS =
+      new Setting<>(
+          PREFIX + "transports",
+          "shm,spark",
+          "a comma-separated list from shm, spark, " + String.join(", ", RESERVED_TRANSPORTS),
+          Settings::parseTransports);
+  public static final Setting<Boolean> SHUFFLE_ENABLED = flag("shuffle.enabled", true);
+  public static final Setting<Boolean> BROADCAST_ENABLED = flag("broadcast.enabled", true);
+  public static final Setting<String> EXCHANGE = choice("exchange", "auto", "rows", "arrow");
+  public static final Setting<Boolean> STRICT = flag("strict", false);
+  public static final Setting<Integer> PORT =
+      new Setting<>(PREFIX + "port", "0", "0, or a port from 1024 to 65535", Settings::parsePort);
+  public static final Setting<List<Path>> LIBRARY_PATH =
+      new Setting<>(
+          PREFIX + "library.path",
+          "",
+          "folders separated by colons or commas",
+          text -> items(text, "[,:]").map(Path::of).toList());
+  public static final Setting<Path> REPORT_PATH = path("report.path");
+
+  static final List<Setting<?>> ALL =
+      List.of(
+          HEAP_SIZE,
+          DEVICE_SIZE,
+          HEAP_DIRECTORY,
+          MEMORY,
+          TRANSPORTS,
+          SHUFFLE_ENABLED,
+          BROADCAST_ENABLED,
+          EXCHANGE,
+          STRICT,
+          PORT,
+          LIBRARY_PATH,
+          REPORT_PATH);
+
+  private Settings() {}
+
+  /** The transport that another jar offers under this name. */
+  public static Optional<TransportProvider> transportProvider(String name) {
+    return ServiceLoader.load(TransportProvider.class).stream()
+        .map(ServiceLoader.Provider::get)
+        .filter(provider -> provider.name().equals(name))
+        .findFirst();
+  }
+
+  private static Setting<Long> size(String name) {
+    return new Setting<>(
+        PREFIX + name,
+        null,
+        "a size of at least 1m, such as 512m or 2g",
+        text -> {
+          long bytes = JavaUtils.byteStringAsBytes(text);
+          return require(bytes >= SMALLEST_SIZE, bytes);
+        });
+  }
+
+  private static Setting<Path> path(String name) {
+    return new Setting<>(
+        PREFIX + name,
+        null,
+        "a path on the local file system",
+        text -> {
+          Path path = text.startsWith("file:") ? Path.of(java.net.URI.create(text)) : Path.of(text);
+          return require(!text.isEmpty() && !text.matches("(?!file:)\\w+://.*"), path);
+        });
+  }
+
+  private static Setting<Boolean> flag(String name, boolean byDefault) {
+    return new Setting<>(
+        PREFIX + name,
+        String.valueOf(byDefault),
+        "true or false",
+        text -> oneOf(text, List.of("true", "false")).equals("true"));
+  }
+
+  /** The first choice is the default. */
+  private static Setting<String> choice(String name, String... choices) {
+    return new Setting<>(
+        PREFIX + name,
+        choices[0],
+        "one of " + String.join(", ", choices),
+        text -> oneOf(text, List.of(choices)));
+  }
+
+  private static String oneOf(String text, List<String> choices) {
+    String choice = text.toLowerCase(Locale.ROOT);
+    return require(choices.contains(choice), choice);
+  }
+
+  private static int parsePort(String text) {
+    int port = Integer.parseInt(text);
+    return require(port == 0 || (port >= 1024 && port <= 65535), port);
+  }
+
+  private static List<String> parseTransports(String text) {
+    List<String> names = items(text.toLowerCase(Locale.ROOT), ",").distinct().toList();
+    return require(!names.isEmpty() && names.stream().allMatch(Settings::isTransport), names);
+  }
+
+  private static boolean isTransport(String name) {
+    return name.equals("shm")
+        || name.equals("spark")
+        || RESERVED_TRANSPORTS.contains(name)
+        || transportProvider(name).isPresent();
+  }
+
+  private static Stream<String> items(String text, String separator) {
+    return Arrays.stream(text.split(separator)).map(String::strip).filter(item -> !item.isEmpty());
+  }
+
+  private static <T> T require(boolean valid, T value) {
+    if (!valid) {
+      throw new IllegalArgumentException("not accepted: " + value);
+    }
+    return value;
+  }
+}

@@ -1,0 +1,166 @@
+package io.weft.spark.plugin;
+
+import io.weft.fabric.memory.Sizes;
+import io.weft.spark.conf.ContainerRequest;
+import io.weft.spark.conf.HeapBudget;
+import io.weft.spark.conf.Settings;
+import io.weft.spark.conf.WeftConf;
+import io.weft.spark.report.Fallback;
+import io.weft.spark.shim.SparkShim;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Locale;
+import java.util.Optional;
+import java.util.Set;
+import java.util.function.Consumer;
+import java.util.stream.Collectors;
+import org.apache.spark.SparkConf;
+import org.apache.spark.shuffle.sort.SortShuffleManager;
+
+/** Changes Spark's settings so that Weft carries the shuffles, wherever that is safe. */
+final class Installation {
+  private static final String MANAGER_KEY = "spark.shuffle.manager";
+  private static final String MANAGER = "io.weft.spark.WeftShuffleManager";
+  private static final Set<String> STOCK_MANAGERS =
+      Set.of("sort", "tungsten-sort", SortShuffleManager.class.getName().toLowerCase(Locale.ROOT));
+  private static final String STORAGE_KEY = "spark.shuffle.sort.io.plugin.class";
+  private static final String STOCK_STORAGE =
+      "org.apache.spark.shuffle.sort.io.LocalDiskShuffleDataIO";
+
+  /** With less than this, nearly everything would spill. */
+  private static final long USEFUL_DEFAULT_HEAP = 64L << 20;
+
+  private final WeftConf conf;
+  private final SparkConf spark;
+  private final List<Fallback> obstacles = new ArrayList<>();
+
+  private Installation(WeftConf conf) {
+    this.conf = conf;
+    this.spark = conf.spark();
+  }
+
+  /**
+   * Returns whether Weft carries the shuffles.
+   *
+   * @throws IllegalStateException if this jar is for another Spark, or if strict mode forbids
+   *     stepping aside
+   */
+  static boolean install(WeftConf conf, String sparkVersion, Consumer<Fallback> fallbacks) {
+    if (!sparkVersion.startsWith(SparkShim.SERIES + ".")) {
+      throw new IllegalStateException(
+          "This Weft jar is for Spark %s, but this is Spark %s. Use the matching jar."
+              .formatted(SparkShim.SERIES, sparkVersion));
+    }
+    reportReservedValues(conf, fallbacks);
+    return conf.get(Settings.SHUFFLE_ENABLED) && new Installation(conf).installShuffle(fallbacks);
+  }
+
+  private static void reportReservedValues(WeftConf conf, Consumer<Fallback> fallbacks) {
+    if (conf.get(Settings.MEMORY).equals("device")) {
+      fallbacks.accept(
+          new Fallback(
+              "device memory",
+              "this release has host memory only",
+              "unset " + Settings.MEMORY.key()));
+    }
+    if (conf.get(Settings.EXCHANGE).equals("arrow")) {
+      fallbacks.accept(
+          new Fallback(
+              "the Arrow exchange",
+              "this release shuffles rows only",
+              "unset " + Settings.EXCHANGE.key()));
+    }
+  }
+
+  private boolean installShuffle(Consumer<Fallback> fallbacks) {
+    checkManager();
+    checkFeaturesThatNeedStockFiles();
+    Optional<ContainerRequest> container = ContainerRequest.of(spark, /* isDriver= */ false);
+    if (obstacles.isEmpty() && container.isPresent()) {
+      makeRoomIn(container.get(), fallbacks);
+    }
+    if (obstacles.isEmpty()) {
+      spark.set(MANAGER_KEY, MANAGER);
+      return true;
+    }
+    if (conf.get(Settings.STRICT)) {
+      throw new IllegalStateException(
+          Settings.STRICT.key()
+              + " forbids this: "
+              + obstacles.stream().map(Fallback::toString).collect(Collectors.joining(" ")));
+    }
+    obstacles.forEach(fallbacks);
+    return false;
+  }
+
+  private void checkManager() {
+    String manager = spark.get(MANAGER_KEY, "sort");
+    if (manager.equals(MANAGER)) {
+      return;
+    }
+    if (!STOCK_MANAGERS.contains(manager.toLowerCase(Locale.ROOT))) {
+      stepAside(MANAGER_KEY + " is " + manager, "unset " + MANAGER_KEY);
+    } else if (!SparkShim.PLUGINS_PRECEDE_SHUFFLE_MANAGER) {
+      stepAside(
+          "Spark " + SparkShim.SERIES + " creates its shuffle manager before any plugin",
+          "set "
+              + MANAGER_KEY
+              + "="
+              + MANAGER
+              + " and put Weft's jar on spark.executor.extraClassPath");
+    }
+  }
+
+  private void checkFeaturesThatNeedStockFiles() {
+    refuse("spark.io.encryption.enabled", "Weft's heaps and spill files are not encrypted");
+    refuse("spark.shuffle.push.enabled", "push-based shuffle reads Spark's own files");
+    refuse(
+        "spark.shuffle.service.enabled", "the external shuffle service cannot read Weft's heaps");
+    refuse(
+        "spark.shuffle.useOldFetchProtocol",
+        "the old protocol gives all attempts of a map task one id");
+    if (spark.getBoolean("spark.storage.decommission.enabled", false)) {
+      refuse(
+          "spark.storage.decommission.shuffleBlocks.enabled",
+          "decommissioning migrates only Spark's own files");
+    }
+    String storage = spark.get(STORAGE_KEY, STOCK_STORAGE);
+    if (!storage.equals(STOCK_STORAGE)) {
+      stepAside(storage + " stores the shuffles", "unset " + STORAGE_KEY);
+    }
+  }
+
+  private void makeRoomIn(ContainerRequest container, Consumer<Fallback> fallbacks) {
+    Optional<Long> asked = conf.find(Settings.HEAP_SIZE);
+    if (asked.isPresent() && SparkShim.PLUGINS_PRECEDE_RESOURCE_PROFILE) {
+      container.add(asked.get());
+    }
+    long limit = HeapBudget.limitIn(container, conf);
+    long wanted = asked.orElse(1L << 30);
+    String reason = "an executor's container leaves " + Sizes.format(limit) + " for the heap";
+    String remedy =
+        "set "
+            + Settings.HEAP_SIZE.key()
+            + "="
+            + (wanted >> 20)
+            + "m"
+            + (SparkShim.PLUGINS_PRECEDE_RESOURCE_PROFILE
+                ? " or more, which Weft adds to the request"
+                : " and " + container.settingFor(wanted));
+    if (limit < Math.min(wanted, USEFUL_DEFAULT_HEAP)) {
+      stepAside(reason, remedy);
+    } else if (asked.isPresent() && limit < wanted) {
+      fallbacks.accept(new Fallback("part of the heap", reason, remedy));
+    }
+  }
+
+  private void refuse(String flag, String reason) {
+    if (spark.getBoolean(flag, false)) {
+      stepAside(reason, "set " + flag + "=false");
+    }
+  }
+
+  private void stepAside(String reason, String remedy) {
+    obstacles.add(new Fallback("all shuffles", reason, remedy));
+  }
+}

@@ -1,0 +1,33 @@
+package io.weft.spark.plugin;
+
+import static java.util.Objects.requireNonNull;
+
+import java.io.IOException;
+import java.util.Map;
+import org.apache.spark.SparkContext;
+import org.apache.spark.api.plugin.DriverPlugin;
+import org.apache.spark.api.plugin.PluginContext;
+import org.jspecify.annotations.Nullable;
+
+/** Ties {@link WeftDriver} to Spark's plugin life cycle. */
+public final class WeftDriverPlugin implements DriverPlugin {
+  private volatile @Nullable WeftDriver driver;
+
+  @Override
+  public Map<String, String> init(SparkContext spark, PluginContext context) {
+    driver = WeftDriver.start(spark);
+    return Map.of();
+  }
+
+  @Override
+  public Object receive(Object message) throws IOException {
+    return requireNonNull(driver).answer((byte[]) message);
+  }
+
+  @Override
+  public void shutdown() {
+    if (driver != null) {
+      driver.stop();
+    }
+  }
+}

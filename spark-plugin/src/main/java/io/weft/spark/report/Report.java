@@ -1,0 +1,53 @@
+package io.weft.spark.report;
+
+import com.fasterxml.jackson.databind.ObjectMapper;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Map;
+
+/** The file at {@code spark.weft.report.path}. The component names are its keys, which are API. */
+public record Report(
+    Shuffle shuffle,
+    Broadcast broadcast,
+    Map<String, Long> readBytes,
+    HeapUse heap,
+    List<Fallback> fallbacks) {
+  /** Where map output went. */
+  public record Shuffle(long heapBytes, long spilledBytes, long stockBytes, long arrowBytes) {}
+
+  /** Where broadcasts went. Weft neither carries nor counts them yet. */
+  public record Broadcast(long heapBytes, long stockBytes, long joinsProbedInPlace) {}
+
+  /** The most that any one process had committed. */
+  public record HeapUse(long peakBytes) {}
+
+  public static Report of(
+      ShuffleCounters counters, long stockBytes, long peakBytes, List<Fallback> fallbacks) {
+    return new Report(
+        new Shuffle(counters.heapBytes(), counters.spilledBytes(), stockBytes, 0),
+        new Broadcast(0, 0, 0),
+        counters.readBytes(),
+        new HeapUse(peakBytes),
+        fallbacks);
+  }
+
+  /** Creates the file's folder, so that a bad path fails at start-up and not after the job. */
+  public static void prepare(Path file) throws IOException {
+    Path folder = file.toAbsolutePath().getParent();
+    if (folder == null || Files.isDirectory(file)) {
+      throw new IOException("it is a folder");
+    }
+    if (!Files.isDirectory(folder)) {
+      Files.createDirectories(folder);
+    }
+    if (!Files.isWritable(Files.exists(file) ? file : folder)) {
+      throw new IOException("permission denied");
+    }
+  }
+
+  public void writeTo(Path file) throws IOException {
+    new ObjectMapper().writerWithDefaultPrettyPrinter().writeValue(file.toFile(), this);
+  }
+}

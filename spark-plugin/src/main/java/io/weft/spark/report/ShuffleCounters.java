@@ -1,0 +1,62 @@
+package io.weft.spark.report;
+
+import java.io.Serializable;
+import java.util.Arrays;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.Stream;
+import org.apache.spark.SparkContext;
+import org.apache.spark.util.LongAccumulator;
+
+/**
+ * Bytes by path, before compression. They are accumulators, so they reach the driver with each
+ * task's result: exact once a job has ended, and at no extra message.
+ */
+public final class ShuffleCounters implements Serializable {
+  /** Stands beside the transports for an executor's reads of its own spill files. */
+  public static final String DISK = "disk";
+
+  private static final long serialVersionUID = 1L;
+
+  private final LongAccumulator heapBytes;
+  private final LongAccumulator spilledBytes;
+  private final String[] paths;
+  private final LongAccumulator[] readBytes;
+
+  public ShuffleCounters(SparkContext context, List<String> transports) {
+    this.heapBytes = context.longAccumulator();
+    this.spilledBytes = context.longAccumulator();
+    this.paths =
+        Stream.concat(transports.stream(), Stream.of("shm", "spark", DISK))
+            .distinct()
+            .toArray(String[]::new);
+    this.readBytes =
+        Arrays.stream(paths).map(path -> context.longAccumulator()).toArray(LongAccumulator[]::new);
+  }
+
+  public void addWritten(long toHeap, long toDisk) {
+    heapBytes.add(toHeap);
+    spilledBytes.add(toDisk);
+  }
+
+  public void addRead(String path, long bytes) {
+    readBytes[Arrays.asList(paths).indexOf(path)].add(bytes);
+  }
+
+  long heapBytes() {
+    return heapBytes.sum();
+  }
+
+  long spilledBytes() {
+    return spilledBytes.sum();
+  }
+
+  Map<String, Long> readBytes() {
+    Map<String, Long> byPath = new LinkedHashMap<>();
+    for (int i = 0; i < paths.length; i++) {
+      byPath.put(paths[i], readBytes[i].sum());
+    }
+    return byPath;
+  }
+}

@@ -1,0 +1,74 @@
+package io.weft.spark.shuffle;
+
+import io.weft.fabric.rank.Fabric;
+import io.weft.spark.net.Endpoint;
+import io.weft.spark.net.Operation;
+import io.weft.spark.report.Fallback;
+import io.weft.spark.shuffle.format.FramePacker;
+import io.weft.spark.shuffle.format.WeftShuffleHandle;
+import io.weft.spark.shuffle.read.Owners;
+import io.weft.spark.shuffle.read.ReadRequest;
+import io.weft.spark.shuffle.read.WeftShuffleReader;
+import io.weft.spark.shuffle.store.MapOutputServer;
+import io.weft.spark.shuffle.store.MapOutputStore;
+import io.weft.spark.shuffle.write.SizeEstimator;
+import io.weft.spark.shuffle.write.WeftShuffleWriter;
+import java.io.File;
+import java.util.function.Consumer;
+import java.util.function.Supplier;
+import org.apache.spark.SparkConf;
+import org.apache.spark.TaskContext;
+import org.apache.spark.shuffle.ShuffleReadMetricsReporter;
+import org.apache.spark.shuffle.ShuffleReader;
+import org.apache.spark.shuffle.ShuffleWriteMetricsReporter;
+import org.apache.spark.shuffle.ShuffleWriter;
+
+/** One process's part in the shuffle: it keeps map output, serves it and reads that of others. */
+public final class ShuffleService {
+  private final SparkConf conf;
+  private final MapOutputStore store;
+  private final Owners owners;
+
+  public ShuffleService(
+      SparkConf conf,
+      Fabric fabric,
+      Endpoint endpoint,
+      Supplier<File> spillFiles,
+      Consumer<Fallback> fallbacks) {
+    this.conf = conf;
+    FramePacker packer = new FramePacker(conf.getBoolean("spark.shuffle.compress", true));
+    this.store = new MapOutputStore(fabric, packer, spillFiles, fallbacks);
+    MapOutputServer server = new MapOutputServer(store, packer);
+    endpoint.serve(Operation.LOCATE_MAP_OUTPUTS, server::locate);
+    endpoint.serve(Operation.FETCH_FRAMES, server::fetch);
+    long maxBytesInFlight = conf.getSizeAsMb("spark.reducer.maxSizeInFlight", "48m") << 20;
+    this.owners = new Owners(fabric, endpoint, server, maxBytesInFlight, fallbacks);
+  }
+
+  public <K, V> ShuffleWriter<K, V> writer(
+      WeftShuffleHandle<K, V, ?> handle,
+      long mapId,
+      TaskContext context,
+      ShuffleWriteMetricsReporter metrics) {
+    return new WeftShuffleWriter<>(handle, mapId, store, new SizeEstimator(conf), context, metrics);
+  }
+
+  public <K, C> ShuffleReader<K, C> reader(
+      WeftShuffleHandle<K, ?, C> handle,
+      ReadRequest request,
+      TaskContext context,
+      ShuffleReadMetricsReporter metrics) {
+    store.touch(handle.shuffleId());
+    return new WeftShuffleReader<>(handle, request, owners, context, metrics);
+  }
+
+  /** Harmless for an unknown shuffle. Spark may write the same id again afterwards. */
+  public void remove(int shuffleId) {
+    store.remove(shuffleId);
+    owners.forget(shuffleId);
+  }
+
+  public MapOutputStore store() {
+    return store;
+  }
+}

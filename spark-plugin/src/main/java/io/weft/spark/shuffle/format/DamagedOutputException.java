@@ -1,0 +1,12 @@
+package io.weft.spark.shuffle.format;
+
+import io.weft.fabric.FabricException;
+
+/** Map output failed a check on its way from a file or a peer. */
+public final class DamagedOutputException extends FabricException {
+  private static final long serialVersionUID = 1L;
+
+  DamagedOutputException(String what) {
+    super("map output is damaged: " + what);
+  }
+}

@@ -1,0 +1,96 @@
+package io.weft.spark.shuffle.format;
+
+import java.nio.ByteBuffer;
+import java.util.Objects;
+
+/** Walks the frames of a block range, through the index, wherever they are stored. */
+public final class FrameCursor {
+  private static final int ENTRIES_AT_ONCE = 256;
+
+  private final OutputBytes bytes;
+  private final FrameIndex.Place index;
+  private final int first;
+  private final int end;
+  private final ByteBuffer entries;
+  private int next;
+  private int entriesStart;
+  private int entriesEnd;
+
+  public FrameCursor(OutputBytes bytes, FrameIndex.Place index, BlockRange range) {
+    Objects.checkFromToIndex(range.startPartition(), range.endPartition(), index.partitions());
+    this.bytes = bytes;
+    this.index = index;
+    boolean adjacent = range.endPartition() == range.startPartition() + 1;
+    ByteBuffer boundaries = ByteBuffer.allocate(2 * FrameIndex.BOUNDARY_LENGTH);
+    if (!adjacent) {
+      bytes.get(
+          index.regionId(),
+          index.boundary(range.endPartition()),
+          boundaries.position(FrameIndex.BOUNDARY_LENGTH));
+      boundaries.flip();
+    }
+    bytes.get(index.regionId(), index.boundary(range.startPartition()), boundaries);
+    this.first = FrameIndex.firstFrame(boundaries.clear(), 0);
+    this.end = FrameIndex.firstFrame(boundaries, 1);
+    if (range.skippedFrames() < 0 || range.skippedFrames() > end - first) {
+      throw new DamagedOutputException(
+          "cannot resume at frame " + range.skippedFrames() + " of " + (end - first));
+    }
+    this.next = first + range.skippedFrames();
+    this.entries =
+        ByteBuffer.allocate(Math.min(ENTRIES_AT_ONCE, end - next) * FrameIndex.ENTRY_LENGTH);
+  }
+
+  /** How many of the range's frames lie behind, for {@link BlockRange#resumedAt}. */
+  public int framesRead() {
+    return next - first;
+  }
+
+  public int framesLeft() {
+    return end - next;
+  }
+
+  /** Copies the next frame as it is stored. Returns false at the end. */
+  public boolean nextFrame(Frame into) {
+    return next(into, 0);
+  }
+
+  /** Like {@link #nextFrame}, but takes small frames that lie side by side in one copy. */
+  public boolean nextRun(Frame into) {
+    return next(into, Frame.MAX_LENGTH);
+  }
+
+  private boolean next(Frame into, int longestRun) {
+    if (next == end) {
+      return false;
+    }
+    if (next >= entriesEnd) {
+      int count = Math.min(ENTRIES_AT_ONCE, end - next);
+      bytes.get(
+          index.regionId(), index.entry(next), entries.limit(count * FrameIndex.ENTRY_LENGTH));
+      entriesStart = next;
+      entriesEnd = next + count;
+    }
+    int entry = next - entriesStart;
+    int regionId = FrameIndex.regionId(entries, entry);
+    long offset = FrameIndex.offset(entries, entry);
+    int length = checkedLength(entry++);
+    while (entry < entriesEnd - entriesStart
+        && FrameIndex.offset(entries, entry) == offset + length
+        && FrameIndex.regionId(entries, entry) == regionId
+        && length + checkedLength(entry) <= longestRun) {
+      length += checkedLength(entry++);
+    }
+    bytes.get(regionId, offset, into.reset(length));
+    next = entriesStart + entry;
+    return true;
+  }
+
+  private int checkedLength(int entry) {
+    int length = FrameIndex.length(entries, entry);
+    if (length <= 0 || length > FramePacker.MAX_LENGTH || FrameIndex.offset(entries, entry) < 0) {
+      throw new DamagedOutputException("its index names an impossible frame");
+    }
+    return length;
+  }
+}

@@ -1,0 +1,125 @@
+package io.weft.spark.shuffle.format;
+
+import java.nio.ByteBuffer;
+import java.util.Arrays;
+
+/**
+ * Says where each partition's frames lie. One is built per map output, in the heap or at the end of
+ * a spill file, big-endian:
+ *
+ * <pre>
+ * | number of its first frame: 4 | the same, inverted: 4 |     per partition, and one for the end
+ * | region: 4 | length: 4 | offset: 8 |                        per frame, in partition order
+ * </pre>
+ *
+ * The inverted copy exposes damage that would drop frames; a damaged entry fails the frame's own
+ * checksum. In a file the region is unused, and the length is the packed one.
+ */
+public final class FrameIndex {
+  static final int BOUNDARY_LENGTH = 2 * Integer.BYTES;
+  static final int ENTRY_LENGTH = 2 * Integer.BYTES + Long.BYTES;
+
+  private static final int LENGTH_OFFSET = Integer.BYTES;
+  private static final int OFFSET_OFFSET = LENGTH_OFFSET + Integer.BYTES;
+
+  /** Where an index lies, and how many partitions it has. */
+  public record Place(int regionId, long offset, int partitions) {
+    long boundary(int partition) {
+      return offset + (long) partition * BOUNDARY_LENGTH;
+    }
+
+    long entry(int frame) {
+      return boundary(partitions + 1) + (long) frame * ENTRY_LENGTH;
+    }
+  }
+
+  /** Takes one frame's entry. */
+  public interface Visitor {
+    void visit(int partition, int regionId, long offset, int length);
+  }
+
+  private final int partitions;
+  private int[] partitionOf = new int[64];
+  private ByteBuffer entries = ByteBuffer.allocate(64 * ENTRY_LENGTH);
+  private int count;
+
+  public FrameIndex(int partitions) {
+    this.partitions = partitions;
+  }
+
+  /** A partition's frames are read in the order they were added. */
+  public void add(int partition, int regionId, long offset, int length) {
+    if (count == partitionOf.length) {
+      partitionOf = Arrays.copyOf(partitionOf, 2 * count);
+      entries =
+          ByteBuffer.allocate(Math.multiplyExact(2 * count, ENTRY_LENGTH)).put(entries.flip());
+    }
+    partitionOf[count++] = partition;
+    entries.putInt(regionId).putInt(length).putLong(offset);
+  }
+
+  public void forEachInPartitionOrder(Visitor visitor) {
+    for (int frame : partitionOrder(boundaries())) {
+      visitor.visit(
+          partitionOf[frame],
+          regionId(entries, frame),
+          offset(entries, frame),
+          length(entries, frame));
+    }
+  }
+
+  public byte[] encode() {
+    int[] boundaries = boundaries();
+    byte[] bytes = new byte[Math.toIntExact(new Place(0, 0, partitions).entry(count))];
+    ByteBuffer out = ByteBuffer.wrap(bytes);
+    for (int first : boundaries) {
+      out.putInt(first).putInt(~first);
+    }
+    for (int frame : partitionOrder(boundaries)) {
+      out.putInt(regionId(entries, frame))
+          .putInt(length(entries, frame))
+          .putLong(offset(entries, frame));
+    }
+    return bytes;
+  }
+
+  private int[] boundaries() {
+    int[] boundaries = new int[partitions + 1];
+    for (int frame = 0; frame < count; frame++) {
+      boundaries[partitionOf[frame] + 1]++;
+    }
+    for (int partition = 0; partition < partitions; partition++) {
+      boundaries[partition + 1] += boundaries[partition];
+    }
+    return boundaries;
+  }
+
+  private int[] partitionOrder(int[] boundaries) {
+    int[] next = boundaries.clone();
+    int[] order = new int[count];
+    for (int frame = 0; frame < count; frame++) {
+      order[next[partitionOf[frame]]++] = frame;
+    }
+    return order;
+  }
+
+  static int firstFrame(ByteBuffer boundaries, int index) {
+    int first = boundaries.getInt(index * BOUNDARY_LENGTH);
+    if (first < 0 || ~first != boundaries.getInt(index * BOUNDARY_LENGTH + Integer.BYTES)) {
+      throw new DamagedOutputException("its index contradicts itself");
+    }
+    return first;
+  }
+
+  static int regionId(ByteBuffer entries, int index) {
+    return entries.getInt(index * ENTRY_LENGTH);
+  }
+
+  static int length(ByteBuffer entries, int index) {
+    return entries.getInt(index * ENTRY_LENGTH + LENGTH_OFFSET);
+  }
+
+  static long offset(ByteBuffer entries, int index) {
+    return entries.getLong(index * ENTRY_LENGTH + OFFSET_OFFSET);
+  }
+}

@@ -1,0 +1,12 @@
+package io.weft.spark.shuffle.format;
+
+import io.weft.fabric.FabricException;
+
+/** The map output has left the heap. What was just copied is void; its owner can serve the rest. */
+public final class OutputMovedException extends FabricException {
+  private static final long serialVersionUID = 1L;
+
+  OutputMovedException() {
+    super("the map output has left the heap");
+  }
+}

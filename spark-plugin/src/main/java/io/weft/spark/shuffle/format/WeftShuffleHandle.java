@@ -1,0 +1,61 @@
+package io.weft.spark.shuffle.format;
+
+import io.weft.spark.report.ShuffleCounters;
+import org.apache.spark.ShuffleDependency;
+import org.apache.spark.shuffle.BaseShuffleHandle;
+import org.apache.spark.shuffle.ShuffleHandle;
+import org.apache.spark.shuffle.sort.BypassMergeSortShuffleHandle;
+
+/** Marks a shuffle that Weft carries. The driver decides its encoding once, for all tasks. */
+public final class WeftShuffleHandle<K, V, C> extends BaseShuffleHandle<K, V, C> {
+  private static final long serialVersionUID = 1L;
+
+  /** How records become a block's bytes. */
+  public enum Encoding {
+    /** Each row's length and bytes, with no serializer. */
+    ROWS,
+    /** Cut from one serialization stream per task, which a relocatable serializer allows. */
+    SHARED_STREAM,
+    /** An open stream per partition, where stock Spark has one too. */
+    STREAM_PER_PARTITION,
+    /** Through Spark's sorter, which combines and spills, then a stream per partition in turn. */
+    SORTED
+  }
+
+  private final Encoding encoding;
+  private final boolean blocksConcatenate;
+  private final ShuffleCounters counters;
+
+  /** {@code stock} is the handle that Spark's own manager made. */
+  public WeftShuffleHandle(
+      ShuffleHandle stock, ShuffleDependency<K, V, C> dependency, ShuffleCounters counters) {
+    super(stock.shuffleId(), dependency);
+    this.counters = counters;
+    this.blocksConcatenate = dependency.serializer().supportsRelocationOfSerializedObjects();
+    if (dependency.mapSideCombine()) {
+      encoding = Encoding.SORTED;
+    } else if (RowFormat.suits(dependency)) {
+      encoding = Encoding.ROWS;
+    } else if (blocksConcatenate) {
+      encoding = Encoding.SHARED_STREAM;
+    } else if (stock instanceof BypassMergeSortShuffleHandle<?, ?>) {
+      // A sorter would keep the objects, and jobs that reuse theirs are right on stock Spark.
+      encoding = Encoding.STREAM_PER_PARTITION;
+    } else {
+      encoding = Encoding.SORTED;
+    }
+  }
+
+  public Encoding encoding() {
+    return encoding;
+  }
+
+  /** Whether blocks can be read as one stream, or each needs its own. */
+  public boolean blocksConcatenate() {
+    return blocksConcatenate;
+  }
+
+  public ShuffleCounters counters() {
+    return counters;
+  }
+}

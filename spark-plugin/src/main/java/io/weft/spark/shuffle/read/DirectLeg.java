@@ -1,0 +1,68 @@
+package io.weft.spark.shuffle.read;
+
+import io.weft.fabric.rank.Peer;
+import io.weft.spark.shuffle.format.Frame;
+import io.weft.spark.shuffle.format.FrameCursor;
+import io.weft.spark.shuffle.format.HeapLocation;
+import io.weft.spark.shuffle.format.OutputMovedException;
+import java.util.List;
+import org.jspecify.annotations.Nullable;
+
+/** Frames that the reader gets from the owner's heap by itself, for as long as they stay there. */
+final class DirectLeg implements Leg {
+  private final Owners owners;
+  private final Peer owner;
+  private final int shuffleId;
+  private final Wanted wanted;
+  private final HeapLocation location;
+  private final ReadMetrics metrics;
+  private @Nullable FrameCursor cursor;
+  private @Nullable ServedLeg remainder;
+
+  DirectLeg(
+      Owners owners,
+      Peer owner,
+      int shuffleId,
+      Wanted wanted,
+      HeapLocation location,
+      ReadMetrics metrics) {
+    this.owners = owners;
+    this.owner = owner;
+    this.shuffleId = shuffleId;
+    this.wanted = wanted;
+    this.location = location;
+    this.metrics = metrics;
+  }
+
+  @Override
+  public boolean next(Frame into) {
+    if (remainder == null) {
+      try {
+        if (cursor == null) {
+          cursor = new FrameCursor(location.bytesAt(owner), location.index(), wanted.range());
+        }
+        return cursor.nextRun(into);
+      } catch (OutputMovedException e) {
+        owners.noteMoved(shuffleId, wanted.range().mapId());
+        int framesRead = cursor == null ? 0 : cursor.framesRead();
+        remainder = new ServedLeg(owners, owner, shuffleId, List.of(wanted), framesRead, metrics);
+      }
+    }
+    return remainder.next(into);
+  }
+
+  @Override
+  public Wanted current() {
+    return wanted;
+  }
+
+  @Override
+  public String path() {
+    return remainder == null ? owner.transport().name() : remainder.path();
+  }
+
+  @Override
+  public boolean isRemote() {
+    return remainder != null && remainder.isRemote();
+  }
+}

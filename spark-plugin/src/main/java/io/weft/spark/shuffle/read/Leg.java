@@ -1,0 +1,18 @@
+package io.weft.spark.shuffle.read;
+
+import io.weft.spark.shuffle.format.Frame;
+
+/** A stretch of a task's input that comes from one owner by one path. */
+interface Leg {
+  /** Returns false at the end. */
+  boolean next(Frame into);
+
+  /** What the last frame belonged to, or what was being read when {@link #next} threw. */
+  Wanted current();
+
+  /** The report's name for the way that the last frame came. */
+  String path();
+
+  /** Whether the last frame crossed a socket. */
+  boolean isRemote();
+}

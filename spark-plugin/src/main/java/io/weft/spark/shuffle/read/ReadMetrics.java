@@ -1,0 +1,66 @@
+package io.weft.spark.shuffle.read;
+
+import io.weft.spark.report.ShuffleCounters;
+import java.util.concurrent.TimeUnit;
+import org.apache.spark.TaskContext;
+import org.apache.spark.shuffle.ShuffleReadMetricsReporter;
+import org.apache.spark.util.TaskCompletionListener;
+
+/**
+ * Gathers a reader's metrics and passes them on once per frame, not per record. The task keeps this
+ * object until it ends, so it must not lead to any buffer.
+ */
+final class ReadMetrics implements TaskCompletionListener {
+  private final ShuffleReadMetricsReporter reporter;
+  private final ShuffleCounters counters;
+  private final TaskContext context;
+  private long records;
+  private long waitNanos;
+
+  ReadMetrics(ShuffleReadMetricsReporter reporter, ShuffleCounters counters, TaskContext context) {
+    this.reporter = reporter;
+    this.counters = counters;
+    this.context = context;
+  }
+
+  void addRecord() {
+    records++;
+  }
+
+  void addWait(long nanos) {
+    waitNanos += nanos;
+  }
+
+  /** As on stock Spark, whatever does not cross a socket is local. */
+  void addFrame(String path, boolean remote, int length, int blocks) {
+    counters.addRead(path, length);
+    if (remote) {
+      reporter.incRemoteBytesRead(length);
+      reporter.incRemoteBlocksFetched(blocks);
+    } else {
+      reporter.incLocalBytesRead(length);
+      reporter.incLocalBlocksFetched(blocks);
+    }
+    flushRecords();
+  }
+
+  void finish() {
+    flushRecords();
+    reporter.incFetchWaitTime(TimeUnit.NANOSECONDS.toMillis(waitNanos));
+    waitNanos = 0;
+    context.taskMetrics().mergeShuffleReadMetrics();
+  }
+
+  /** A limit stops before the end of the input. */
+  @Override
+  public void onTaskCompletion(TaskContext completed) {
+    finish();
+  }
+
+  private void flushRecords() {
+    if (records > 0) {
+      reporter.incRecordsRead(records);
+      records = 0;
+    }
+  }
+}

@@ -1,0 +1,97 @@
+package io.weft.spark.shuffle.read;
+
+import io.weft.spark.shuffle.format.Frame;
+import io.weft.spark.shuffle.format.RowFormat;
+import java.util.NoSuchElementException;
+import java.util.Objects;
+import org.apache.spark.TaskContext;
+import org.apache.spark.sql.catalyst.expressions.UnsafeRow;
+import org.apache.spark.unsafe.Platform;
+import scala.Product2;
+import scala.Tuple2;
+import scala.collection.AbstractIterator;
+
+/**
+ * SQL rows, each pointing into a copy of its frame. As on stock Spark, a row stays valid until the
+ * next call of {@link #next}, which includes any calls of {@link #hasNext} before that.
+ */
+final class RowIterator extends AbstractIterator<Product2<Object, Object>> {
+  private final FrameSource frames;
+  private final TaskContext context;
+  private final ReadMetrics metrics;
+  private final UnsafeRow row;
+  private final Product2<Object, Object> record;
+
+  /** Two, so that looking ahead leaves the current row alone. */
+  private Frame frame = new Frame();
+
+  private Frame spare = new Frame();
+
+  private byte[] bytes = new byte[0];
+  private int position;
+  private int limit;
+  private boolean ended;
+  private byte[] longRow = new byte[0];
+
+  RowIterator(FrameSource frames, int fieldCount, TaskContext context, ReadMetrics metrics) {
+    this.frames = frames;
+    this.context = context;
+    this.metrics = metrics;
+    this.row = new UnsafeRow(fieldCount);
+    this.record = new Tuple2<>(0, row);
+  }
+
+  @Override
+  public boolean hasNext() {
+    context.killTaskIfInterrupted();
+    return position < limit || nextFrame();
+  }
+
+  @Override
+  public Product2<Object, Object> next() {
+    if (position == limit && !nextFrame()) {
+      throw new NoSuchElementException("no more rows");
+    }
+    int size = RowFormat.getLength(bytes, position);
+    int start = position + RowFormat.HEADER;
+    if (size >= 0 && size <= limit - start) {
+      row.pointTo(bytes, (long) Platform.BYTE_ARRAY_OFFSET + start, size);
+      position = start + size;
+    } else {
+      position = start;
+      assembleLongRow(size);
+    }
+    metrics.addRecord();
+    return record;
+  }
+
+  private void assembleLongRow(int size) {
+    if (longRow.length < size) {
+      longRow = new byte[size];
+    }
+    for (int done = 0; done < size; ) {
+      if (position == limit && (!nextFrame() || frames.beganRange())) {
+        throw new IllegalStateException("a shuffle block ends in the middle of a row");
+      }
+      int piece = Math.min(size - done, limit - position);
+      System.arraycopy(bytes, position, longRow, done, piece);
+      position += piece;
+      done += piece;
+    }
+    row.pointTo(longRow, Objects.checkIndex(size, longRow.length + 1));
+  }
+
+  private boolean nextFrame() {
+    if (ended || !frames.next(spare)) {
+      ended = true;
+      return false;
+    }
+    Frame filled = spare;
+    spare = frame;
+    frame = filled;
+    bytes = filled.bytes();
+    position = 0;
+    limit = filled.length();
+    return true;
+  }
+}

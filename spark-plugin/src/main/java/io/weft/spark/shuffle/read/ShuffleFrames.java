@@ -1,0 +1,156 @@
+package io.weft.spark.shuffle.read;
+
+import io.weft.fabric.FabricException;
+import io.weft.fabric.rank.Peer;
+import io.weft.fabric.rank.Rank;
+import io.weft.spark.shuffle.format.BlockRange;
+import io.weft.spark.shuffle.format.Frame;
+import io.weft.spark.shuffle.format.HeapLocation;
+import java.util.ArrayDeque;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.Deque;
+import java.util.List;
+import java.util.Optional;
+import java.util.concurrent.ThreadLocalRandom;
+import org.apache.spark.TaskContext;
+import org.apache.spark.shuffle.FetchFailedException;
+import org.apache.spark.unsafe.Platform;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * All the frames that one task reads. It holds only copies, so a reader that stops early or lingers
+ * after its task pins nothing and can touch nothing that was freed.
+ */
+final class ShuffleFrames implements FrameSource {
+  private final Owners owners;
+  private final int shuffleId;
+  private final TaskContext context;
+  private final ReadMetrics metrics;
+  private final Deque<Leg> legs = new ArrayDeque<>();
+  private final Deque<ServedLeg> notYetRequested = new ArrayDeque<>();
+  private @Nullable Wanted last;
+  private boolean beganRange;
+
+  ShuffleFrames(
+      Owners owners,
+      int shuffleId,
+      List<List<Wanted>> byOwner,
+      TaskContext context,
+      ReadMetrics metrics) {
+    this.owners = owners;
+    this.shuffleId = shuffleId;
+    this.context = context;
+    this.metrics = metrics;
+    Rank self = owners.fabric().self().rank();
+    List<Rank> ranks = new ArrayList<>();
+    List<List<Wanted>> ordered = new ArrayList<>(byOwner);
+    // Shuffled, or every task would start on the same owner. Own output first, as on stock Spark.
+    Collections.shuffle(ordered, ThreadLocalRandom.current());
+    for (int i = 0; i < ordered.size(); i++) {
+      ranks.add(ordered.get(i).get(0).rank());
+      if (ranks.get(i).equals(self)) {
+        Collections.swap(ordered, 0, i);
+      }
+    }
+    try {
+      owners.fabric().connect(ranks);
+    } catch (FabricException e) {
+      // Planning meets the same failure, and knows whom to blame.
+    }
+    for (List<Wanted> wanted : ordered) {
+      try {
+        plan(owners.fabric().peer(wanted.get(0).rank()), wanted);
+      } catch (FabricException e) {
+        throw fetchFailure(wanted.get(0), e);
+      }
+    }
+    for (int i = 0; i < owners.repliesInFlight(); i++) {
+      requestAnother();
+    }
+  }
+
+  /** Keeps the tracker's order, so that a job on one executor sees records in stock's order. */
+  private void plan(Peer owner, List<Wanted> wanted) {
+    int servedFrom = 0;
+    for (int i = 0; i < wanted.size(); i++) {
+      Optional<HeapLocation> location =
+          owners.locate(owner, shuffleId, wanted.get(i).range().mapId());
+      if (location.isPresent()) {
+        planServed(owner, wanted.subList(servedFrom, i));
+        legs.add(new DirectLeg(owners, owner, shuffleId, wanted.get(i), location.get(), metrics));
+        servedFrom = i + 1;
+      }
+    }
+    planServed(owner, wanted.subList(servedFrom, wanted.size()));
+  }
+
+  private void planServed(Peer owner, List<Wanted> wanted) {
+    if (!wanted.isEmpty()) {
+      ServedLeg leg = new ServedLeg(owners, owner, shuffleId, wanted, 0, metrics);
+      legs.add(leg);
+      notYetRequested.add(leg);
+    }
+  }
+
+  private void requestAnother() {
+    ServedLeg leg = notYetRequested.poll();
+    if (leg != null) {
+      leg.prefetch();
+    }
+  }
+
+  @Override
+  @SuppressWarnings("ReferenceEquality") // a leg returns the very objects that it was given
+  public boolean next(Frame into) {
+    for (Leg leg = legs.peek(); leg != null; leg = legs.peek()) {
+      if (nextOf(leg, into)) {
+        Wanted wanted = leg.current();
+        beganRange = wanted != last;
+        last = wanted;
+        metrics.addFrame(
+            leg.path(), leg.isRemote(), into.length(), beganRange ? wanted.blocks() : 0);
+        return true;
+      }
+      legs.remove();
+      if (leg instanceof ServedLeg) {
+        requestAnother();
+      }
+    }
+    metrics.finish();
+    return false;
+  }
+
+  @Override
+  public boolean beganRange() {
+    return beganRange;
+  }
+
+  private boolean nextOf(Leg leg, Frame into) {
+    try {
+      return leg.next(into);
+    } catch (FabricException e) {
+      throw fetchFailure(leg.current(), e);
+    }
+  }
+
+  /** Makes Spark recompute the owner's output; any other exception would only retry this task. */
+  private RuntimeException fetchFailure(Wanted wanted, FabricException cause) {
+    // A task that was killed while waiting must not cost a healthy executor its output.
+    context.killTaskIfInterrupted();
+    if (context.isCompleted()) {
+      return cause;
+    }
+    BlockRange range = wanted.range();
+    Platform.throwException(
+        new FetchFailedException(
+            wanted.owner(),
+            shuffleId,
+            range.mapId(),
+            wanted.mapIndex(),
+            range.startPartition(),
+            "Weft cannot read from executor " + wanted.rank() + ": " + cause.getMessage(),
+            cause));
+    return cause;
+  }
+}

@@ -1,0 +1,2 @@
+/** Internal: the reduce side, from frames to records. */
+package io.weft.spark.shuffle.read;

@@ -1,0 +1,88 @@
+package io.weft.spark.shuffle.store;
+
+import io.weft.spark.shuffle.format.BlockRange;
+import io.weft.spark.shuffle.format.FetchReply;
+import io.weft.spark.shuffle.format.FetchRequest;
+import io.weft.spark.shuffle.format.Frame;
+import io.weft.spark.shuffle.format.FrameCursor;
+import io.weft.spark.shuffle.format.FramePacker;
+import io.weft.spark.shuffle.format.HeapLocation;
+import io.weft.spark.shuffle.format.LocateMessages;
+import io.weft.spark.shuffle.format.OutputBytes;
+import io.weft.spark.shuffle.format.OutputMovedException;
+import java.nio.ByteBuffer;
+import java.util.Map;
+import java.util.Optional;
+
+/** Answers readers that cannot get a map output by themselves, or do not know yet where it is. */
+public final class MapOutputServer {
+  private final MapOutputStore store;
+  private final FramePacker packer;
+
+  public MapOutputServer(MapOutputStore store, FramePacker packer) {
+    this.store = store;
+    this.packer = packer;
+  }
+
+  /** See {@link LocateMessages}. */
+  public ByteBuffer locate(ByteBuffer request) {
+    return LocateMessages.reply(heapLocations(LocateMessages.readRequest(request)));
+  }
+
+  public Map<Long, Optional<HeapLocation>> heapLocations(int shuffleId) {
+    return store.heapLocations(shuffleId);
+  }
+
+  /** Answers a {@link FetchRequest} with a {@link FetchReply}. */
+  public ByteBuffer fetch(ByteBuffer message) {
+    FetchRequest request = FetchRequest.decode(message);
+    store.touch(request.shuffleId());
+    Fetch fetch = new Fetch(request.shuffleId());
+    int completed = 0;
+    for (BlockRange range : request.ranges()) {
+      fetch.framesRead = range.skippedFrames();
+      if (!fetch.addRange(completed, range)) {
+        return fetch.reply.build(completed, fetch.framesRead);
+      }
+      completed++;
+    }
+    return fetch.reply.build(completed, 0);
+  }
+
+  private final class Fetch {
+    private final int shuffleId;
+    private final FetchReply.Builder reply = new FetchReply.Builder();
+    private final Frame stored = new Frame();
+    private final Frame packed = new Frame();
+    private int framesRead;
+
+    Fetch(int shuffleId) {
+      this.shuffleId = shuffleId;
+    }
+
+    /** Returns whether the rest of the range fitted. */
+    boolean addRange(int ordinal, BlockRange range) {
+      try {
+        return addFrames(ordinal, range);
+      } catch (OutputMovedException e) {
+        // It is in a file now, from where it cannot move again.
+        return addFrames(ordinal, range.resumedAt(framesRead));
+      }
+    }
+
+    private boolean addFrames(int ordinal, BlockRange range) {
+      StoredOutput output = store.get(shuffleId, range.mapId());
+      try (OutputBytes bytes = output.open()) {
+        FrameCursor cursor = new FrameCursor(bytes, output.index(), range);
+        while (!reply.isFull() && cursor.nextRun(stored)) {
+          if (!bytes.isPacked()) {
+            packer.pack(stored.bytes(), stored.length(), packed);
+          }
+          reply.add(ordinal, bytes.isPacked() ? stored : packed);
+          framesRead = cursor.framesRead();
+        }
+        return cursor.framesLeft() == 0;
+      }
+    }
+  }
+}

@@ -1,0 +1,222 @@
+package io.weft.spark.shuffle.store;
+
+import static java.util.Objects.requireNonNull;
+
+import io.weft.fabric.FabricException;
+import io.weft.fabric.heap.HeapFullException;
+import io.weft.fabric.rank.Fabric;
+import io.weft.spark.conf.Settings;
+import io.weft.spark.report.Fallback;
+import io.weft.spark.shuffle.format.BlockRange;
+import io.weft.spark.shuffle.format.Frame;
+import io.weft.spark.shuffle.format.FrameCursor;
+import io.weft.spark.shuffle.format.FramePacker;
+import io.weft.spark.shuffle.format.HeapLocation;
+import io.weft.spark.shuffle.format.OutputBytes;
+import io.weft.spark.shuffle.format.OutputMovedException;
+import java.io.File;
+import java.util.ArrayDeque;
+import java.util.ArrayList;
+import java.util.Deque;
+import java.util.HashMap;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.OptionalLong;
+import java.util.Set;
+import java.util.function.Consumer;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * The finished map outputs of this process. Every attempt's output stays until its shuffle is
+ * removed, since only the driver knows which one won. When the heap is full, the shuffles that were
+ * used longest ago move to disk; nothing is ever dropped.
+ */
+public final class MapOutputStore {
+  private static final class Entry {
+    volatile StoredOutput output;
+    boolean removed;
+
+    Entry(StoredOutput output) {
+      this.output = output;
+    }
+  }
+
+  private static final class Shuffle {
+    final Map<Long, Entry> byMapId = new HashMap<>();
+
+    /** In the heap, and no thread is moving them yet. */
+    final Deque<Entry> spillable = new ArrayDeque<>();
+  }
+
+  private final Fabric fabric;
+  private final FramePacker packer;
+  private final Supplier<File> spillFiles;
+  private final Consumer<Fallback> fallbacks;
+  private final Map<Integer, Shuffle> shuffles = new HashMap<>();
+
+  /** The shuffles that may have spillable output, coldest first. */
+  private final Set<Integer> byLastUse = new LinkedHashSet<>();
+
+  public MapOutputStore(
+      Fabric fabric, FramePacker packer, Supplier<File> spillFiles, Consumer<Fallback> fallbacks) {
+    this.fabric = fabric;
+    this.packer = packer;
+    this.spillFiles = spillFiles;
+    this.fallbacks = fallbacks;
+  }
+
+  /** Starts an output, which becomes readable once it is finished and {@link #add}ed. */
+  public MapOutputBuilder newOutput(int shuffleId, int partitions) {
+    return new MapOutputBuilder(this, fabric, shuffleId, partitions);
+  }
+
+  /** Takes over {@code output}. */
+  public synchronized void add(int shuffleId, long mapId, StoredOutput output) {
+    Shuffle shuffle = shuffles.computeIfAbsent(shuffleId, id -> new Shuffle());
+    Entry entry = new Entry(output);
+    shuffle.byMapId.put(mapId, entry);
+    if (output instanceof StoredOutput.InHeap) {
+      shuffle.spillable.add(entry);
+    }
+    touch(shuffleId);
+  }
+
+  /** Marks the shuffle as the last one to spill. */
+  public synchronized void touch(int shuffleId) {
+    if (shuffles.containsKey(shuffleId)) {
+      byLastUse.remove(shuffleId);
+      byLastUse.add(shuffleId);
+    }
+  }
+
+  public void remove(int shuffleId) {
+    List<StoredOutput> outputs = new ArrayList<>();
+    synchronized (this) {
+      byLastUse.remove(shuffleId);
+      Shuffle shuffle = shuffles.remove(shuffleId);
+      if (shuffle != null) {
+        for (Entry entry : shuffle.byMapId.values()) {
+          entry.removed = true;
+          outputs.add(entry.output);
+        }
+      }
+    }
+    outputs.forEach(StoredOutput::free);
+  }
+
+  synchronized StoredOutput get(int shuffleId, long mapId) {
+    Shuffle shuffle = shuffles.get(shuffleId);
+    Entry entry = shuffle == null ? null : shuffle.byMapId.get(mapId);
+    if (entry == null) {
+      throw new FabricException(
+          "executor %s has no output of map task %d in shuffle %d"
+              .formatted(fabric.self().rank(), mapId, shuffleId));
+    }
+    return entry.output;
+  }
+
+  synchronized Map<Long, Optional<HeapLocation>> heapLocations(int shuffleId) {
+    Map<Long, Optional<HeapLocation>> locations = new HashMap<>();
+    Shuffle shuffle = shuffles.get(shuffleId);
+    if (shuffle != null) {
+      shuffle.byMapId.forEach(
+          (mapId, entry) ->
+              locations.put(
+                  mapId,
+                  entry.output instanceof StoredOutput.InHeap inHeap
+                      ? Optional.of(inHeap.location())
+                      : Optional.empty()));
+    }
+    return locations;
+  }
+
+  /**
+   * Moves one output of the coldest shuffle other than {@code keptShuffleId} to disk.
+   *
+   * @return the bytes moved, or empty if there was no such output
+   */
+  public OptionalLong spillColdest(int keptShuffleId) {
+    Shuffle shuffle;
+    Entry entry;
+    synchronized (this) {
+      shuffle = coldest(keptShuffleId);
+      if (shuffle == null) {
+        return OptionalLong.empty();
+      }
+      entry = shuffle.spillable.remove();
+    }
+    StoredOutput.InHeap inHeap = (StoredOutput.InHeap) entry.output;
+    StoredOutput onDisk;
+    try {
+      onDisk = copyToDisk(inHeap);
+    } catch (OutputMovedException removedMeanwhile) {
+      return OptionalLong.of(0);
+    } catch (RuntimeException | Error e) {
+      synchronized (this) {
+        shuffle.spillable.add(entry);
+      }
+      throw e;
+    }
+    StoredOutput unneeded;
+    synchronized (this) {
+      // Before the guard is revoked, so that a reader who sees that is served from the file.
+      entry.output = onDisk;
+      unneeded = entry.removed ? onDisk : inHeap;
+    }
+    unneeded.free();
+    return OptionalLong.of(inHeap.length());
+  }
+
+  private @Nullable Shuffle coldest(int keptShuffleId) {
+    for (var ids = byLastUse.iterator(); ids.hasNext(); ) {
+      int shuffleId = ids.next();
+      Shuffle shuffle = requireNonNull(shuffles.get(shuffleId));
+      if (shuffle.spillable.isEmpty()) {
+        ids.remove();
+      } else if (shuffleId != keptShuffleId) {
+        return shuffle;
+      }
+    }
+    return null;
+  }
+
+  /** Frame for frame, because readers resume by counting them. */
+  private StoredOutput copyToDisk(StoredOutput.InHeap output) {
+    int partitions = output.index().partitions();
+    SpillFileWriter file = newSpillFile(partitions);
+    try (OutputBytes bytes = output.open()) {
+      Frame frame = new Frame();
+      for (int partition = 0; partition < partitions; partition++) {
+        FrameCursor cursor = new FrameCursor(bytes, output.index(), BlockRange.of(0, partition));
+        while (cursor.nextFrame(frame)) {
+          file.append(partition, frame.bytes(), frame.length());
+        }
+      }
+      return file.finish();
+    } catch (RuntimeException | Error e) {
+      file.discard();
+      throw e;
+    }
+  }
+
+  SpillFileWriter newSpillFile(int partitions) {
+    return new SpillFileWriter(spillFiles.get(), packer, partitions);
+  }
+
+  void reportFull(HeapFullException full) {
+    String remedy =
+        switch (full.limit()) {
+          case BUDGET -> "raise " + Settings.HEAP_SIZE.key();
+          case HEADROOM -> "give the host or container more memory, or the JVM less";
+          case SOURCE ->
+              "free or enlarge the shared memory, or choose another "
+                  + Settings.HEAP_DIRECTORY.key();
+        };
+    String reason =
+        "it spills to disk, since on executor " + fabric.self().rank() + " " + full.reason();
+    fallbacks.accept(new Fallback("some shuffle output", reason, remedy));
+  }
+}

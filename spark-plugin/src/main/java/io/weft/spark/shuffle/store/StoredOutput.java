@@ -1,0 +1,59 @@
+package io.weft.spark.shuffle.store;
+
+import io.weft.fabric.heap.Block;
+import io.weft.fabric.rank.Fabric;
+import io.weft.spark.shuffle.format.FrameIndex;
+import io.weft.spark.shuffle.format.HeapLocation;
+import io.weft.spark.shuffle.format.OutputBytes;
+import java.io.File;
+import java.util.List;
+
+/** One map task's complete output. It never changes, but it can move from the heap to a file. */
+public sealed interface StoredOutput {
+  FrameIndex.Place index();
+
+  /** The caller closes the result. */
+  OutputBytes open();
+
+  /** Freeing twice is harmless. */
+  void free();
+
+  /**
+   * Output in the heap.
+   *
+   * @param length of all frames together
+   */
+  record InHeap(Fabric fabric, HeapLocation location, List<Block> blocks, long length)
+      implements StoredOutput {
+    @Override
+    public FrameIndex.Place index() {
+      return location.index();
+    }
+
+    @Override
+    public OutputBytes open() {
+      return location.bytesAt(fabric.self());
+    }
+
+    @Override
+    public void free() {
+      // In this order, a reader that copies recycled space finds out.
+      fabric.guards().revoke(location.guard());
+      blocks.forEach(fabric.heap()::free);
+    }
+  }
+
+  /** Output in a spill file. */
+  record OnDisk(File file, FrameIndex.Place index) implements StoredOutput {
+    @Override
+    public OutputBytes open() {
+      return new SpillFileReader(file);
+    }
+
+    @Override
+    public void free() {
+      // Spark removes its local folders at exit, with anything that is left.
+      file.delete();
+    }
+  }
+}

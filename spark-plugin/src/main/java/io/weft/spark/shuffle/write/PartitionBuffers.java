@@ -1,0 +1,144 @@
+package io.weft.spark.shuffle.write;
+
+import io.weft.spark.shuffle.format.Frame;
+import io.weft.spark.shuffle.format.RowFormat;
+import io.weft.spark.shuffle.store.MapOutputBuilder;
+import java.util.Arrays;
+import java.util.Objects;
+import org.apache.spark.sql.catalyst.expressions.UnsafeRow;
+import org.apache.spark.unsafe.Platform;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * Gathers each partition's bytes into frames. Gathering on the JVM's heap keeps the per-record path
+ * free of the fabric, whose memory may have no address, and costs one cache-warm copy.
+ */
+final class PartitionBuffers {
+  /** What all partitions' buffers aim to hold together: less than stock Spark's for 200 files. */
+  private static final int TARGET_BYTES = 8 << 20;
+
+  private static final int MIN_FRAME = 1 << 10;
+  private static final int FIRST_CAPACITY = 256;
+  private static final byte[] UNUSED = new byte[0];
+
+  private final MapOutputBuilder output;
+  private final int frameLength;
+  private final byte[][] buffers;
+  private final int[] used;
+  private final long[] lengths;
+  private long capacity;
+  private long storeNanos;
+
+  PartitionBuffers(MapOutputBuilder output, int partitions) {
+    this.output = output;
+    int share = TARGET_BYTES / Math.max(1, partitions);
+    this.frameLength =
+        Math.max(MIN_FRAME, Math.min(Integer.highestOneBit(share), Frame.MAX_LENGTH));
+    this.buffers = new byte[partitions][];
+    this.used = new int[partitions];
+    this.lengths = new long[partitions];
+    Arrays.fill(buffers, UNUSED);
+  }
+
+  /** Keeps a row within one frame, so that a reader can point at it, unless it is longer. */
+  void appendRow(int partition, UnsafeRow row) {
+    int size = row.getSizeInBytes();
+    byte[] buffer = buffers[partition];
+    if (size > buffer.length - used[partition] - RowFormat.HEADER) {
+      if (size > frameLength - RowFormat.HEADER) {
+        appendLongRow(partition, row);
+        return;
+      }
+      buffer = makeRoom(partition, RowFormat.HEADER + size);
+    }
+    int at = used[partition];
+    RowFormat.putLength(buffer, at, size);
+    row.writeToMemory(buffer, (long) Platform.BYTE_ARRAY_OFFSET + at + RowFormat.HEADER);
+    used[partition] = at + RowFormat.HEADER + size;
+  }
+
+  private void appendLongRow(int partition, UnsafeRow row) {
+    int size = row.getSizeInBytes();
+    RowFormat.putLength(makeRoom(partition, RowFormat.HEADER), used[partition], size);
+    used[partition] += RowFormat.HEADER;
+    append(partition, row.getBaseObject(), row.getBaseOffset(), size);
+  }
+
+  void append(int partition, byte[] bytes, int offset, int length) {
+    Objects.checkFromIndexSize(offset, length, bytes.length);
+    append(partition, bytes, (long) Platform.BYTE_ARRAY_OFFSET + offset, length);
+  }
+
+  private void append(int partition, @Nullable Object base, long offset, int length) {
+    for (int done = 0; done < length; ) {
+      byte[] buffer = buffers[partition];
+      if (used[partition] == buffer.length) {
+        buffer = makeRoom(partition, 1);
+      }
+      int at = used[partition];
+      int piece = Math.min(length - done, buffer.length - at);
+      Platform.copyMemory(
+          base, offset + done, buffer, (long) Platform.BYTE_ARRAY_OFFSET + at, piece);
+      used[partition] = at + piece;
+      done += piece;
+    }
+  }
+
+  /** Stores what is left, and returns each partition's length. */
+  long[] finish() {
+    long left = 0;
+    for (int bytes : used) {
+      left += bytes;
+    }
+    output.expectOnly(left);
+    releaseAll();
+    return lengths;
+  }
+
+  /** The time spent storing frames so far. */
+  long storeNanos() {
+    return storeNanos;
+  }
+
+  /** Stores what the partition holds and lets go of its buffer. */
+  void release(int partition) {
+    flush(partition);
+    capacity -= buffers[partition].length;
+    buffers[partition] = UNUSED;
+  }
+
+  private void releaseAll() {
+    for (int partition = 0; partition < buffers.length; partition++) {
+      release(partition);
+    }
+  }
+
+  /** Returns the partition's buffer, with at least {@code needed} bytes free. */
+  private byte[] makeRoom(int partition, int needed) {
+    if (used[partition] + needed > frameLength) {
+      flush(partition);
+    }
+    if (used[partition] + needed > buffers[partition].length) {
+      // Only with so many partitions that even the shortest frames are too much.
+      if (capacity > 2L * TARGET_BYTES) {
+        releaseAll();
+      }
+      byte[] old = buffers[partition];
+      int grown = Math.max(used[partition] + needed, Math.max(FIRST_CAPACITY, 4 * old.length));
+      buffers[partition] = Arrays.copyOf(old, Math.min(grown, frameLength));
+      capacity += buffers[partition].length - old.length;
+    }
+    return buffers[partition];
+  }
+
+  private void flush(int partition) {
+    int length = used[partition];
+    if (length > 0) {
+      long start = System.nanoTime();
+      output.append(partition, buffers[partition], length);
+      storeNanos += System.nanoTime() - start;
+      lengths[partition] += length;
+      used[partition] = 0;
+    }
+  }
+}

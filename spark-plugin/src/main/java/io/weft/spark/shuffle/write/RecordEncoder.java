@@ -1,0 +1,165 @@
+package io.weft.spark.shuffle.write;
+
+import io.weft.spark.shim.RowChecksums;
+import io.weft.spark.shim.SparkShim;
+import io.weft.spark.shuffle.format.RowFormat;
+import io.weft.spark.shuffle.format.WeftShuffleHandle;
+import org.apache.spark.Partitioner;
+import org.apache.spark.ShuffleDependency;
+import org.apache.spark.TaskContext;
+import org.apache.spark.serializer.SerializationStream;
+import org.apache.spark.serializer.SerializerInstance;
+import org.apache.spark.sql.catalyst.expressions.UnsafeRow;
+import org.apache.spark.util.collection.ExternalSorter;
+import org.jspecify.annotations.Nullable;
+import scala.Option;
+import scala.Product2;
+import scala.collection.Iterator;
+import scala.reflect.ClassTag;
+
+/** Turns a map task's records into each partition's bytes, in the shuffle's encoding. */
+final class RecordEncoder<K, V, C> {
+  private static final ClassTag<Object> ANY = scala.reflect.ClassTag$.MODULE$.Any();
+
+  private final WeftShuffleHandle<K, V, C> handle;
+  private final ShuffleDependency<K, V, C> dependency;
+  private final Partitioner partitioner;
+  private final PartitionBuffers buffers;
+  private final RowChecksums checksums;
+  private final TaskContext context;
+
+  RecordEncoder(
+      WeftShuffleHandle<K, V, C> handle,
+      PartitionBuffers buffers,
+      RowChecksums checksums,
+      TaskContext context) {
+    this.handle = handle;
+    this.dependency = handle.dependency();
+    this.partitioner = dependency.partitioner();
+    this.buffers = buffers;
+    this.checksums = checksums;
+    this.context = context;
+  }
+
+  /** Returns how many records were written, which combining may have made fewer. */
+  long encode(Iterator<Product2<K, V>> records) {
+    return switch (handle.encoding()) {
+      case ROWS -> encodeRows(records);
+      case SHARED_STREAM -> encodeInSharedStream(records);
+      case STREAM_PER_PARTITION -> encodeInStreamPerPartition(records);
+      case SORTED -> encodeSorted(records);
+    };
+  }
+
+  private long encodeRows(Iterator<Product2<K, V>> records) {
+    long count = 0;
+    long rowBytes = 0;
+    while (records.hasNext()) {
+      Product2<K, V> record = records.next();
+      UnsafeRow row = (UnsafeRow) record._2();
+      buffers.appendRow(route(record._1(), row), row);
+      rowBytes += row.getSizeInBytes();
+      count++;
+    }
+    RowFormat.addDataSize(dependency.serializer(), rowBytes);
+    return count;
+  }
+
+  private long encodeInSharedStream(Iterator<Product2<K, V>> records) {
+    long count = 0;
+    PartitionStream sink = new PartitionStream(buffers);
+    SerializationStream stream = dependency.serializer().newInstance().serializeStream(sink);
+    try {
+      while (records.hasNext()) {
+        Product2<K, V> record = records.next();
+        sink.directTo(route(record._1(), record._2()));
+        write(record, stream);
+        stream.flush();
+        count++;
+      }
+    } finally {
+      sink.detach();
+      stream.close();
+    }
+    return count;
+  }
+
+  private long encodeInStreamPerPartition(Iterator<Product2<K, V>> records) {
+    long count = 0;
+    SerializerInstance serializer = dependency.serializer().newInstance();
+    @Nullable SerializationStream[] streams = new SerializationStream[partitioner.numPartitions()];
+    while (records.hasNext()) {
+      Product2<K, V> record = records.next();
+      int partition = route(record._1(), record._2());
+      SerializationStream stream = streams[partition];
+      if (stream == null) {
+        stream = serializer.serializeStream(new PartitionStream(buffers).directTo(partition));
+        streams[partition] = stream;
+      }
+      write(record, stream);
+      count++;
+    }
+    for (SerializationStream stream : streams) {
+      if (stream != null) {
+        stream.close();
+      }
+    }
+    return count;
+  }
+
+  private long encodeSorted(Iterator<Product2<K, V>> records) {
+    boolean combine = dependency.mapSideCombine();
+    ExternalSorter<K, V, C> sorter =
+        SparkShim.sorter(
+            context,
+            combine ? dependency.aggregator() : Option.empty(),
+            Option.apply(partitioner),
+            combine ? dependency.keyOrdering() : Option.empty(),
+            dependency.serializer(),
+            checksums);
+    try {
+      sorter.insertAll(records);
+      long count = 0;
+      SerializerInstance serializer = dependency.serializer().newInstance();
+      for (var partitions = sorter.partitionedIterator(); partitions.hasNext(); ) {
+        var partition = partitions.next();
+        count += encodePartition((Integer) partition._1(), partition._2(), serializer);
+      }
+      context.taskMetrics().incMemoryBytesSpilled(sorter.memoryBytesSpilled());
+      context.taskMetrics().incDiskBytesSpilled(sorter.diskBytesSpilled());
+      context.taskMetrics().incPeakExecutionMemory(sorter.peakMemoryUsedBytes());
+      return count;
+    } finally {
+      sorter.stop();
+    }
+  }
+
+  private long encodePartition(
+      int partition, Iterator<Product2<K, C>> records, SerializerInstance serializer) {
+    // A stream's header alone would make an empty block look used.
+    if (!records.hasNext()) {
+      return 0;
+    }
+    long count = 0;
+    SerializationStream stream =
+        serializer.serializeStream(new PartitionStream(buffers).directTo(partition));
+    while (records.hasNext()) {
+      write(records.next(), stream);
+      count++;
+    }
+    stream.close();
+    buffers.release(partition);
+    return count;
+  }
+
+  private int route(Object key, Object value) {
+    int partition = partitioner.getPartition(key);
+    checksums.update(partition, key, value);
+    return partition;
+  }
+
+  private static void write(Product2<?, ?> record, SerializationStream stream) {
+    stream.writeKey(record._1(), ANY);
+    stream.writeValue(record._2(), ANY);
+  }
+}

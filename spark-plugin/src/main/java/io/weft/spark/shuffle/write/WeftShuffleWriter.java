@@ -1,0 +1,95 @@
+package io.weft.spark.shuffle.write;
+
+import io.weft.spark.shim.RowChecksums;
+import io.weft.spark.shim.SparkShim;
+import io.weft.spark.shuffle.format.WeftShuffleHandle;
+import io.weft.spark.shuffle.store.MapOutputBuilder;
+import io.weft.spark.shuffle.store.MapOutputStore;
+import io.weft.spark.shuffle.store.StoredOutput;
+import java.io.IOException;
+import java.util.Arrays;
+import org.apache.spark.SparkEnv;
+import org.apache.spark.TaskContext;
+import org.apache.spark.scheduler.MapStatus;
+import org.apache.spark.shuffle.ShuffleWriteMetricsReporter;
+import org.apache.spark.shuffle.ShuffleWriter;
+import org.jspecify.annotations.Nullable;
+import scala.Option;
+import scala.Product2;
+import scala.collection.Iterator;
+
+/** Writes one map task's output into this process's store. */
+public final class WeftShuffleWriter<K, V> extends ShuffleWriter<K, V> {
+  private final WeftShuffleHandle<K, V, ?> handle;
+  private final long mapId;
+  private final MapOutputStore store;
+  private final SizeEstimator estimator;
+  private final TaskContext context;
+  private final ShuffleWriteMetricsReporter metrics;
+  private long[] sizes = new long[0];
+  private @Nullable MapStatus status;
+
+  public WeftShuffleWriter(
+      WeftShuffleHandle<K, V, ?> handle,
+      long mapId,
+      MapOutputStore store,
+      SizeEstimator estimator,
+      TaskContext context,
+      ShuffleWriteMetricsReporter metrics) {
+    this.handle = handle;
+    this.mapId = mapId;
+    this.store = store;
+    this.estimator = estimator;
+    this.context = context;
+    this.metrics = metrics;
+  }
+
+  /** Leaves nothing behind if it throws, since Spark calls no {@code stop} after an error. */
+  @Override
+  public void write(Iterator<Product2<K, V>> records) throws IOException {
+    int partitions = handle.dependency().partitioner().numPartitions();
+    RowChecksums checksums = RowChecksums.of(handle.dependency());
+    MapOutputBuilder builder = store.newOutput(handle.shuffleId(), partitions);
+    try {
+      PartitionBuffers buffers = new PartitionBuffers(builder, partitions);
+      long count = new RecordEncoder<>(handle, buffers, checksums, context).encode(records);
+      long[] lengths = buffers.finish();
+      long start = System.nanoTime();
+      StoredOutput output = builder.finish();
+      publish(output, lengths);
+      status =
+          SparkShim.mapStatus(
+              SparkEnv.get().blockManager().shuffleServerId(), sizes, mapId, checksums);
+
+      long bytes = Arrays.stream(lengths).sum();
+      long inHeap = output instanceof StoredOutput.InHeap ? bytes : 0;
+      handle.counters().addWritten(inHeap, bytes - inHeap + builder.evictedBytes());
+      // AQE takes this for the stage's row count, and removes a stage that has none.
+      metrics.incRecordsWritten(count);
+      metrics.incBytesWritten(bytes);
+      metrics.incWriteTime(buffers.storeNanos() + System.nanoTime() - start);
+    } finally {
+      builder.discard();
+    }
+  }
+
+  private void publish(StoredOutput output, long[] lengths) throws IOException {
+    try {
+      sizes = estimator.estimate(output, lengths);
+    } catch (IOException | RuntimeException | Error e) {
+      output.free();
+      throw e;
+    }
+    store.add(handle.shuffleId(), mapId, output);
+  }
+
+  @Override
+  public Option<MapStatus> stop(boolean success) {
+    return success ? Option.apply(status) : Option.empty();
+  }
+
+  @Override
+  public long[] getPartitionLengths() {
+    return sizes;
+  }
+}

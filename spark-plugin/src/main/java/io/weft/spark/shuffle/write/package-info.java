@@ -1,0 +1,2 @@
+/** Internal: the map side, from records to frames. */
+package io.weft.spark.shuffle.write;

@@ -1,0 +1,16 @@
+package io.weft.spark.shim;
+
+import org.apache.spark.ShuffleDependency;
+
+/** Spark 3.5 keeps no checksums over records. */
+public final class RowChecksums {
+  public static final RowChecksums NONE = new RowChecksums();
+
+  private RowChecksums() {}
+
+  public static RowChecksums of(ShuffleDependency<?, ?, ?> dependency) {
+    return NONE;
+  }
+
+  public void update(int partition, Object key, Object value) {}
+}
