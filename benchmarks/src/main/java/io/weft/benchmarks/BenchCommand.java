@@ -1,0 +1,141 @@
+package io.weft.benchmarks;
+
+import static java.util.Objects.requireNonNull;
+
+import com.fasterxml.jackson.databind.JsonNode;
+import io.weft.benchmarks.job.Plan;
+import io.weft.benchmarks.job.Workloads;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.Callable;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Option;
+
+@Command(
+    name = "bench",
+    description =
+        "Times workloads under each contender, interleaved, and checks that the answers agree.")
+final class BenchCommand implements Callable<Integer> {
+  @Option(
+      names = "--workloads",
+      split = ",",
+      paramLabel = "NAME",
+      description = "From " + Workloads.NAMES + ".")
+  private List<String> workloads =
+      List.of(
+          "narrow-200",
+          "narrow-2000",
+          "wide-200",
+          "merge-join",
+          "rdd-pairs",
+          "tpch",
+          "broadcast-256M",
+          "broadcast-join");
+
+  @Option(
+      names = "--contenders",
+      split = ",",
+      paramLabel = "NAME",
+      description = "From ${COMPLETION-CANDIDATES}.")
+  private List<Contender> contenders = List.of(Contender.values());
+
+  @Option(names = "--scale", description = "Multiplies the size of every workload.")
+  private double scale = 1;
+
+  @Option(names = "--rounds", description = "Fresh applications for each workload and contender.")
+  private int rounds = 3;
+
+  @Option(names = "--warm-runs", description = "Runs in each application after its cold one.")
+  private int warmRuns = 2;
+
+  @Option(
+      names = "--conf",
+      paramLabel = "KEY=VALUE",
+      description = "A Spark setting for every contender.")
+  private Map<String, String> conf = new LinkedHashMap<>();
+
+  @Option(
+      names = "--output",
+      paramLabel = "FILE",
+      description = "For the JSON; by default bench.json in benchmarks/target/work.")
+  private @Nullable Path output;
+
+  @Override
+  public Integer call() throws IOException, InterruptedException {
+    checkOptions();
+    Launcher launcher = new Launcher();
+    Path file =
+        (output != null ? output : launcher.workFolder().resolve("bench.json")).toAbsolutePath();
+    Files.createDirectories(requireNonNull(file.getParent()));
+    String tables =
+        workloads.stream().anyMatch(Workloads::needsTables)
+            ? launcher.tables(scale, System.out::println).toString()
+            : "";
+    Scoreboard scores = new Scoreboard();
+    try {
+      for (int round = 1; round <= rounds; round++) {
+        for (String workload : workloads) {
+          runRound(launcher, round, workload, tables, scores);
+        }
+      }
+    } finally {
+      System.out.print(scores.tables(contenders));
+      Launcher.JSON
+          .writerWithDefaultPrettyPrinter()
+          .writeValue(
+              file.toFile(),
+              Map.of("scale", scale, "rounds", rounds, "conf", conf, "results", scores.toJson()));
+      System.out.println("\nWrote " + file);
+    }
+    scores.requireAgreement();
+    System.out.println("All contenders gave the same answers.");
+    return 0;
+  }
+
+  private void runRound(
+      Launcher launcher, int round, String workload, String tables, Scoreboard scores)
+      throws IOException, InterruptedException {
+    // No contender always comes first.
+    List<Contender> order = new ArrayList<>(contenders);
+    Collections.rotate(order, round - 1);
+    for (Contender contender : order) {
+      boolean floor = contender == Contender.FLOOR;
+      if (floor && !Workloads.hasFloor(workload)) {
+        continue;
+      }
+      Plan plan =
+          new Plan(List.of(workload), scale, tables, 1 + warmRuns, round == 1 && !floor, floor);
+      Launcher.Result result =
+          launcher.run(
+              contender,
+              plan,
+              conf,
+              step ->
+                  System.out.printf("round %d of %d, %-8s%s%n", round, rounds, contender, step));
+      result.outcomes().forEach(outcome -> scores.add(contender, outcome));
+      for (JsonNode fallback : result.report().path("fallbacks")) {
+        System.out.println("  Weft stepped aside: " + fallback);
+      }
+    }
+  }
+
+  private void checkOptions() {
+    for (String workload : workloads) {
+      if (!Workloads.exists(workload)) {
+        throw new BenchmarkException(
+            "there is no workload '" + workload + "'; choose from " + Workloads.NAMES);
+      }
+    }
+    if (!(scale > 0) || rounds < 1 || warmRuns < 0) {
+      throw new BenchmarkException(
+          "--scale and --rounds must be positive, and --warm-runs not negative");
+    }
+  }
+}

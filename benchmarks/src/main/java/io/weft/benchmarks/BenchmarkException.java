@@ -1,0 +1,10 @@
+package io.weft.benchmarks;
+
+/** A failure that the user needs to read about, with no stack trace. */
+final class BenchmarkException extends RuntimeException {
+  private static final long serialVersionUID = 1L;
+
+  BenchmarkException(String message) {
+    super(message);
+  }
+}

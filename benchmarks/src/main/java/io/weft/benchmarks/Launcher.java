@@ -1,0 +1,200 @@
+package io.weft.benchmarks;
+
+import com.fasterxml.jackson.core.type.TypeReference;
+import com.fasterxml.jackson.databind.JsonNode;
+import com.fasterxml.jackson.databind.ObjectMapper;
+import io.weft.benchmarks.job.Outcome;
+import io.weft.benchmarks.job.Plan;
+import io.weft.benchmarks.job.Progress;
+import io.weft.benchmarks.job.TpchData;
+import io.weft.benchmarks.job.WorkloadRunner;
+import java.io.BufferedReader;
+import java.io.File;
+import java.io.IOException;
+import java.io.Writer;
+import java.nio.charset.StandardCharsets;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.function.Consumer;
+import org.apache.commons.io.FileUtils;
+import org.jspecify.annotations.Nullable;
+
+/** Runs the jobs through {@code spark-submit}, each in a fresh application. */
+final class Launcher {
+  static final ObjectMapper JSON = new ObjectMapper();
+
+  private static final Path TMPFS = Path.of("/dev/shm");
+
+  /**
+   * What an application left behind.
+   *
+   * @param report Weft's, or a missing node for other contenders
+   */
+  record Result(List<Outcome> outcomes, JsonNode report) {}
+
+  private final Path sparkHome;
+  private final Path weftJar;
+  private final Path benchmarksJar;
+  private final Path workFolder;
+
+  /** Takes its paths from {@code SPARK_HOME} and from the properties that {@code bin/weft} sets. */
+  Launcher() {
+    this.sparkHome = Path.of(required(System.getenv("SPARK_HOME"), "SPARK_HOME"));
+    this.weftJar = Path.of(required(System.getProperty("weft.jar"), "weft.jar"));
+    this.benchmarksJar =
+        Path.of(required(System.getProperty("weft.module.jar"), "weft.module.jar"));
+    this.workFolder = benchmarksJar.resolveSibling("work");
+  }
+
+  Path workFolder() {
+    return workFolder;
+  }
+
+  /** Generates the TPC-H tables unless they exist, and returns their folder. */
+  Path tables(double scale, Consumer<String> progress) throws IOException, InterruptedException {
+    Path folder = workFolder.resolve("tpch-" + scale);
+    if (!Files.exists(folder.resolve(TpchData.COMPLETE_MARKER))) {
+      Map<String, String> conf =
+          Map.of("spark.master", "local[*]", "spark.sql.datetime.java8API.enabled", "true");
+      submit(
+          conf,
+          List.of(),
+          TpchData.class,
+          List.of(String.valueOf(scale), folder.toString()),
+          progress);
+    }
+    return folder;
+  }
+
+  /**
+   * Runs a plan on two executor processes; {@code extraConf} overrides the contender's settings.
+   */
+  Result run(
+      Contender contender, Plan plan, Map<String, String> extraConf, Consumer<String> progress)
+      throws IOException, InterruptedException {
+    Path files = Files.createTempDirectory(Files.createDirectories(workFolder), "run");
+    Path local = contender == Contender.TUNED ? Files.createTempDirectory(TMPFS, "spark") : files;
+    try {
+      Path report = files.resolve("report.json");
+      File planFile = files.resolve("plan.json").toFile();
+      File outcomes = files.resolve("outcomes.json").toFile();
+      JSON.writeValue(planFile, plan);
+      Map<String, String> conf = conf(contender, local, report);
+      conf.putAll(extraConf);
+      List<String> jars =
+          contender == Contender.WEFT ? List.of("--jars", weftJar.toString()) : List.of();
+      submit(
+          conf,
+          jars,
+          WorkloadRunner.class,
+          List.of(planFile.toString(), outcomes.toString()),
+          progress);
+      return new Result(
+          JSON.readValue(outcomes, new TypeReference<List<Outcome>>() {}),
+          Files.exists(report) ? JSON.readTree(report.toFile()) : JSON.missingNode());
+    } finally {
+      FileUtils.deleteQuietly(local.toFile());
+      FileUtils.deleteQuietly(files.toFile());
+    }
+  }
+
+  private Map<String, String> conf(Contender contender, Path local, Path report) {
+    Map<String, String> conf = new LinkedHashMap<>();
+    conf.put("spark.master", "local-cluster[2,1,3072]");
+    conf.put("spark.executor.memory", "3g");
+    conf.put("spark.serializer", "org.apache.spark.serializer.KryoSerializer");
+    // local-cluster turns this off, which would send stock Spark's reads through the network.
+    conf.put("spark.shuffle.readHostLocalDisk", "true");
+    conf.put("spark.local.dir", local.toString());
+    conf.putAll(
+        switch (contender) {
+          case FLOOR, DEFAULT -> Map.of();
+          case TUNED ->
+              Map.of(
+                  "spark.shuffle.compress",
+                  "false",
+                  "spark.shuffle.spill.compress",
+                  "false",
+                  "spark.shuffle.checksum.enabled",
+                  "false",
+                  "spark.broadcast.compress",
+                  "false",
+                  "spark.broadcast.checksum",
+                  "false");
+          case COMET -> cometConf(benchmarksJar.resolveSibling("comet.jar").toString());
+          case WEFT ->
+              Map.of(
+                  "spark.plugins",
+                  "io.weft.spark.WeftPlugin",
+                  "spark.weft.report.path",
+                  report.toString());
+        });
+    return conf;
+  }
+
+  private static Map<String, String> cometConf(String jar) {
+    return Map.of(
+        "spark.plugins", "org.apache.spark.CometPlugin",
+        "spark.shuffle.manager", "org.apache.spark.sql.comet.execution.shuffle.CometShuffleManager",
+        "spark.driver.extraClassPath", jar,
+        "spark.executor.extraClassPath", jar,
+        "spark.memory.offHeap.enabled", "true",
+        "spark.memory.offHeap.size", "2g");
+  }
+
+  private void submit(
+      Map<String, String> conf,
+      List<String> options,
+      Class<?> main,
+      List<String> arguments,
+      Consumer<String> progress)
+      throws IOException, InterruptedException {
+    List<String> command =
+        new ArrayList<>(List.of("bash", sparkHome.resolve("bin/spark-submit").toString()));
+    command.addAll(
+        List.of(
+            "--driver-memory",
+            "3g",
+            "--conf",
+            "spark.ui.enabled=false",
+            "--conf",
+            "spark.log.level=WARN"));
+    conf.forEach((key, value) -> command.addAll(List.of("--conf", key + "=" + value)));
+    command.addAll(options);
+    command.addAll(List.of("--class", main.getName(), benchmarksJar.toString()));
+    command.addAll(arguments);
+
+    Path log = Files.createDirectories(workFolder).resolve("last-application.log");
+    ProcessBuilder builder =
+        new ProcessBuilder(command).directory(workFolder.toFile()).redirectErrorStream(true);
+    builder.environment().put("SPARK_LOCAL_IP", "127.0.0.1");
+    builder.environment().remove("SPARK_LOCAL_DIRS");
+    Process process = builder.start();
+    try (BufferedReader output = process.inputReader(StandardCharsets.UTF_8);
+        Writer copy = Files.newBufferedWriter(log)) {
+      for (String line = output.readLine(); line != null; line = output.readLine()) {
+        copy.append(line).append('\n').flush();
+        if (line.startsWith(Progress.PREFIX)) {
+          progress.accept(line.substring(Progress.PREFIX.length()));
+        }
+      }
+      if (process.waitFor() != 0) {
+        throw new BenchmarkException(
+            "Spark ended with status " + process.exitValue() + "; see " + log);
+      }
+    } finally {
+      process.destroy();
+    }
+  }
+
+  private static String required(@Nullable String value, String name) {
+    if (value == null) {
+      throw new BenchmarkException(name + " is not set; start this through bin/weft");
+    }
+    return value;
+  }
+}

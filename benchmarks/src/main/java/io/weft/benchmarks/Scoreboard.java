@@ -1,0 +1,132 @@
+package io.weft.benchmarks;
+
+import io.weft.benchmarks.job.Outcome;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.EnumMap;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.Set;
+import java.util.TreeSet;
+import java.util.stream.Stream;
+
+/** The times and answers of a sitting, by workload and contender. */
+final class Scoreboard {
+  /** Which runs of an application a figure is from. */
+  enum Phase {
+    WARM,
+    COLD
+  }
+
+  private final Map<Phase, Map<String, Map<Contender, Samples>>> times = new EnumMap<>(Phase.class);
+  private final Map<String, Map<String, Set<Contender>>> answers = new LinkedHashMap<>();
+
+  void add(Contender contender, Outcome outcome) {
+    List<Double> seconds = outcome.seconds();
+    for (int run = 0; run < seconds.size(); run++) {
+      times
+          .computeIfAbsent(run == 0 ? Phase.COLD : Phase.WARM, phase -> new LinkedHashMap<>())
+          .computeIfAbsent(outcome.workload(), workload -> new EnumMap<>(Contender.class))
+          .computeIfAbsent(contender, key -> new Samples())
+          .seconds()
+          .add(seconds.get(run));
+    }
+    for (String answer : outcome.answers()) {
+      answers
+          .computeIfAbsent(outcome.workload(), workload -> new LinkedHashMap<>())
+          .computeIfAbsent(answer, key -> new TreeSet<>())
+          .add(contender);
+    }
+  }
+
+  void requireAgreement() {
+    answers.forEach(
+        (workload, byAnswer) -> {
+          if (byAnswer.size() > 1) {
+            throw new BenchmarkException("the answers to " + workload + " differ: " + byAnswer);
+          }
+        });
+  }
+
+  /** The better median of default and tuned, divided by Weft's. */
+  static Optional<Double> speedup(Map<Contender, Samples> row) {
+    Samples weft = row.get(Contender.WEFT);
+    return weft == null
+        ? Optional.empty()
+        : Stream.of(Contender.DEFAULT, Contender.TUNED)
+            .map(row::get)
+            .filter(Objects::nonNull)
+            .map(stock -> stock.median() / weft.median())
+            .min(Double::compare);
+  }
+
+  /** One Markdown table for each phase. */
+  String tables(List<Contender> contenders) {
+    StringBuilder text = new StringBuilder();
+    times.forEach(
+        (phase, rows) -> {
+          List<List<String>> cells = new ArrayList<>();
+          cells.add(line("Workload", contenders.stream().map(Contender::toString), "Speed-up"));
+          cells.add(Collections.nCopies(contenders.size() + 2, "---"));
+          rows.forEach(
+              (workload, row) ->
+                  cells.add(
+                      line(
+                          workload,
+                          contenders.stream()
+                              .map(row::get)
+                              .map(samples -> samples == null ? "" : samples.summary()),
+                          speedup(row)
+                              .map(ratio -> String.format(Locale.ROOT, "%.2fx", ratio))
+                              .orElse(""))));
+          text.append(phase == Phase.WARM ? "\nWarm" : "\nCold")
+              .append(" runs, in seconds: median (least-most)\n\n");
+          appendAligned(cells, text);
+        });
+    return text.toString();
+  }
+
+  Map<String, Object> toJson() {
+    Map<String, Object> json = new LinkedHashMap<>();
+    times.forEach(
+        (phase, rows) -> {
+          Map<String, Object> byWorkload = new LinkedHashMap<>();
+          rows.forEach(
+              (workload, row) -> {
+                Map<String, Object> entry = new LinkedHashMap<>();
+                row.forEach(
+                    (contender, samples) ->
+                        entry.put(
+                            contender.toString(),
+                            Map.of("median", samples.median(), "seconds", samples.seconds())));
+                speedup(row).ifPresent(ratio -> entry.put("speedup", ratio));
+                byWorkload.put(workload, entry);
+              });
+          json.put(phase.name().toLowerCase(Locale.ROOT), byWorkload);
+        });
+    return json;
+  }
+
+  private static List<String> line(String first, Stream<String> middle, String last) {
+    return Stream.concat(Stream.concat(Stream.of(first), middle), Stream.of(last)).toList();
+  }
+
+  private static void appendAligned(List<List<String>> cells, StringBuilder text) {
+    for (List<String> line : cells) {
+      for (int column = 0; column < line.size(); column++) {
+        int width = 0;
+        for (List<String> other : cells) {
+          width = Math.max(width, other.get(column).length());
+        }
+        text.append("| ")
+            .append(line.get(column))
+            .append(" ".repeat(width - line.get(column).length() + 1));
+      }
+      text.append("|\n");
+    }
+  }
+}

@@ -1,0 +1,191 @@
+package io.weft.benchmarks.job;
+
+import static java.util.Objects.requireNonNull;
+import static org.apache.spark.sql.functions.col;
+
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.UncheckedIOException;
+import java.nio.charset.StandardCharsets;
+import java.util.Arrays;
+import java.util.List;
+import java.util.Optional;
+import java.util.SplittableRandom;
+import java.util.UUID;
+import java.util.function.Supplier;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
+import org.apache.spark.HashPartitioner;
+import org.apache.spark.TaskContext;
+import org.apache.spark.api.java.JavaPairRDD;
+import org.apache.spark.api.java.JavaSparkContext;
+import org.apache.spark.broadcast.Broadcast;
+import org.apache.spark.sql.Dataset;
+import org.apache.spark.sql.Row;
+import org.apache.spark.sql.SparkSession;
+import scala.Tuple2;
+
+/** The workloads, by name. Sizes are for scale 1. */
+public final class Workloads {
+  public static final String NAMES =
+      "narrow-N, wide-N, merge-join, rdd-pairs, broadcast-256M, broadcast-join, tpch, tpch-q1 to tpch-q22";
+
+  private static final Pattern REPARTITION = Pattern.compile("(narrow|wide)-([1-9]\\d{0,5})");
+  private static final Pattern OTHERS =
+      Pattern.compile("merge-join|rdd-pairs|broadcast-(256M|join)|tpch(-q([1-9]|1\\d|2[0-2]))?");
+  private static final int MAP_TASKS = 8;
+
+  private static final String MERGE_JOIN =
+      """
+      SELECT /*+ MERGE(orders) */ o_orderpriority, count(*), sum(l_extendedprice)
+      FROM lineitem JOIN orders ON l_orderkey = o_orderkey GROUP BY o_orderpriority""";
+  private static final String BROADCAST_JOIN =
+      """
+      SELECT /*+ BROADCAST(partsupp) */ count(*), sum(ps_supplycost)
+      FROM lineitem JOIN partsupp ON l_partkey = ps_partkey AND l_suppkey = ps_suppkey
+      WHERE l_shipdate < DATE '1993-01-01'""";
+
+  private final SparkSession spark;
+  private final JavaSparkContext context;
+  private final double scale;
+
+  Workloads(SparkSession spark, double scale) {
+    this.spark = spark;
+    this.context = JavaSparkContext.fromSparkContext(spark.sparkContext());
+    this.scale = scale;
+  }
+
+  public static boolean exists(String name) {
+    return hasFloor(name) || OTHERS.matcher(name).matches();
+  }
+
+  /** Whether the workload still makes sense with its shuffle left out. */
+  public static boolean hasFloor(String name) {
+    return REPARTITION.matcher(name).matches();
+  }
+
+  public static boolean needsTables(String name) {
+    return !name.matches("narrow-.*|rdd-pairs|broadcast-256M");
+  }
+
+  Workload create(String name, boolean withoutShuffle) {
+    Matcher repartition = REPARTITION.matcher(name);
+    if (repartition.matches()) {
+      boolean narrow = repartition.group(1).equals("narrow");
+      Dataset<Row> rows = narrow ? twoLongs() : spark.table("lineitem");
+      int partitions = Integer.parseInt(repartition.group(2));
+      return discard(
+          withoutShuffle ? rows : rows.repartition(partitions, col(narrow ? "k" : "l_partkey")));
+    }
+    return switch (name) {
+      case "merge-join" -> queries(List.of(MERGE_JOIN));
+      case "broadcast-join" -> queries(List.of(BROADCAST_JOIN));
+      case "rdd-pairs" -> rddPairs();
+      case "broadcast-256M" -> this::broadcastArray;
+      case "tpch" ->
+          queries(IntStream.rangeClosed(1, 22).mapToObj(n -> tpchQuery("q" + n)).toList());
+      default -> queries(List.of(tpchQuery(name.substring("tpch-".length()))));
+    };
+  }
+
+  private Dataset<Row> twoLongs() {
+    return spark
+        .range(0, (long) (20e6 * scale), 1, MAP_TASKS)
+        .selectExpr("id AS k", "id * 31 AS v");
+  }
+
+  private static Workload discard(Dataset<Row> rows) {
+    return new Workload() {
+      @Override
+      public Optional<String> run() {
+        rows.write().format("noop").mode("overwrite").save();
+        return Optional.empty();
+      }
+
+      @Override
+      public String check() {
+        return digest(
+            rows.selectExpr("hash(spark_partition_id(), *) AS h").selectExpr("count(*)", "sum(h)"));
+      }
+    };
+  }
+
+  private Workload queries(List<String> texts) {
+    return () ->
+        Optional.of(
+            texts.stream().map(text -> digest(spark.sql(text))).collect(Collectors.joining(" ")));
+  }
+
+  private Workload rddPairs() {
+    int perTask = (int) (4e6 * scale / MAP_TASKS);
+    Supplier<JavaPairRDD<Long, byte[]>> shuffled =
+        () ->
+            context
+                .parallelize(IntStream.range(0, MAP_TASKS).boxed().toList(), MAP_TASKS)
+                .flatMapToPair(task -> randomPairs(task, perTask))
+                .partitionBy(new HashPartitioner(64));
+    return new Workload() {
+      @Override
+      public Optional<String> run() {
+        shuffled.get().count();
+        return Optional.empty();
+      }
+
+      @Override
+      public String check() {
+        return shuffled
+            .get()
+            .map(
+                pair ->
+                    (pair._1() + Arrays.hashCode(pair._2())) * (TaskContext.getPartitionId() + 1))
+            .reduce(Long::sum)
+            .toString();
+      }
+    };
+  }
+
+  private static java.util.Iterator<Tuple2<Long, byte[]>> randomPairs(int task, int count) {
+    SplittableRandom random = new SplittableRandom(task);
+    return IntStream.range(0, count)
+        .mapToObj(
+            i -> {
+              byte[] value = new byte[90];
+              random.nextBytes(value);
+              return new Tuple2<>(random.nextLong(), value);
+            })
+        .iterator();
+  }
+
+  private Optional<String> broadcastArray() {
+    long[] values = new long[(int) Math.max(1, (32 << 20) * scale)];
+    Arrays.setAll(values, i -> i * 0x9E3779B97F4A7C15L);
+    Broadcast<long[]> broadcast = context.broadcast(values);
+    long sum =
+        context
+            .parallelize(List.of(0, 1, 2, 3), 4)
+            .map(task -> Arrays.stream(broadcast.value()).sum())
+            .reduce(Long::sum);
+    broadcast.destroy(/* blocking= */ true);
+    return Optional.of(Long.toString(sum));
+  }
+
+  /** The build takes the texts from Spark's {@code spark-sql} tests jar. */
+  private static String tpchQuery(String name) {
+    try (InputStream text =
+        requireNonNull(Workloads.class.getResourceAsStream("/tpch/" + name + ".sql"))) {
+      return new String(text.readAllBytes(), StandardCharsets.UTF_8);
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
+  }
+
+  /** The row count and a hash. Sorted, because a query's order may leave ties. */
+  private static String digest(Dataset<Row> result) {
+    List<String> rows = result.collectAsList().stream().map(Row::toString).sorted().toList();
+    return rows.size()
+        + ":"
+        + UUID.nameUUIDFromBytes(String.join("\n", rows).getBytes(StandardCharsets.UTF_8));
+  }
+}
