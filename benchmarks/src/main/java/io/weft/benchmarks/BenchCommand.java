@@ -52,7 +52,14 @@ final class BenchCommand implements Callable<Integer> {
   @Option(names = "--rounds", description = "Fresh applications for each workload and contender.")
   private int rounds = 3;
 
-  @Option(names = "--warm-runs", description = "Runs in each application after its cold one.")
+  @Option(
+      names = "--warm-up",
+      paramLabel = "SECONDS",
+      description =
+          "How long a workload repeats, its cold run included, before runs count as warm.")
+  private int warmUpSeconds = 30;
+
+  @Option(names = "--warm-runs", description = "Warm runs in each application.")
   private int warmRuns = 2;
 
   @Option(
@@ -91,7 +98,17 @@ final class BenchCommand implements Callable<Integer> {
           .writerWithDefaultPrettyPrinter()
           .writeValue(
               file.toFile(),
-              Map.of("scale", scale, "rounds", rounds, "conf", conf, "results", scores.toJson()));
+              Map.of(
+                  "scale",
+                  scale,
+                  "rounds",
+                  rounds,
+                  "warmUpSeconds",
+                  warmUpSeconds,
+                  "conf",
+                  conf,
+                  "results",
+                  scores.toJson()));
       System.out.println("\nWrote " + file);
     }
     scores.requireAgreement();
@@ -111,7 +128,14 @@ final class BenchCommand implements Callable<Integer> {
         continue;
       }
       Plan plan =
-          new Plan(List.of(workload), scale, tables, 1 + warmRuns, round == 1 && !floor, floor);
+          new Plan(
+              List.of(workload),
+              scale,
+              tables,
+              warmUpSeconds,
+              warmRuns,
+              round == 1 && !floor,
+              floor);
       Launcher.Result result =
           launcher.run(
               contender,
@@ -133,9 +157,9 @@ final class BenchCommand implements Callable<Integer> {
             "there is no workload '" + workload + "'; choose from " + Workloads.NAMES);
       }
     }
-    if (!(scale > 0) || rounds < 1 || warmRuns < 0) {
+    if (!(scale > 0) || rounds < 1 || warmUpSeconds < 0 || warmRuns < 0) {
       throw new BenchmarkException(
-          "--scale and --rounds must be positive, and --warm-runs not negative");
+          "--scale and --rounds must be positive, and the warm-up and warm runs not negative");
     }
   }
 }

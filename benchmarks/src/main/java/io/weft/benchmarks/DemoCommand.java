@@ -15,11 +15,10 @@ import picocli.CommandLine.Option;
     name = "demo",
     description = "Runs shuffle-heavy queries on two executors with Weft off and on.")
 final class DemoCommand implements Callable<Integer> {
-  private static final List<String> WORKLOADS =
-      List.of("narrow-200", "wide-200", "merge-join", "tpch-q18");
+  private static final List<String> WORKLOADS = List.of("wide-200", "merge-join", "narrow-200");
 
   @Option(names = "--scale", description = "The TPC-H scale factor.")
-  private double scale = 0.5;
+  private double scale = 0.3;
 
   @Override
   public Integer call() throws IOException, InterruptedException {
@@ -30,7 +29,7 @@ final class DemoCommand implements Callable<Integer> {
     Consumer<String> progress = step -> System.out.println("      " + step);
     System.out.println("[1/3] TPC-H at scale " + scale + " as Parquet");
     Plan plan =
-        new Plan(WORKLOADS, scale, launcher.tables(scale, progress).toString(), 3, true, false);
+        new Plan(WORKLOADS, scale, launcher.tables(scale, progress).toString(), 10, 2, true, false);
     System.out.println("[2/3] Weft off, on two executor processes");
     Launcher.Result off = launcher.run(Contender.DEFAULT, plan, Map.of(), progress);
     System.out.println("[3/3] Weft on");

@@ -26,21 +26,25 @@ final class Scoreboard {
   private final Map<String, Map<String, Set<Contender>>> answers = new LinkedHashMap<>();
 
   void add(Contender contender, Outcome outcome) {
-    List<Double> seconds = outcome.seconds();
-    for (int run = 0; run < seconds.size(); run++) {
-      times
-          .computeIfAbsent(run == 0 ? Phase.COLD : Phase.WARM, phase -> new LinkedHashMap<>())
-          .computeIfAbsent(outcome.workload(), workload -> new EnumMap<>(Contender.class))
-          .computeIfAbsent(contender, key -> new Samples())
-          .seconds()
-          .add(seconds.get(run));
-    }
+    add(Phase.COLD, outcome.workload(), contender, outcome.coldSeconds());
+    outcome
+        .warmSeconds()
+        .forEach(seconds -> add(Phase.WARM, outcome.workload(), contender, seconds));
     for (String answer : outcome.answers()) {
       answers
           .computeIfAbsent(outcome.workload(), workload -> new LinkedHashMap<>())
           .computeIfAbsent(answer, key -> new TreeSet<>())
           .add(contender);
     }
+  }
+
+  private void add(Phase phase, String workload, Contender contender, double seconds) {
+    times
+        .computeIfAbsent(phase, key -> new LinkedHashMap<>())
+        .computeIfAbsent(workload, key -> new EnumMap<>(Contender.class))
+        .computeIfAbsent(contender, key -> new Samples())
+        .seconds()
+        .add(seconds);
   }
 
   void requireAgreement() {

@@ -6,7 +6,7 @@ import java.util.Set;
 /**
  * What one application found for one workload.
  *
- * @param seconds for each run
  * @param answers the distinct digests of its runs
  */
-public record Outcome(String workload, List<Double> seconds, Set<String> answers) {}
+public record Outcome(
+    String workload, double coldSeconds, List<Double> warmSeconds, Set<String> answers) {}

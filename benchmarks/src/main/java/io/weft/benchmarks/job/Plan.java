@@ -6,13 +6,15 @@ import java.util.List;
  * What one application runs.
  *
  * @param tables the folder of the TPC-H data, if a workload needs it
- * @param runs of each workload; the first is the cold one
+ * @param warmUpSeconds how long a workload repeats, its cold run included, before runs count as
+ *     warm
  * @param check whether to find answers that take a run of their own
  */
 public record Plan(
     List<String> workloads,
     double scale,
     String tables,
-    int runs,
+    int warmUpSeconds,
+    int warmRuns,
     boolean check,
     boolean withoutShuffle) {}

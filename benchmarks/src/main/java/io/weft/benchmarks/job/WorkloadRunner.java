@@ -12,14 +12,13 @@ import java.util.List;
 import java.util.Locale;
 import java.util.Set;
 import java.util.concurrent.TimeoutException;
-import java.util.stream.Collectors;
 import org.apache.spark.api.java.JavaSparkContext;
 import org.apache.spark.sql.SparkSession;
 
 /** Times workloads. Arguments: a file with the {@link Plan}, and one for the {@link Outcome}s. */
 public final class WorkloadRunner {
   private static final Duration EXECUTOR_WAIT = Duration.ofMinutes(2);
-  private static final Duration CLEANER_WAIT = Duration.ofMillis(500);
+  private static final Duration CLEANER_WAIT = Duration.ofMillis(300);
 
   private WorkloadRunner() {}
 
@@ -43,25 +42,34 @@ public final class WorkloadRunner {
 
   private static Outcome measure(String name, Workload workload, Plan plan)
       throws InterruptedException {
-    List<Double> seconds = new ArrayList<>();
     Set<String> answers = new HashSet<>();
-    for (int run = 0; run < plan.runs(); run++) {
-      // Lets Spark remove the last run's shuffles, whoever holds them.
-      System.gc();
-      Thread.sleep(CLEANER_WAIT.toMillis());
-      long start = System.nanoTime();
-      workload.run().ifPresent(answers::add);
-      seconds.add((System.nanoTime() - start) / 1e9);
+    double cold = time(workload, answers);
+    // By time, not by count: the JIT compiler needs so many seconds, however fast the contender is.
+    double spent = cold;
+    while (spent < plan.warmUpSeconds()) {
+      spent += time(workload, answers);
+    }
+    List<Double> warm = new ArrayList<>();
+    for (int run = 0; run < plan.warmRuns(); run++) {
+      warm.add(time(workload, answers));
     }
     if (plan.check() && answers.isEmpty()) {
       answers.add(workload.check());
     }
-    Progress.show(
-        name
-            + seconds.stream()
-                .map(s -> String.format(Locale.ROOT, " %.2f s", s))
-                .collect(Collectors.joining(",")));
-    return new Outcome(name, seconds, answers);
+    StringBuilder line =
+        new StringBuilder(String.format(Locale.ROOT, "%s: cold %.2f s", name, cold));
+    warm.forEach(seconds -> line.append(String.format(Locale.ROOT, ", warm %.2f s", seconds)));
+    Progress.show(line.toString());
+    return new Outcome(name, cold, warm, answers);
+  }
+
+  private static double time(Workload workload, Set<String> answers) throws InterruptedException {
+    // Lets Spark remove the last run's shuffles, whoever holds them.
+    System.gc();
+    Thread.sleep(CLEANER_WAIT.toMillis());
+    long start = System.nanoTime();
+    workload.run().ifPresent(answers::add);
+    return (System.nanoTime() - start) / 1e9;
   }
 
   private static void awaitBothExecutors(SparkSession spark)

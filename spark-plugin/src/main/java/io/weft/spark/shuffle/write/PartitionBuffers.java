@@ -17,6 +17,9 @@ final class PartitionBuffers {
   /** What all partitions' buffers aim to hold together: less than stock Spark's for 200 files. */
   private static final int TARGET_BYTES = 8 << 20;
 
+  /** Up to here, a loop is quicker than the checks and the call of a bulk copy. */
+  private static final int SHORT_ROW = 64;
+
   private static final int MIN_FRAME = 1 << 10;
   private static final int FIRST_CAPACITY = 256;
   private static final byte[] UNUSED = new byte[0];
@@ -53,8 +56,21 @@ final class PartitionBuffers {
     }
     int at = used[partition];
     RowFormat.putLength(buffer, at, size);
-    row.writeToMemory(buffer, (long) Platform.BYTE_ARRAY_OFFSET + at + RowFormat.HEADER);
+    copyRow(row, buffer, (long) Platform.BYTE_ARRAY_OFFSET + at + RowFormat.HEADER);
     used[partition] = at + RowFormat.HEADER + size;
+  }
+
+  private static void copyRow(UnsafeRow row, byte[] target, long targetOffset) {
+    int size = row.getSizeInBytes();
+    if (size > SHORT_ROW || size % Long.BYTES != 0) {
+      row.writeToMemory(target, targetOffset);
+      return;
+    }
+    Object base = row.getBaseObject();
+    long offset = row.getBaseOffset();
+    for (int done = 0; done < size; done += Long.BYTES) {
+      Platform.putLong(target, targetOffset + done, Platform.getLong(base, offset + done));
+    }
   }
 
   private void appendLongRow(int partition, UnsafeRow row) {

@@ -1,0 +1,36 @@
+package io.weft.benchmarks;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import io.weft.benchmarks.job.Outcome;
+import java.util.List;
+import java.util.Set;
+import org.junit.jupiter.api.Test;
+
+class ScoreboardTest {
+  private final Scoreboard scores = new Scoreboard();
+
+  private void add(Contender contender, String answer, double cold, Double... warm) {
+    scores.add(contender, new Outcome("job", cold, List.of(warm), Set.of(answer)));
+  }
+
+  @Test
+  void theSpeedUpIsAgainstTheBetterStockMedian() {
+    add(Contender.DEFAULT, "same", 9.0, 8.0, 6.0, 100.0);
+    add(Contender.TUNED, "same", 12.0, 5.0, 7.0);
+    add(Contender.COMET, "same", 1.0, 1.0);
+    add(Contender.WEFT, "same", 6.0, 2.0);
+    scores.requireAgreement();
+    assertThat(scores.tables(List.of(Contender.DEFAULT, Contender.WEFT)))
+        .containsSubsequence("Warm", "8.00 (6.00-100.00)", "3.00x", "Cold", "1.50x");
+  }
+
+  @Test
+  void differentAnswersAreAFailure() {
+    add(Contender.DEFAULT, "one", 1.0);
+    add(Contender.WEFT, "other", 1.0);
+    assertThatThrownBy(scores::requireAgreement)
+        .hasMessageContainingAll("job", "one=[default]", "other=[weft]");
+  }
+}

@@ -1,0 +1,88 @@
+package io.weft.benchmarks;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import com.fasterxml.jackson.databind.JsonNode;
+import io.weft.benchmarks.job.Plan;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.Test;
+
+/**
+ * All 22 queries through {@code spark-submit} on two executor processes. The scale factor is the
+ * property {@code weft.tpch.scale}.
+ */
+class TpchIT {
+  private static final double SCALE =
+      Double.parseDouble(System.getProperty("weft.tpch.scale", "0.05"));
+
+  private static Launcher launcher;
+  private static Plan plan;
+  private static Set<String> stockAnswers;
+
+  @BeforeAll
+  static void runStock() throws Exception {
+    launcher = new Launcher();
+    plan =
+        new Plan(
+            List.of("tpch"),
+            SCALE,
+            launcher.tables(SCALE, System.out::println).toString(),
+            0,
+            0,
+            true,
+            false);
+    stockAnswers = run(Contender.DEFAULT, Map.of()).outcomes().get(0).answers();
+    assertThat(stockAnswers.iterator().next().split(" "))
+        .hasSize(22)
+        .noneMatch(answer -> answer.startsWith("0:"));
+  }
+
+  private static Launcher.Result run(Contender contender, Map<String, String> settings)
+      throws Exception {
+    Map<String, String> conf = new HashMap<>(settings);
+    conf.put("spark.weft.strict", "true");
+    // Keeps the plans of scale 1, where the large tables are shuffled and not broadcast.
+    conf.put("spark.sql.autoBroadcastJoinThreshold", String.valueOf((long) (SCALE * (10 << 20))));
+    conf.put("spark.executor.extraJavaOptions", "-XX:TieredStopAtLevel=1");
+    conf.put("spark.driver.extraJavaOptions", "-XX:TieredStopAtLevel=1");
+    return launcher.run(contender, plan, conf, System.out::println);
+  }
+
+  private static JsonNode reportOfSameAnswers(Map<String, String> settings) throws Exception {
+    Launcher.Result result = run(Contender.WEFT, settings);
+    assertThat(result.outcomes().get(0).answers()).isEqualTo(stockAnswers);
+    assertThat(result.report().at("/shuffle/heapBytes").asLong()).isPositive();
+    assertThat(result.report().at("/shuffle/stockBytes").asLong()).isZero();
+    System.out.println(result.report());
+    return result.report();
+  }
+
+  @Test
+  void withNoShuffleByteInAFile() throws Exception {
+    JsonNode report = reportOfSameAnswers(Map.of());
+    assertThat(report.at("/shuffle/spilledBytes").asLong()).isZero();
+    assertThat(report.at("/readBytes/shm").asLong()).isPositive();
+    assertThat(report.at("/readBytes/spark").asLong()).isZero();
+    assertThat(report.at("/fallbacks")).isEmpty();
+  }
+
+  @Test
+  void withAHeapThatSpills() throws Exception {
+    long heapSize = (long) Math.max(1, 64 * SCALE);
+    JsonNode report = reportOfSameAnswers(Map.of("spark.weft.heap.size", heapSize + "m"));
+    assertThat(report.at("/shuffle/spilledBytes").asLong()).isPositive();
+    assertThat(report.at("/readBytes/disk").asLong()).isPositive();
+    assertThat(report.at("/heap/peakBytes").asLong()).isLessThanOrEqualTo(heapSize << 20);
+  }
+
+  @Test
+  void overTheSparkTransport() throws Exception {
+    JsonNode report = reportOfSameAnswers(Map.of("spark.weft.transports", "spark"));
+    assertThat(report.at("/readBytes/spark").asLong()).isPositive();
+    assertThat(report.at("/readBytes/shm").asLong()).isZero();
+  }
+}

@@ -1,0 +1,2 @@
+/** Runnable jobs. */
+package io.weft.examples;

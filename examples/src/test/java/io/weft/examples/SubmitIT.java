@@ -1,0 +1,62 @@
+package io.weft.examples;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import com.fasterxml.jackson.databind.JsonNode;
+import com.fasterxml.jackson.databind.ObjectMapper;
+import java.nio.charset.StandardCharsets;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+
+class SubmitIT {
+  @TempDir Path folder;
+
+  private String weft(int expectedStatus, String... arguments) throws Exception {
+    List<String> command = new ArrayList<>(List.of(System.getProperty("weft.root") + "/bin/weft"));
+    command.addAll(List.of(arguments));
+    Process process =
+        new ProcessBuilder(command).directory(folder.toFile()).redirectErrorStream(true).start();
+    String output = new String(process.getInputStream().readAllBytes(), StandardCharsets.UTF_8);
+    assertThat(process.waitFor()).as(output).isEqualTo(expectedStatus);
+    return output;
+  }
+
+  @Test
+  void submitAddsWeftToTheJobsOwnJarsAndPlugins() throws Exception {
+    Path ownJar =
+        Files.copy(Path.of(System.getProperty("weft.module.jar")), folder.resolve("own.jar"));
+    String output =
+        weft(
+            0,
+            "submit",
+            "--verbose",
+            "--master",
+            "local[*]",
+            "--jars",
+            ownJar.toString(),
+            "--conf=spark.plugins=io.weft.spark.WeftPlugin",
+            "-c",
+            "spark.weft.report.path=the report.json",
+            "--conf",
+            "spark.ui.enabled=false",
+            "--class",
+            TopCustomers.class.getName(),
+            System.getProperty("weft.module.jar"),
+            "--jars",
+            "an argument");
+    assertThat(output).contains("|customer-499999|4999996|", "own.jar", "[--jars an argument]");
+    JsonNode report = new ObjectMapper().readTree(folder.resolve("the report.json").toFile());
+    assertThat(report.at("/readBytes/shm").asLong()).isPositive();
+  }
+
+  @Test
+  void mistakesAreNamed() throws Exception {
+    assertThat(weft(2, "submitt")).contains("no command 'submitt'");
+    assertThat(weft(1, "bench", "--contenders", "weft", "--workloads", "narow-200"))
+        .contains("no workload 'narow-200'");
+  }
+}

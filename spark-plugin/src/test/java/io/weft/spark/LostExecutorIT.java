@@ -1,0 +1,75 @@
+package io.weft.spark;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.awaitility.Awaitility.await;
+
+import io.weft.fabric.testing.Footprint;
+import io.weft.spark.testing.Cluster;
+import io.weft.spark.testing.Gate;
+import io.weft.spark.testing.Payloads;
+import io.weft.spark.testing.TaskLog;
+import java.io.File;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.concurrent.Future;
+import org.apache.spark.api.java.JavaPairRDD;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+
+/** An executor dies while its peer reads from it. */
+class LostExecutorIT {
+  @ParameterizedTest
+  @ValueSource(strings = {"shm,spark", "spark"})
+  void isAFetchFailureAndARecompute(String transports, @TempDir Path folder) throws Exception {
+    try (Cluster cluster =
+            Cluster.weft(
+                "spark.weft.transports=" + transports,
+                "spark.shuffle.reduceLocality.enabled=false");
+        TaskLog tasks = new TaskLog(cluster)) {
+      List<Long> pids = List.copyOf(cluster.executorPids());
+      long idleMappings = Footprint.regionMappings(pids.get(0));
+      JavaPairRDD<Integer, byte[]> shuffled = Payloads.shuffled(cluster, 40, 8, 2);
+      assertThat(Payloads.checksum(shuffled)).isEqualTo(Payloads.expectedChecksum(40));
+      long ownRegions =
+          idleMappings
+              + cluster
+                  .onEachExecutor(() -> new long[] {ProcessHandle.current().pid(), ownRegions()})
+                  .stream()
+                  .filter(found -> found[0] == pids.get(0))
+                  .findAny()
+                  .orElseThrow()[1];
+
+      Gate gate = new Gate(folder.toString());
+      Future<List<Long>> checksums =
+          shuffled.mapPartitions(Payloads.checksumsPausing(gate, 10)).collectAsync();
+      gate.awaitTasks(2);
+      ProcessHandle.of(pids.get(1)).orElseThrow().destroyForcibly();
+      // The survivor lets go of the dead one's memory by itself.
+      await().until(() -> Footprint.regionMappings(pids.get(0)) <= ownRegions);
+      gate.open();
+
+      assertThat(checksums.get().stream().mapToLong(Long::longValue).sum())
+          .isEqualTo(Payloads.expectedChecksum(40));
+      assertThat(tasks.fetchFailures())
+          .isNotEmpty()
+          .anyMatch(message -> message.contains("Weft cannot read from executor"));
+      assertThat(cluster.report().shuffle().heapBytes()).isGreaterThan(44_000_000);
+      assertThat(cluster.report().fallbacks()).isEmpty();
+    }
+  }
+
+  /** The memory files that this process holds open, less the one that an idle process has. */
+  private static long ownRegions() throws IOException {
+    long files = 0;
+    for (File fd : new File("/proc/self/fd").listFiles()) {
+      if (Files.isSymbolicLink(fd.toPath())
+          && Files.readSymbolicLink(fd.toPath()).toString().contains("memfd:weft-")) {
+        files++;
+      }
+    }
+    return Math.max(0, files - 1);
+  }
+}

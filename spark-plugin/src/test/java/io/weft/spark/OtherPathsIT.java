@@ -1,0 +1,130 @@
+package io.weft.spark;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.weft.spark.report.Fallback;
+import io.weft.spark.testing.Cluster;
+import io.weft.spark.testing.DriverLog;
+import io.weft.spark.testing.Payloads;
+import io.weft.spark.testing.TaskLog;
+import io.weft.spark.testing.Traffic;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Map;
+import org.apache.spark.SparkEnv;
+import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+
+/** The same SQL results on every path but the usual one. */
+class OtherPathsIT {
+  private static final List<SqlScenario> SCENARIOS =
+      List.of(
+          SqlScenario.LIMIT_JOIN_AND_AGGREGATE,
+          SqlScenario.SKEWED_JOIN,
+          SqlScenario.LOCAL_READ,
+          SqlScenario.ROWS_LONGER_THAN_A_FRAME);
+
+  private static Map<SqlScenario, List<String>> stock;
+
+  @BeforeAll
+  static void runStock() {
+    stock = SqlScenario.stockResults();
+  }
+
+  private static Traffic runScenarios(Cluster cluster) {
+    return cluster.traffic(
+        () -> {
+          for (SqlScenario scenario : SCENARIOS) {
+            assertThat(scenario.run(cluster.spark.newSession()))
+                .as(scenario.name())
+                .isEqualTo(stock.get(scenario));
+          }
+        });
+  }
+
+  @Test
+  void spilled() {
+    try (Cluster cluster = Cluster.weft("spark.weft.heap.size=1m")) {
+      Traffic traffic = runScenarios(cluster);
+      assertThat(traffic.spilled()).isGreaterThan(traffic.heap());
+      assertThat(traffic.read()).containsKeys("disk", "spark");
+      assertThat(cluster.report().heap().peakBytes()).isBetween(1L, 1L << 20);
+      assertThat(cluster.report().fallbacks())
+          .extracting(Fallback::remedy)
+          .containsExactly("raise spark.weft.heap.size");
+
+      Cluster.Probe<Long> spillFiles =
+          () -> {
+            var files = SparkEnv.get().blockManager().diskBlockManager().getAllFiles();
+            return (long) files.count(file -> file.getName().startsWith("temp_local"));
+          };
+      assertThat(cluster.onEachExecutor(spillFiles)).anyMatch(count -> count > 0);
+      cluster.removeAllShuffles();
+      assertThat(cluster.onEachExecutor(spillFiles)).containsExactly(0L, 0L);
+    }
+  }
+
+  @Test
+  void overTheAuthenticatedAndEncryptedNetwork() {
+    try (Cluster cluster =
+            Cluster.weft(
+                "spark.weft.transports=spark",
+                "spark.authenticate=true",
+                "spark.authenticate.secret=test",
+                "spark.network.crypto.enabled=true");
+        TaskLog tasks = new TaskLog(cluster)) {
+      runScenarios(cluster).assertInMemory("spark");
+      assertThat(tasks.sum(task -> task.shuffleReadMetrics().remoteBytesRead())).isPositive();
+      assertThat(cluster.report().fallbacks()).isEmpty();
+    }
+  }
+
+  @Test
+  void inMemoryThatHasNoAddress() {
+    try (Cluster cluster = Cluster.weft("spark.weft.transports=opaque")) {
+      runScenarios(cluster).assertInMemory("opaque");
+    }
+  }
+
+  @Test
+  void betweenExecutorsThatCannotMapEachOther(@TempDir Path folder) {
+    // A relative folder is a different one for each executor, as it would be in separate pods.
+    String heaps = "target/heaps-" + folder.getFileName();
+    try (DriverLog log = new DriverLog();
+        Cluster cluster = Cluster.weft("spark.weft.heap.directory=" + heaps)) {
+      Traffic traffic =
+          cluster.traffic(
+              () ->
+                  assertThat(Payloads.checksum(Payloads.shuffled(cluster, 30, 8, 4)))
+                      .isEqualTo(Payloads.expectedChecksum(30)));
+      assertThat(traffic.read()).containsOnlyKeys("shm", "spark");
+      assertThat(cluster.report().fallbacks())
+          .extracting(Fallback::what)
+          .containsExactly("some reads over shm");
+      assertThat(log.weftWarnings())
+          .singleElement()
+          .asString()
+          .contains("cannot be opened", "spark.weft.heap.directory");
+    }
+  }
+
+  @Test
+  void steppedAside() {
+    try (DriverLog log = new DriverLog();
+        Cluster cluster =
+            Cluster.weft(
+                "spark.master=local[2]",
+                "spark.weft.strict=false",
+                "spark.io.encryption.enabled=true")) {
+      Traffic traffic = runScenarios(cluster);
+      assertThat(traffic.stock()).isPositive();
+      assertThat(traffic.heap() + traffic.spilled()).isZero();
+      assertThat(log.weftWarnings())
+          .singleElement()
+          .asString()
+          .contains("not encrypted", "spark.io.encryption.enabled");
+      assertThat(cluster.report().fallbacks()).hasSize(1);
+    }
+  }
+}

@@ -1,0 +1,88 @@
+package io.weft.spark;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import com.fasterxml.jackson.databind.ObjectMapper;
+import io.weft.fabric.testing.Footprint;
+import io.weft.spark.plugin.WeftRuntime;
+import io.weft.spark.report.Fallback;
+import io.weft.spark.testing.Cluster;
+import io.weft.spark.testing.DriverLog;
+import io.weft.spark.testing.Payloads;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+
+/** Starting and stopping in local mode, and what the driver makes of the settings. */
+class StartUpIT {
+  private static final String LOCAL = "spark.master=local[*]";
+
+  @Test
+  void localModeShufflesInMemoryWritesTheReportAndLeavesNothing(@TempDir Path folder)
+      throws Exception {
+    Path file = folder.resolve("new folder/report.json");
+    try (DriverLog log = new DriverLog();
+        Cluster cluster =
+            Cluster.weft(LOCAL, "spark.weft.report.path=" + file, "spark.weft.heapsize=1g")) {
+      assertThat(cluster.spark.range(1000).repartition(3).javaRDD().count()).isEqualTo(1000);
+      assertThat(log.weftWarnings())
+          .singleElement()
+          .asString()
+          .contains("Did you mean spark.weft.heap.size?");
+    }
+    assertThat(Footprint.regionMappings(ProcessHandle.current().pid())).isZero();
+    ObjectMapper json = new ObjectMapper();
+    assertThat(json.readTree(file.toFile()))
+        .isEqualTo(
+            json.readTree(
+                """
+                {"shuffle": {"heapBytes": 20000, "spilledBytes": 0, "stockBytes": 0, "arrowBytes": 0},
+                 "broadcast": {"heapBytes": 0, "stockBytes": 0, "joinsProbedInPlace": 0},
+                 "readBytes": {"shm": 20000, "spark": 0, "disk": 0},
+                 "heap": {"peakBytes": 8454144},
+                 "fallbacks": []}"""));
+  }
+
+  @Test
+  void aTransportThatCannotStartIsPassedOver(@TempDir Path folder) throws IOException {
+    Path notAFolder = Files.createFile(folder.resolve("file"));
+    try (Cluster cluster =
+        Cluster.weft(
+            LOCAL,
+            "spark.weft.transports=ucx,shm,spark",
+            "spark.weft.heap.directory=" + notAFolder)) {
+      cluster
+          .traffic(() -> Payloads.checksum(Payloads.shuffled(cluster, 1, 2, 2)))
+          .assertInMemory("spark");
+      assertThat(cluster.report().fallbacks())
+          .extracting(Fallback::what)
+          .containsExactly("the transport ucx", "the transport shm");
+    }
+  }
+
+  @Test
+  void switchedOffIsNoFallback() {
+    try (Cluster cluster = Cluster.weft(LOCAL, "spark.weft.shuffle.enabled=FALSE")) {
+      assertThat(
+              cluster.traffic(() -> Payloads.checksum(Payloads.shuffled(cluster, 1, 2, 2))).stock())
+          .isGreaterThan(1_000_000);
+      assertThat(cluster.report().fallbacks()).isEmpty();
+    }
+  }
+
+  @ParameterizedTest
+  @CsvSource({
+    "spark.weft.heap.size=lots, spark.weft.heap.size is 'lots'",
+    "spark.weft.report.path=/, spark.weft.report.path is '/'",
+    "spark.io.encryption.enabled=true, spark.weft.strict forbids this"
+  })
+  void aBadSettingFailsAtStartUp(String setting, String message) {
+    assertThatThrownBy(() -> Cluster.weft(LOCAL, setting).close()).hasMessageContaining(message);
+    assertThat(WeftRuntime.current()).isEmpty();
+  }
+}

@@ -1,0 +1,71 @@
+package io.weft.spark.plugin;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import io.weft.spark.WeftShuffleManager;
+import io.weft.spark.conf.WeftConf;
+import io.weft.spark.report.Fallback;
+import java.util.ArrayList;
+import java.util.List;
+import org.apache.spark.SparkConf;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
+
+class InstallationTest {
+  private final SparkConf conf = new SparkConf();
+  private final List<Fallback> fallbacks = new ArrayList<>();
+
+  private boolean install() {
+    return Installation.install(new WeftConf(conf), "4.1.2", fallbacks::add);
+  }
+
+  @ParameterizedTest
+  @CsvSource({
+    "spark.shuffle.manager, org.example.OtherManager",
+    "spark.shuffle.sort.io.plugin.class, org.example.OtherStorage",
+    "spark.io.encryption.enabled, true",
+    "spark.shuffle.push.enabled, true",
+    "spark.shuffle.service.enabled, true",
+    "spark.shuffle.useOldFetchProtocol, true",
+    "spark.storage.decommission.shuffleBlocks.enabled, true"
+  })
+  void stepsAsideNamingTheSetting(String key, String value) {
+    conf.set("spark.storage.decommission.enabled", "true").set(key, value);
+    assertThat(install()).isFalse();
+    assertThat(fallbacks).singleElement().extracting(Fallback::remedy).asString().contains(key);
+    assertThat(conf.get("spark.shuffle.manager", "")).doesNotContain("weft");
+    conf.set("spark.weft.strict", "true");
+    assertThatThrownBy(this::install).hasMessageContainingAll("spark.weft.strict", key);
+  }
+
+  @Test
+  void replacesSparksOwnManagerUnderAnyName() {
+    conf.set("spark.shuffle.manager", "SORT");
+    assertThat(install()).isTrue();
+    assertThat(conf.get("spark.shuffle.manager")).isEqualTo(WeftShuffleManager.class.getName());
+  }
+
+  @Test
+  void aDefaultContainerHasNoRoom() {
+    conf.setMaster("k8s://https://localhost");
+    assertThat(install()).isFalse();
+    assertThat(fallbacks.get(0).remedy()).contains("spark.weft.heap.size");
+  }
+
+  @Test
+  void anExplicitSizeIsAddedToTheRequestOnce() {
+    conf.setMaster("yarn").set("spark.executor.memory", "10g").set("spark.weft.heap.size", "2g");
+    assertThat(install()).isTrue();
+    assertThat(install()).isTrue();
+    assertThat(conf.get("spark.executor.memoryOverhead")).isEqualTo((1024 + 2048) + "m");
+    assertThat(fallbacks).isEmpty();
+  }
+
+  @Test
+  void theWrongSparkIsNamed() {
+    assertThatThrownBy(() -> Installation.install(new WeftConf(conf), "4.10.0", fallbacks::add))
+        .hasMessageContainingAll("for Spark 4.1", "4.10.0");
+  }
+}

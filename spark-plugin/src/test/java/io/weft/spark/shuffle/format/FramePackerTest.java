@@ -1,0 +1,44 @@
+package io.weft.spark.shuffle.format;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import io.weft.fabric.testing.Bytes;
+import java.nio.ByteBuffer;
+import java.util.Arrays;
+import java.util.Random;
+import net.jqwik.api.ForAll;
+import net.jqwik.api.Property;
+import net.jqwik.api.constraints.IntRange;
+
+class FramePackerTest {
+  private static byte[] data(long seed, int length, boolean compressible) {
+    byte[] bytes = Bytes.random(seed, length);
+    if (compressible) {
+      Arrays.fill(bytes, length / 4, length, (byte) 0);
+    }
+    return bytes;
+  }
+
+  @Property(seed = "3", tries = 200)
+  void framesSurviveAndAnyFlippedBitIsNoticed(
+      @ForAll long seed,
+      @ForAll @IntRange(min = 1, max = Frame.MAX_LENGTH) int length,
+      @ForAll boolean compressible,
+      @ForAll boolean compress) {
+    byte[] bytes = data(seed, length, compressible);
+    Frame packed = new Frame();
+    Frame unpacked = new Frame();
+    new FramePacker(compress).pack(bytes, length, packed);
+    assertThat(packed.length())
+        .isLessThanOrEqualTo(compress && compressible && length > 1000 ? length / 2 : length + 12);
+    FramePacker.unpack(packed.buffer(), unpacked);
+    assertThat(unpacked.buffer()).isEqualTo(ByteBuffer.wrap(bytes));
+
+    Random random = new Random(seed);
+    packed.bytes()[random.nextInt(random.nextBoolean() ? 12 : packed.length())] ^=
+        1 << random.nextInt(8);
+    assertThatThrownBy(() -> FramePacker.unpack(packed.buffer(), unpacked))
+        .isInstanceOf(DamagedOutputException.class);
+  }
+}
