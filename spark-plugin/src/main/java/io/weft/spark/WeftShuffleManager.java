@@ -1,5 +1,6 @@
 package io.weft.spark;
 
+import io.weft.spark.plugin.WeftDriver;
 import io.weft.spark.plugin.WeftRuntime;
 import io.weft.spark.shuffle.format.WeftShuffleHandle;
 import io.weft.spark.shuffle.read.ReadRequest;
@@ -34,17 +35,14 @@ public final class WeftShuffleManager extends SortShuffleManager {
   public <K, V, C> ShuffleHandle registerShuffle(
       int shuffleId, ShuffleDependency<K, V, C> dependency) {
     ShuffleHandle stock = super.registerShuffle(shuffleId, dependency);
-    return WeftRuntime.current()
-        .flatMap(WeftRuntime::shuffleCounters)
-        .<ShuffleHandle>map(counters -> new WeftShuffleHandle<>(stock, dependency, counters))
-        .orElse(stock);
+    return WeftDriver.current().map(driver -> driver.chooseHandle(stock, dependency)).orElse(stock);
   }
 
   @Override
   @SuppressWarnings("unchecked")
   public <K, V> ShuffleWriter<K, V> getWriter(
       ShuffleHandle handle, long mapId, TaskContext context, ShuffleWriteMetricsReporter metrics) {
-    if (handle instanceof WeftShuffleHandle<?, ?, ?>) {
+    if (isWefts(handle)) {
       return WeftRuntime.require()
           .shuffles()
           .writer((WeftShuffleHandle<K, V, ?>) handle, mapId, context, metrics);
@@ -62,7 +60,7 @@ public final class WeftShuffleManager extends SortShuffleManager {
       int endPartition,
       TaskContext context,
       ShuffleReadMetricsReporter metrics) {
-    if (handle instanceof WeftShuffleHandle<?, ?, ?>) {
+    if (isWefts(handle)) {
       ReadRequest request =
           new ReadRequest(startMapIndex, endMapIndex, startPartition, endPartition);
       return WeftRuntime.require()
@@ -77,5 +75,17 @@ public final class WeftShuffleManager extends SortShuffleManager {
   public boolean unregisterShuffle(int shuffleId) {
     WeftRuntime.current().ifPresent(runtime -> runtime.shuffles().remove(shuffleId));
     return super.unregisterShuffle(shuffleId);
+  }
+
+  private static boolean isWefts(ShuffleHandle handle) {
+    if (handle instanceof WeftShuffleHandle<?, ?, ?>) {
+      return true;
+    }
+    // Spark would give a second copy's handle a writer that keeps SQL's reused rows: wrong results.
+    if (handle.getClass().getName().equals(WeftShuffleHandle.class.getName())) {
+      throw new IllegalStateException(
+          "Weft's classes are loaded twice in this process. Pass its jar only when submitting, and without spark.executor.userClassPathFirst.");
+    }
+    return false;
   }
 }

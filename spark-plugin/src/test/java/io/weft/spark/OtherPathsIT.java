@@ -2,6 +2,8 @@ package io.weft.spark;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import io.weft.fabric.testing.OpaqueTransport;
+import io.weft.spark.plugin.WeftRuntime;
 import io.weft.spark.report.Fallback;
 import io.weft.spark.testing.Cluster;
 import io.weft.spark.testing.DriverLog;
@@ -9,6 +11,7 @@ import io.weft.spark.testing.Payloads;
 import io.weft.spark.testing.TaskLog;
 import io.weft.spark.testing.Traffic;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.List;
 import java.util.Map;
 import org.apache.spark.SparkEnv;
@@ -82,8 +85,28 @@ class OtherPathsIT {
 
   @Test
   void inMemoryThatHasNoAddress() {
-    try (Cluster cluster = Cluster.weft("spark.weft.transports=opaque")) {
+    try (Cluster cluster =
+        Cluster.weft("spark.weft.transports=opaque", "spark.executor.userClassPathFirst=true")) {
       runScenarios(cluster).assertInMemory("opaque");
+      assertThat(cluster.report().fallbacks()).isEmpty();
+
+      cluster.removeAllShuffles();
+      cluster.onEachExecutor(
+          () -> {
+            System.setProperty(OpaqueTransport.REFUSE_IMPORTS, "true");
+            // Regions that the peer has opened already would go on working.
+            return WeftRuntime.require().fabric().heap().retireIdle(Duration.ZERO);
+          });
+      try (TaskLog tasks = new TaskLog(cluster)) {
+        assertThat(Payloads.checksum(Payloads.shuffled(cluster, 20, 8, 4)))
+            .isEqualTo(Payloads.expectedChecksum(20));
+        assertThat(tasks.fetchFailures()).isEmpty();
+      }
+      assertThat(cluster.report().readBytes().get("spark")).isPositive();
+      assertThat(cluster.report().fallbacks())
+          .singleElement()
+          .asString()
+          .contains("out of mappings");
     }
   }
 

@@ -33,9 +33,11 @@ public final class RddScenarios {
   public static final class Registrator implements KryoRegistrator {
     @Override
     public void registerClasses(Kryo kryo) {
-      // Stock Spark needs these too, when groupByKey spills.
+      // Stock Spark needs these too, when groupByKey and join spill.
       kryo.register(scala.reflect.ClassTag$.MODULE$.AnyRef().getClass());
+      kryo.register(scala.reflect.ClassTag$.MODULE$.Any().getClass());
       kryo.register(Object[].class);
+      kryo.register(org.apache.spark.util.collection.CompactBuffer[].class);
       kryo.register(
           Cell.class,
           new com.esotericsoftware.kryo.Serializer<Cell>() {

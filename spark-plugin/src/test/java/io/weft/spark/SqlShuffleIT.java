@@ -99,7 +99,7 @@ class SqlShuffleIT {
     Dataset<Row> rows =
         spark
             .range(0, 600_000, 1, 4)
-            .selectExpr("id", "id % 13 AS k", "repeat(string(id % 10), 80) AS s");
+            .selectExpr("id * 7 AS id", "id % 13 AS k", "repeat(string(id % 10), 80) AS s");
     Path files = folder.resolve(UUID.randomUUID().toString());
     rows.hint("rebalance", col("id")).write().parquet(files.toString());
     return List.of(

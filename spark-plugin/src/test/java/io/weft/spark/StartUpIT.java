@@ -10,6 +10,7 @@ import io.weft.spark.report.Fallback;
 import io.weft.spark.testing.Cluster;
 import io.weft.spark.testing.DriverLog;
 import io.weft.spark.testing.Payloads;
+import io.weft.spark.testing.Traffic;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -53,15 +54,33 @@ class StartUpIT {
     Path notAFolder = Files.createFile(folder.resolve("file"));
     try (Cluster cluster =
         Cluster.weft(
-            LOCAL,
-            "spark.weft.transports=ucx,shm,spark",
-            "spark.weft.heap.directory=" + notAFolder)) {
+            LOCAL, "spark.weft.transports=ucx,shm", "spark.weft.heap.directory=" + notAFolder)) {
       cluster
           .traffic(() -> Payloads.checksum(Payloads.shuffled(cluster, 1, 2, 2)))
           .assertInMemory("spark");
       assertThat(cluster.report().fallbacks())
           .extracting(Fallback::what)
           .containsExactly("the transport ucx", "the transport shm");
+    }
+  }
+
+  @Test
+  void aShuffleWithTooManyPartitionsAloneGoesSparksWay() {
+    try (Cluster cluster = Cluster.weft(LOCAL, "spark.weft.strict=false")) {
+      Traffic traffic =
+          cluster.traffic(
+              () ->
+                  assertThat(
+                          Payloads.checksum(Payloads.shuffled(cluster, 1, 1, 40_000).coalesce(2)))
+                      .isEqualTo(Payloads.expectedChecksum(1)));
+      assertThat(traffic.stock()).isGreaterThan(1_000_000);
+      assertThat(cluster.report().fallbacks())
+          .singleElement()
+          .asString()
+          .contains("shuffle 0", "40000 partitions");
+      cluster
+          .traffic(() -> Payloads.checksum(Payloads.shuffled(cluster, 1, 2, 2)))
+          .assertInMemory("shm");
     }
   }
 

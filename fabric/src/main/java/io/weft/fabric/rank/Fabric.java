@@ -161,6 +161,10 @@ public final class Fabric implements AutoCloseable {
     transports.forEach(Transport::sweep);
   }
 
+  public boolean isClosed() {
+    return closed.get();
+  }
+
   /** Leaves the fabric. Threads still using it get exceptions, never a fault. */
   @Override
   public void close() {

@@ -45,7 +45,7 @@ public record Member(Rank rank, Map<String, String> contacts, Map<Integer, Expor
     return new Member(rank, contacts, regions);
   }
 
-  private static void writeStrings(Map<String, String> strings, DataOutput out) throws IOException {
+  public static void writeStrings(Map<String, String> strings, DataOutput out) throws IOException {
     out.writeInt(strings.size());
     for (Map.Entry<String, String> entry : strings.entrySet()) {
       out.writeUTF(entry.getKey());
@@ -53,7 +53,7 @@ public record Member(Rank rank, Map<String, String> contacts, Map<Integer, Expor
     }
   }
 
-  private static Map<String, String> readStrings(DataInput in) throws IOException {
+  public static Map<String, String> readStrings(DataInput in) throws IOException {
     Map<String, String> strings = new HashMap<>();
     for (int left = in.readInt(); left > 0; left--) {
       strings.put(in.readUTF(), in.readUTF());

@@ -22,6 +22,9 @@ import java.util.Optional;
 public final class OpaqueTransport implements Transport {
   public static final String NAME = "opaque";
 
+  /** While this system property is true, peers are reachable but their regions cannot be opened. */
+  public static final String REFUSE_IMPORTS = "opaque.refuseImports";
+
   /** Lets settings name this transport. */
   public static final class Provider implements TransportProvider {
     @Override
@@ -74,6 +77,9 @@ public final class OpaqueTransport implements Transport {
     return new Link() {
       @Override
       public Window open(String key, long size) {
+        if (Boolean.getBoolean(REFUSE_IMPORTS)) {
+          throw new FabricException("out of mappings");
+        }
         try {
           if (!isGone(key)) {
             return new FileWindow(new File(key), size, false);

@@ -15,9 +15,11 @@ import java.io.IOException;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Consumer;
+import java.util.function.IntFunction;
 import org.apache.spark.api.plugin.PluginContext;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -30,6 +32,7 @@ final class DriverProtocol {
   private static final byte PUBLISH = 1;
   private static final byte FIND = 2;
   private static final byte FALLBACK = 3;
+  private static final byte PROFILE = 4;
 
   /** Well within what {@link DataOutput#writeUTF} takes. */
   private static final int LONGEST_REASON = 4000;
@@ -41,7 +44,11 @@ final class DriverProtocol {
   private DriverProtocol() {}
 
   /** The driver's side. */
-  static byte[] answer(byte[] message, Directory directory, Consumer<Fallback> fallbacks)
+  static byte[] answer(
+      byte[] message,
+      Directory directory,
+      Consumer<Fallback> fallbacks,
+      IntFunction<Map<String, String>> profiles)
       throws IOException {
     DataInput in = new DataInputStream(new ByteArrayInputStream(message));
     byte type = in.readByte();
@@ -50,6 +57,10 @@ final class DriverProtocol {
       case FALLBACK -> fallbacks.accept(new Fallback(in.readUTF(), in.readUTF(), in.readUTF()));
       case FIND -> {
         return find(in, directory);
+      }
+      case PROFILE -> {
+        Map<String, String> settings = profiles.apply(in.readInt());
+        return encode(out -> Member.writeStrings(settings, out));
       }
       default -> throw new IOException("unknown message type " + type);
     }
@@ -116,6 +127,14 @@ final class DriverProtocol {
           members.add(Member.readFrom(reply));
         }
         return members;
+      } catch (IOException e) {
+        throw new FabricException("the driver's reply is damaged", e);
+      }
+    }
+
+    Map<String, String> profileSettings(int profileId) {
+      try {
+        return Member.readStrings(ask(PROFILE, out -> out.writeInt(profileId)));
       } catch (IOException e) {
         throw new FabricException("the driver's reply is damaged", e);
       }

@@ -23,6 +23,7 @@ final class Installation {
   private static final String MANAGER = "io.weft.spark.WeftShuffleManager";
   private static final Set<String> STOCK_MANAGERS =
       Set.of("sort", "tungsten-sort", SortShuffleManager.class.getName().toLowerCase(Locale.ROOT));
+  private static final String MIGRATION_KEY = "spark.storage.decommission.shuffleBlocks.enabled";
   private static final String STORAGE_KEY = "spark.shuffle.sort.io.plugin.class";
   private static final String STOCK_STORAGE =
       "org.apache.spark.shuffle.sort.io.LocalDiskShuffleDataIO";
@@ -75,6 +76,7 @@ final class Installation {
   private boolean installShuffle(Consumer<Fallback> fallbacks) {
     checkManager();
     checkFeaturesThatNeedStockFiles();
+    checkClassLoading();
     Optional<ContainerRequest> container = ContainerRequest.of(spark, /* isDriver= */ false);
     if (obstacles.isEmpty() && container.isPresent()) {
       makeRoomIn(container.get(), fallbacks);
@@ -84,13 +86,17 @@ final class Installation {
       return true;
     }
     if (conf.get(Settings.STRICT)) {
-      throw new IllegalStateException(
-          Settings.STRICT.key()
-              + " forbids this: "
-              + obstacles.stream().map(Fallback::toString).collect(Collectors.joining(" ")));
+      throw forbidden(obstacles);
     }
     obstacles.forEach(fallbacks);
     return false;
+  }
+
+  static IllegalStateException forbidden(List<Fallback> fallbacks) {
+    return new IllegalStateException(
+        Settings.STRICT.key()
+            + " forbids this: "
+            + fallbacks.stream().map(Fallback::toString).collect(Collectors.joining(" ")));
   }
 
   private void checkManager() {
@@ -119,14 +125,21 @@ final class Installation {
     refuse(
         "spark.shuffle.useOldFetchProtocol",
         "the old protocol gives all attempts of a map task one id");
-    if (spark.getBoolean("spark.storage.decommission.enabled", false)) {
-      refuse(
-          "spark.storage.decommission.shuffleBlocks.enabled",
-          "decommissioning migrates only Spark's own files");
+    if (spark.getBoolean("spark.storage.decommission.enabled", false)
+        && spark.getBoolean(MIGRATION_KEY, true)) {
+      stepAside(
+          "decommissioning migrates only Spark's own files", "set " + MIGRATION_KEY + "=false");
     }
     String storage = spark.get(STORAGE_KEY, STOCK_STORAGE);
     if (!storage.equals(STOCK_STORAGE)) {
       stepAside(storage + " stores the shuffles", "unset " + STORAGE_KEY);
+    }
+  }
+
+  /** In these modes, tasks get a class loader of their own with the application's jars in it. */
+  private void checkClassLoading() {
+    if (spark.get("spark.master", "").matches("local(\\[.*)?") || ContainerRequest.isYarn(spark)) {
+      refuse("spark.executor.userClassPathFirst", "tasks would load a second copy of Weft");
     }
   }
 

@@ -35,7 +35,7 @@ final class Transports {
       }
     }
     if (!names.contains(SparkTransport.NAME)) {
-      started.add(new SparkTransport(endpoint, /* carriesData= */ false));
+      started.add(new SparkTransport(endpoint, /* carriesData= */ started.isEmpty()));
     }
     return started;
   }

@@ -5,19 +5,23 @@ import io.weft.fabric.rank.Rank;
 import io.weft.spark.conf.Settings;
 import io.weft.spark.conf.WeftConf;
 import io.weft.spark.net.Endpoint;
+import io.weft.spark.report.Fallback;
 import io.weft.spark.report.FallbackLog;
 import io.weft.spark.report.Report;
 import io.weft.spark.report.ShuffleCounters;
+import io.weft.spark.shuffle.format.WeftShuffleHandle;
 import java.io.IOException;
 import java.nio.file.Path;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
 import java.util.Optional;
-import java.util.concurrent.TimeoutException;
 import java.util.concurrent.atomic.AtomicReference;
-import java.util.concurrent.atomic.LongAdder;
+import org.apache.spark.ShuffleDependency;
 import org.apache.spark.SparkContext;
 import org.apache.spark.scheduler.SparkListener;
 import org.apache.spark.scheduler.SparkListenerExecutorRemoved;
-import org.apache.spark.scheduler.SparkListenerTaskEnd;
+import org.apache.spark.shuffle.ShuffleHandle;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -27,11 +31,14 @@ public final class WeftDriver {
   private static final Logger LOG = LoggerFactory.getLogger(WeftDriver.class);
   private static final AtomicReference<@Nullable WeftDriver> CURRENT = new AtomicReference<>();
 
+  /** Beyond this, frames get so short that a task's index of them could fill the JVM's heap. */
+  private static final int MOST_PARTITIONS = 1 << 15;
+
   private final SparkContext spark;
   private final WeftConf conf;
   private final LocalDirectory directory = new LocalDirectory();
   private final FallbackLog fallbacks = new FallbackLog();
-  private final LongAdder stockBytes = new LongAdder();
+  private final StockShuffles stockShuffles;
   private final ShuffleCounters counters;
   private final boolean carriesShuffles;
   private final WeftRuntime runtime;
@@ -48,14 +55,13 @@ public final class WeftDriver {
         new Endpoint.Address(
             spark.conf().get("spark.driver.bindAddress", host), host, conf.get(Settings.PORT));
     this.runtime = WeftRuntime.start(spark.env(), conf, address, directory, fallbacks);
-    if (carriesShuffles) {
-      runtime.carryShuffles(counters);
-    }
+    this.stockShuffles = new StockShuffles(/* all= */ !carriesShuffles);
   }
 
   static WeftDriver start(SparkContext spark) {
     WeftDriver driver = new WeftDriver(spark);
     spark.addSparkListener(driver.new Listener());
+    spark.addSparkListener(driver.stockShuffles);
     CURRENT.set(driver);
     return driver;
   }
@@ -64,20 +70,51 @@ public final class WeftDriver {
     return Optional.ofNullable(CURRENT.get());
   }
 
+  /** Weft's handle if it carries this shuffle, or else {@code stock}. */
+  public ShuffleHandle chooseHandle(ShuffleHandle stock, ShuffleDependency<?, ?, ?> dependency) {
+    if (!carriesShuffles) {
+      return stock;
+    }
+    int partitions = dependency.partitioner().numPartitions();
+    if (partitions <= MOST_PARTITIONS) {
+      return new WeftShuffleHandle<>(stock, dependency, counters);
+    }
+    Fallback fallback =
+        new Fallback(
+            "shuffle " + stock.shuffleId(),
+            "it has " + partitions + " partitions",
+            "use at most " + MOST_PARTITIONS);
+    if (conf.get(Settings.STRICT)) {
+      throw Installation.forbidden(List.of(fallback));
+    }
+    fallbacks.accept(fallback);
+    stockShuffles.add(stock.shuffleId());
+    return stock;
+  }
+
   /** The figures of the jobs that have ended so far. */
   public Report report() {
-    if (!carriesShuffles) {
-      try {
-        spark.listenerBus().waitUntilEmpty();
-      } catch (TimeoutException e) {
-        LOG.warn("Spark's listeners are behind, so Weft's count of stock bytes may be low");
-      }
-    }
-    return Report.of(counters, stockBytes.sum(), directory.peakBytes(), fallbacks.all());
+    return Report.of(counters, stockShuffles.bytes(spark), directory.peakBytes(), fallbacks.all());
   }
 
   byte[] answer(byte[] message) throws IOException {
-    return DriverProtocol.answer(message, directory, fallbacks);
+    return DriverProtocol.answer(message, directory, fallbacks, this::profileSettings);
+  }
+
+  /** The memory settings that a resource profile overrides for its executors. */
+  private Map<String, String> profileSettings(int profileId) {
+    var requests =
+        spark.resourceProfileManager().resourceProfileFromId(profileId).executorResourcesJMap();
+    Map<String, String> settings = new HashMap<>();
+    requests.forEach(
+        (name, request) -> {
+          if (name.equals("memory")
+              || name.equals("memoryOverhead")
+              || name.equals("pyspark.memory")) {
+            settings.put("spark.executor." + name, request.amount() + "m");
+          }
+        });
+    return settings;
   }
 
   void stop() {
@@ -114,13 +151,6 @@ public final class WeftDriver {
       Rank rank = new Rank(event.executorId());
       directory.leave(rank);
       runtime.fabric().forget(rank);
-    }
-
-    @Override
-    public void onTaskEnd(SparkListenerTaskEnd event) {
-      if (!carriesShuffles && event.taskInfo().successful() && event.taskMetrics() != null) {
-        stockBytes.add(event.taskMetrics().shuffleWriteMetrics().bytesWritten());
-      }
     }
   }
 }

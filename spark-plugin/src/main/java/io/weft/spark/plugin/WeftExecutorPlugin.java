@@ -4,6 +4,7 @@ import io.weft.spark.conf.Settings;
 import io.weft.spark.conf.WeftConf;
 import io.weft.spark.net.Endpoint;
 import java.util.Map;
+import org.apache.spark.SparkConf;
 import org.apache.spark.SparkEnv;
 import org.apache.spark.api.plugin.ExecutorPlugin;
 import org.apache.spark.api.plugin.PluginContext;
@@ -20,12 +21,14 @@ public final class WeftExecutorPlugin implements ExecutorPlugin {
       return;
     }
     SparkEnv env = SparkEnv.get();
-    WeftConf conf = new WeftConf(context.conf());
+    ExecutorArguments arguments = ExecutorArguments.ofThisProcess();
+    DriverProtocol.Client driver = new DriverProtocol.Client(context);
+    SparkConf spark = context.conf().clone();
+    arguments.resourceProfileId().ifPresent(id -> driver.profileSettings(id).forEach(spark::set));
+    WeftConf conf = new WeftConf(spark);
     String host = env.blockManager().blockManagerId().host();
     Endpoint.Address address =
-        new Endpoint.Address(
-            context.conf().get("spark.executor.bindAddress", host), host, conf.get(Settings.PORT));
-    DriverProtocol.Client driver = new DriverProtocol.Client(context);
+        new Endpoint.Address(arguments.bindAddress().orElse(host), host, conf.get(Settings.PORT));
     runtime = WeftRuntime.start(env, conf, address, driver, driver);
   }
 

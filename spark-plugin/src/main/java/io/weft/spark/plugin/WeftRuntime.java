@@ -10,7 +10,6 @@ import io.weft.spark.conf.HeapBudget;
 import io.weft.spark.conf.WeftConf;
 import io.weft.spark.net.Endpoint;
 import io.weft.spark.report.Fallback;
-import io.weft.spark.report.ShuffleCounters;
 import io.weft.spark.shuffle.ShuffleService;
 import java.io.File;
 import java.nio.file.Path;
@@ -19,8 +18,6 @@ import java.util.Optional;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.Consumer;
 import java.util.function.Supplier;
-import java.util.regex.Matcher;
-import java.util.regex.Pattern;
 import org.apache.spark.SparkEnv;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
@@ -29,14 +26,12 @@ import org.slf4j.LoggerFactory;
 /** Everything that Weft runs in one process. In local mode, driver and executor share it. */
 public final class WeftRuntime implements AutoCloseable {
   private static final Logger LOG = LoggerFactory.getLogger(WeftRuntime.class);
-  private static final Pattern CORES_ARGUMENT = Pattern.compile(" --cores (\\d+)");
 
   /** Spark creates the shuffle manager by name, before or after the plugin, so they meet here. */
   private static final AtomicReference<@Nullable WeftRuntime> CURRENT = new AtomicReference<>();
 
   private final Fabric fabric;
   private final ShuffleService shuffles;
-  private volatile @Nullable ShuffleCounters shuffleCounters;
 
   private WeftRuntime(Fabric fabric, ShuffleService shuffles) {
     this.fabric = fabric;
@@ -52,7 +47,10 @@ public final class WeftRuntime implements AutoCloseable {
     Rank rank = new Rank(env.executorId());
     boolean isDriver = isDriver(env.executorId());
     int processors = Runtime.getRuntime().availableProcessors();
-    int cores = Math.min(processors, isDriver ? processors : executorCores(processors));
+    int cores =
+        Math.min(
+            processors,
+            isDriver ? processors : ExecutorArguments.ofThisProcess().cores().orElse(processors));
     HeapBudget budget =
         new HeapBudget(
             conf,
@@ -79,12 +77,6 @@ public final class WeftRuntime implements AutoCloseable {
     return executorId.equals("driver");
   }
 
-  /** A standalone worker tells an executor its cores only on the command line. */
-  private static int executorCores(int byDefault) {
-    Matcher argument = CORES_ARGUMENT.matcher(System.getProperty("sun.java.command", ""));
-    return argument.find() ? Integer.parseInt(argument.group(1)) : byDefault;
-  }
-
   public static Optional<WeftRuntime> current() {
     return Optional.ofNullable(CURRENT.get());
   }
@@ -100,15 +92,6 @@ public final class WeftRuntime implements AutoCloseable {
 
   public ShuffleService shuffles() {
     return shuffles;
-  }
-
-  /** Present on the driver if Weft carries the application's shuffles. */
-  public Optional<ShuffleCounters> shuffleCounters() {
-    return Optional.ofNullable(shuffleCounters);
-  }
-
-  void carryShuffles(ShuffleCounters counters) {
-    shuffleCounters = counters;
   }
 
   @Override

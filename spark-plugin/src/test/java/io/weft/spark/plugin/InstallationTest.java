@@ -29,10 +29,10 @@ class InstallationTest {
     "spark.shuffle.push.enabled, true",
     "spark.shuffle.service.enabled, true",
     "spark.shuffle.useOldFetchProtocol, true",
-    "spark.storage.decommission.shuffleBlocks.enabled, true"
+    "spark.executor.userClassPathFirst, true"
   })
   void stepsAsideNamingTheSetting(String key, String value) {
-    conf.set("spark.storage.decommission.enabled", "true").set(key, value);
+    conf.setMaster("local[2]").set(key, value);
     assertThat(install()).isFalse();
     assertThat(fallbacks).singleElement().extracting(Fallback::remedy).asString().contains(key);
     assertThat(conf.get("spark.shuffle.manager", "")).doesNotContain("weft");
@@ -61,6 +61,14 @@ class InstallationTest {
     assertThat(install()).isTrue();
     assertThat(conf.get("spark.executor.memoryOverhead")).isEqualTo((1024 + 2048) + "m");
     assertThat(fallbacks).isEmpty();
+  }
+
+  @Test
+  void decommissioningMigratesShufflesUnlessToldNotTo() {
+    conf.set("spark.storage.decommission.enabled", "true");
+    assertThat(install()).isFalse();
+    conf.set("spark.storage.decommission.shuffleBlocks.enabled", "false");
+    assertThat(install()).isTrue();
   }
 
   @Test

@@ -1,5 +1,6 @@
 package io.weft.spark.shuffle.read;
 
+import io.weft.fabric.FabricException;
 import io.weft.fabric.rank.Peer;
 import io.weft.spark.shuffle.format.Frame;
 import io.weft.spark.shuffle.format.FrameCursor;
@@ -42,13 +43,23 @@ final class DirectLeg implements Leg {
           cursor = new FrameCursor(location.bytesAt(owner), location.index(), wanted.range());
         }
         return cursor.nextRun(into);
-      } catch (OutputMovedException e) {
-        owners.noteMoved(shuffleId, wanted.range().mapId());
-        int framesRead = cursor == null ? 0 : cursor.framesRead();
-        remainder = new ServedLeg(owners, owner, shuffleId, List.of(wanted), framesRead, metrics);
+      } catch (FabricException e) {
+        return resumeServed(into, e);
       }
     }
     return remainder.next(into);
+  }
+
+  /** The owner serves the rest; if it has died, that fails in its turn. */
+  private boolean resumeServed(Frame into, FabricException cause) {
+    owners.noteMoved(shuffleId, wanted.range().mapId());
+    int framesRead = cursor == null ? 0 : cursor.framesRead();
+    remainder = new ServedLeg(owners, owner, shuffleId, List.of(wanted), framesRead, metrics);
+    boolean more = remainder.next(into);
+    if (!(cause instanceof OutputMovedException)) {
+      owners.reportFailedGet(owner, cause);
+    }
+    return more;
   }
 
   @Override

@@ -110,6 +110,15 @@ public final class Owners {
     };
   }
 
+  void reportFailedGet(Peer owner, FabricException cause) {
+    fallbacks.accept(
+        new Fallback(
+            "some reads over " + owner.transport().name(),
+            "executor %s cannot open a region of executor %s: %s"
+                .formatted(fabric.self().rank(), owner.rank(), cause.getMessage()),
+            "raise the executors' limits on open files, mappings and address space"));
+  }
+
   private void reportRefusals(Peer owner) {
     owner
         .refusals()

@@ -136,9 +136,9 @@ final class ShuffleFrames implements FrameSource {
 
   /** Makes Spark recompute the owner's output; any other exception would only retry this task. */
   private RuntimeException fetchFailure(Wanted wanted, FabricException cause) {
-    // A task that was killed while waiting must not cost a healthy executor its output.
+    // A killed task or a stopping executor must not cost a healthy peer its output.
     context.killTaskIfInterrupted();
-    if (context.isCompleted()) {
+    if (context.isCompleted() || owners.fabric().isClosed()) {
       return cause;
     }
     BlockRange range = wanted.range();
