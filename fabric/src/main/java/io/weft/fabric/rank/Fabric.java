@@ -152,13 +152,12 @@ public final class Fabric implements AutoCloseable {
     return member;
   }
 
-  /** Lets go of a rank that has left, and removes what it left behind on this host. */
-  public void forget(Rank departed) {
+  /** Lets go of a rank that has left. */
+  private void forget(Rank departed) {
     RemotePeer peer = peers.remove(departed);
     if (peer != null) {
       peer.close();
     }
-    transports.forEach(Transport::sweep);
   }
 
   public boolean isClosed() {
@@ -181,6 +180,7 @@ public final class Fabric implements AutoCloseable {
   private void tidy(Duration regionIdleTime) {
     try {
       peers.values().forEach(RemotePeer::dropGoneRegions);
+      transports.forEach(Transport::sweep);
       heap.retireIdle(regionIdleTime);
     } catch (RuntimeException e) {
       // An exception would cancel every later round.

@@ -148,9 +148,7 @@ public final class WeftDriver {
   private final class Listener extends SparkListener {
     @Override
     public void onExecutorRemoved(SparkListenerExecutorRemoved event) {
-      Rank rank = new Rank(event.executorId());
-      directory.leave(rank);
-      runtime.fabric().forget(rank);
+      directory.leave(new Rank(event.executorId()));
     }
   }
 }

@@ -67,8 +67,4 @@ public final class ShuffleService {
     store.remove(shuffleId);
     owners.forget(shuffleId);
   }
-
-  public MapOutputStore store() {
-    return store;
-  }
 }

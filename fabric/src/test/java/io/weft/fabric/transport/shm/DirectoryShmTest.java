@@ -1,6 +1,7 @@
 package io.weft.fabric.transport.shm;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.awaitility.Awaitility.await;
 
 import io.weft.fabric.heap.Block;
 import io.weft.fabric.rank.Fabric;
@@ -39,12 +40,12 @@ class DirectoryShmTest extends TransportConformance {
   }
 
   @Test
-  void aNewRankSweepsOnlyRegionFilesThatNobodyHolds() throws Exception {
+  void ranksSweepOnlyRegionFilesThatNobodyHolds() throws Exception {
     Block block = owner.heap().allocate(8);
     Path orphan = Files.createFile(folder.resolve("weft-" + UUID.randomUUID() + ".region"));
     Path unrelated = Files.createFile(folder.resolve("weft-notes.txt"));
+    await().until(() -> !Files.exists(orphan));
     Fabric late = join("late");
-    assertThat(orphan).doesNotExist();
     assertThat(unrelated).exists();
     assertThat(late.peer(new Rank("owner")).window(block.regionId()).getSignal(0)).isZero();
   }

@@ -138,7 +138,7 @@ public final class MapOutputStore {
    *
    * @return the bytes moved, or empty if there was no such output
    */
-  public OptionalLong spillColdest(int keptShuffleId) {
+  OptionalLong spillColdest(int keptShuffleId) {
     Shuffle shuffle;
     Entry entry;
     synchronized (this) {
