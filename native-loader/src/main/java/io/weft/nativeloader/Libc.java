@@ -24,6 +24,11 @@ public final class Libc {
   private static final int F_SEAL_SHRINK = 2;
   private static final int PROT_READ_WRITE = 3;
   private static final int MAP_SHARED = 1;
+  private static final int MAP_PRIVATE = 2;
+  private static final int MAP_FIXED = 0x10;
+  private static final int MAP_ANONYMOUS = 0x20;
+  private static final int MAP_NORESERVE = 0x4000;
+  private static final int BLANK = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
   private static final int LOCK_SH = 1;
   private static final int LOCK_EX = 2;
   private static final int LOCK_NB = 4;
@@ -125,6 +130,22 @@ public final class Libc {
   /** Maps the file shared and writable, and returns its address. */
   public long map(int fd, long size) {
     return call("mmap", () -> calls.mmap(0, size, PROT_READ_WRITE, MAP_SHARED, fd, 0));
+  }
+
+  /** Maps zeros that take no memory until they are written, and returns their address. */
+  public long mapBlank(long size) {
+    return call("mmap", () -> calls.mmap(0, size, PROT_READ_WRITE, BLANK, -1, 0));
+  }
+
+  /** Replaces whatever is mapped at {@code address} with such zeros, in one step. */
+  public void blankAt(long address, long size) {
+    call("mmap", () -> calls.mmap(address, size, PROT_READ_WRITE, BLANK | MAP_FIXED, -1, 0));
+  }
+
+  /** Replaces whatever is mapped at {@code address}. Unless shared, writes never reach the file. */
+  public void mapAt(long address, long size, int fd, long offset, boolean shared) {
+    int flags = MAP_FIXED | (shared ? MAP_SHARED : MAP_PRIVATE | MAP_NORESERVE);
+    call("mmap", () -> calls.mmap(address, size, PROT_READ_WRITE, flags, fd, offset));
   }
 
   public void unmap(long address, long size) {

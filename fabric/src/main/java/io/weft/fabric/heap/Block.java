@@ -1,7 +1,9 @@
 package io.weft.fabric.heap;
 
+import io.weft.fabric.memory.HostWindow;
 import java.nio.ByteBuffer;
 import java.util.Objects;
+import java.util.OptionalLong;
 
 /** A piece of this rank's heap. Peers know it as a region id and an offset. */
 public final class Block {
@@ -38,6 +40,17 @@ public final class Block {
   public void get(long position, ByteBuffer target) {
     Objects.checkFromIndexSize(position, target.remaining(), size);
     region.memory().get(offset + position, target);
+  }
+
+  /** The block's address, if its memory has one. It stays mapped until {@link #unpin}. */
+  public OptionalLong pin() {
+    return region.memory() instanceof HostWindow host
+        ? OptionalLong.of(host.pin() + offset)
+        : OptionalLong.empty();
+  }
+
+  public void unpin() {
+    ((HostWindow) region.memory()).unpin();
   }
 
   void resize(long newSize) {

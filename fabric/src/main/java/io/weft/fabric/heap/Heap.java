@@ -2,12 +2,14 @@ package io.weft.fabric.heap;
 
 import static java.util.Objects.requireNonNull;
 
+import io.weft.fabric.memory.Window;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.concurrent.CopyOnWriteArrayList;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -35,7 +37,19 @@ public final class Heap {
     }
   }
 
+  /** Gives up heap memory that can be had again another way, such as from disk. */
+  @FunctionalInterface
+  public interface Evictor {
+    /** Returns false if there was nothing left to give up. */
+    boolean evictSome();
+  }
+
+  private interface Attempt<T> {
+    T run() throws HeapFullException;
+  }
+
   private final Regions regions;
+  private final List<Evictor> evictors = new CopyOnWriteArrayList<>();
 
   /** Held while committing, which is slow, so that frees and recycled allocations go on. */
   private final Object growthLock = new Object();
@@ -60,6 +74,51 @@ public final class Heap {
     synchronized (growthLock) {
       block = recycle(aligned);
       return block != null ? block : allocateIn(grow(aligned), aligned);
+    }
+  }
+
+  /** As {@link #allocate}, for data that cannot spill: it takes the place of data that can. */
+  public Block allocateEvicting(long size) throws HeapFullException {
+    return evicting(size, () -> allocate(size));
+  }
+
+  /**
+   * Commits zeroed memory that is never used for anything else, so that a peer's late put can harm
+   * nothing. The caller must {@link #retire} it.
+   */
+  public Region commitDedicated(long size) throws HeapFullException {
+    return evicting(size, () -> commit(size, size));
+  }
+
+  /** Offers the caller's own memory to peers, until {@link #retire} closes the window. */
+  public Region adopt(Window memory) {
+    return regions.adopt(memory);
+  }
+
+  /** Retiring twice is harmless. */
+  public void retire(Region dedicatedOrAdopted) {
+    regions.retire(dedicatedOrAdopted);
+  }
+
+  /** Evictors are asked in the order in which they were added. */
+  public void addEvictor(Evictor evictor) {
+    evictors.add(evictor);
+  }
+
+  /** The most that the rank may commit. */
+  public long limit() {
+    return regions.limit();
+  }
+
+  private <T> T evicting(long size, Attempt<T> attempt) throws HeapFullException {
+    while (true) {
+      try {
+        return attempt.run();
+      } catch (HeapFullException full) {
+        if (size > regions.limit() || evictors.stream().noneMatch(Evictor::evictSome)) {
+          throw full;
+        }
+      }
     }
   }
 
@@ -116,7 +175,10 @@ public final class Heap {
   private Region grow(long needed) throws HeapFullException {
     // Growing by a quarter keeps both the region count and the unused part small.
     long quarter = regions.committedBytes() / 4 & -MIN_REGION;
-    long preferred = Math.max(MIN_REGION, Math.min(quarter, MAX_REGION));
+    return commit(needed, Math.max(MIN_REGION, Math.min(quarter, MAX_REGION)));
+  }
+
+  private Region commit(long needed, long preferred) throws HeapFullException {
     try {
       return regions.commit(needed, preferred);
     } catch (HeapFullException full) {

@@ -10,6 +10,11 @@ public interface MemoryBudget {
    */
   long headroom();
 
+  /** What a user can do about reaching {@code limit}. */
+  default String remedy(HeapFullException.Limit limit) {
+    return "give the heap more memory";
+  }
+
   /** A budget that heeds nothing but its limit. */
   static MemoryBudget fixed(long limit) {
     return new MemoryBudget() {

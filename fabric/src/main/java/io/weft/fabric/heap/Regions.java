@@ -37,27 +37,39 @@ public final class Regions implements AutoCloseable {
 
   /** Commits about {@code preferred} bytes, or as few as {@code needed} where memory is short. */
   synchronized Region commit(long needed, long preferred) throws HeapFullException {
-    if (closed) {
-      throw new FabricException("the heap is closed");
-    }
+    requireOpen();
     long least = wholePages(Math.min(needed, Long.MAX_VALUE - PAGE) + PAGE - 1);
     long left = budget.limit() - committedBytes.get();
     if (least > left) {
-      throw new HeapFullException(
+      throw full(
           HeapFullException.Limit.BUDGET,
           "the heap has reached its limit of " + Sizes.format(budget.limit()));
     }
     long headroom = budget.headroom();
     if (least > headroom) {
-      throw new HeapFullException(
+      throw full(
           HeapFullException.Limit.HEADROOM,
           "the host or container has no memory to spare beyond the heap's "
               + Sizes.format(committedBytes.get()));
     }
     long size = Math.max(least, wholePages(Math.min(preferred, Math.min(left, headroom))));
-    Region region = new Region(nextId++, commitUpTo(least, size));
+    Window memory = commitUpTo(least, size);
+    return add(new Region(nextId++, memory, memory.size()));
+  }
+
+  /** Offers memory that the caller owns. It is outside the budget. */
+  synchronized Region adopt(Window memory) {
+    requireOpen();
+    return add(new Region(nextId++, memory, /* committedBytes= */ 0));
+  }
+
+  long limit() {
+    return budget.limit();
+  }
+
+  private Region add(Region region) {
     live.put(region.id(), region);
-    committedBytes.addAndGet(region.size());
+    committedBytes.addAndGet(region.committedBytes());
     try {
       listener.committed(region);
     } catch (RuntimeException e) {
@@ -67,12 +79,22 @@ public final class Regions implements AutoCloseable {
     return region;
   }
 
+  private void requireOpen() {
+    if (closed) {
+      throw new FabricException("the heap is closed");
+    }
+  }
+
+  private HeapFullException full(HeapFullException.Limit limit, String reason) {
+    return new HeapFullException(limit, reason, budget.remedy(limit));
+  }
+
   private Window commitUpTo(long least, long size) throws HeapFullException {
     try {
       return source.commit(size);
     } catch (FabricException e) {
       if (size == least) {
-        throw new HeapFullException(HeapFullException.Limit.SOURCE, String.valueOf(e.getMessage()));
+        throw full(HeapFullException.Limit.SOURCE, String.valueOf(e.getMessage()));
       }
       return commitUpTo(least, Math.max(least, wholePages(size / 4)));
     }
@@ -84,7 +106,7 @@ public final class Regions implements AutoCloseable {
         listener.retiring(region);
       } finally {
         region.memory().close();
-        committedBytes.addAndGet(-region.size());
+        committedBytes.addAndGet(-region.committedBytes());
       }
     }
   }

@@ -1,6 +1,7 @@
 package io.weft.fabric.memory;
 
 import io.weft.fabric.FabricException;
+import java.lang.ref.Reference;
 import java.nio.ByteBuffer;
 import java.util.Objects;
 
@@ -26,6 +27,53 @@ public final class HostWindow implements Window {
       throw new FabricException("the system refused " + size + " bytes", e);
     }
     return new HostWindow(address, size, () -> RawMemory.free(address));
+  }
+
+  /** A window on a direct buffer's remaining bytes, which keeps the buffer until it is released. */
+  public static HostWindow over(ByteBuffer direct, Runnable released) {
+    if (!direct.isDirect() || direct.isReadOnly()) {
+      throw new IllegalArgumentException("the buffer must be direct and writable");
+    }
+    return new HostWindow(
+        RawMemory.addressOf(direct),
+        direct.remaining(),
+        () -> {
+          try {
+            released.run();
+          } finally {
+            Reference.reachabilityFence(direct);
+          }
+        });
+  }
+
+  /**
+   * Returns the first byte's address, which stays valid, also past a close, until {@link #unpin}.
+   */
+  public long pin() {
+    uses.enter();
+    return address;
+  }
+
+  public void unpin() {
+    uses.exit();
+  }
+
+  /** A buffer that keeps the memory until it has been garbage collected. */
+  public ByteBuffer view(long offset, int length) {
+    long start = enter(offset, length);
+    Object keeper = new Object();
+    Garbage.whenCollected(keeper, uses::exit);
+    return RawMemory.wrap(start, length, keeper);
+  }
+
+  /** Returns the word as it was before. */
+  public long apply(long offset, Atomic atomic) {
+    long word = enter(offset, Long.BYTES);
+    try {
+      return RawMemory.apply(word, atomic);
+    } finally {
+      uses.exit();
+    }
   }
 
   @Override

@@ -5,13 +5,17 @@ import java.lang.ref.Reference;
 import java.lang.reflect.Field;
 import java.nio.Buffer;
 import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
 import org.jspecify.annotations.Nullable;
 import sun.misc.Unsafe;
 
 /** The only class that touches memory by address. Callers check bounds and lifetimes. */
 final class RawMemory {
   private static final Unsafe UNSAFE = findUnsafe();
-  private static final long BUFFER_ADDRESS = findBufferAddress();
+  private static final ByteBuffer NO_BYTES = ByteBuffer.allocateDirect(0);
+  private static final long BUFFER_ADDRESS = fieldOffset(Buffer.class, "address");
+  private static final long BUFFER_CAPACITY = fieldOffset(Buffer.class, "capacity");
+  private static final long BUFFER_ATTACHMENT = fieldOffset(NO_BYTES.getClass(), "att");
 
   /** A copy delays garbage collection until it ends, so long ones go in pieces. */
   private static final int COPY_PIECE = 1 << 20;
@@ -66,6 +70,59 @@ final class RawMemory {
     VarHandle.fullFence();
   }
 
+  static long readLong(long address) {
+    return UNSAFE.getLong(address);
+  }
+
+  static void writeLong(long address, long value) {
+    UNSAFE.putLong(address, value);
+  }
+
+  static int readInt(long address) {
+    return UNSAFE.getInt(address);
+  }
+
+  static void writeInt(long address, int value) {
+    UNSAFE.putInt(address, value);
+  }
+
+  /** Returns the word as it was before. Ordered against every other access of this thread. */
+  static long apply(long address, Atomic atomic) {
+    // A misaligned atomic access is a fatal fault on aarch64.
+    if (address % Long.BYTES != 0) {
+      throw new IllegalArgumentException("an atomic word must lie at a multiple of 8");
+    }
+    VarHandle.fullFence();
+    return switch (atomic.kind()) {
+      case READ -> UNSAFE.getLongVolatile(null, address);
+      case SWAP -> UNSAFE.getAndSetLong(null, address, atomic.operand());
+      case ADD -> UNSAFE.getAndAddLong(null, address, atomic.operand());
+      case COMPARE_AND_SWAP -> compareAndSwap(address, atomic.expected(), atomic.operand());
+    };
+  }
+
+  private static long compareAndSwap(long address, long expected, long value) {
+    long found;
+    do {
+      found = UNSAFE.getLongVolatile(null, address);
+    } while (found == expected && !UNSAFE.compareAndSwapLong(null, address, expected, value));
+    return found;
+  }
+
+  /** A little-endian buffer on the range. It and all its slices keep {@code keeper} reachable. */
+  static ByteBuffer wrap(long address, int length, Object keeper) {
+    ByteBuffer buffer = NO_BYTES.duplicate();
+    UNSAFE.putLong(buffer, BUFFER_ADDRESS, address);
+    UNSAFE.putInt(buffer, BUFFER_CAPACITY, length);
+    UNSAFE.putObject(buffer, BUFFER_ATTACHMENT, keeper);
+    return buffer.clear().order(ByteOrder.LITTLE_ENDIAN);
+  }
+
+  /** Of the byte at a direct buffer's position. */
+  static long addressOf(ByteBuffer direct) {
+    return offset(direct);
+  }
+
   private static void copy(
       @Nullable Object from, long fromOffset, @Nullable Object to, long toOffset, int length) {
     for (long done = 0; done < length; done += COPY_PIECE) {
@@ -97,11 +154,11 @@ final class RawMemory {
     }
   }
 
-  private static long findBufferAddress() {
+  private static long fieldOffset(Class<?> owner, String name) {
     try {
-      return UNSAFE.objectFieldOffset(Buffer.class.getDeclaredField("address"));
+      return UNSAFE.objectFieldOffset(owner.getDeclaredField(name));
     } catch (NoSuchFieldException e) {
-      throw new LinkageError("this JVM's direct buffers have no address field", e);
+      throw new LinkageError("this JVM's direct buffers have no field " + name, e);
     }
   }
 }

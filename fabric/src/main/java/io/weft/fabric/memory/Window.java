@@ -22,12 +22,16 @@ public interface Window extends AutoCloseable {
   /** Returns once the bytes are in the region. */
   void put(long offset, ByteBuffer source);
 
-  /** Starts a get; {@code target} must be left alone until the result is complete. */
+  /**
+   * Starts a get. Once the result is complete or cancelled, {@code target} is not touched again.
+   */
   default CompletableFuture<Void> getAsync(long offset, ByteBuffer target) {
     return CompletableFuture.runAsync(() -> get(offset, target), Runnable::run);
   }
 
-  /** Starts a put; {@code source} must be left alone until the result is complete. */
+  /**
+   * Starts a put. Once the result is complete or cancelled, {@code source} is not touched again.
+   */
   default CompletableFuture<Void> putAsync(long offset, ByteBuffer source) {
     return CompletableFuture.runAsync(() -> put(offset, source), Runnable::run);
   }

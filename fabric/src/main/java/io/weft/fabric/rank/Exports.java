@@ -20,6 +20,7 @@ final class Exports implements Regions.Listener {
   private final Map<String, String> contacts = new HashMap<>();
   private final Map<Integer, Member.Exported> regions = new HashMap<>();
   private final Map<Integer, List<Transport.Export>> offers = new HashMap<>();
+  private long committedBytes;
   private volatile boolean leaving;
 
   Exports(Rank rank, List<Transport> transports, Directory directory) {
@@ -38,6 +39,7 @@ final class Exports implements Regions.Listener {
     Map<String, String> keys = new HashMap<>();
     List<Transport.Export> made = new ArrayList<>();
     offers.put(region.id(), made);
+    committedBytes += region.committedBytes();
     for (Transport transport : transports) {
       Optional<Transport.Export> offer = transport.export(region.id(), region.memory());
       if (offer.isPresent()) {
@@ -52,6 +54,7 @@ final class Exports implements Regions.Listener {
   @Override
   public synchronized void retiring(Region region) {
     regions.remove(region.id());
+    committedBytes -= region.committedBytes();
     requireNonNull(offers.remove(region.id())).forEach(offer -> offer.withdraw().run());
     try {
       publish();
@@ -62,7 +65,8 @@ final class Exports implements Regions.Listener {
 
   synchronized void publish() {
     if (!leaving) {
-      directory.publish(new Member(rank, Map.copyOf(contacts), Map.copyOf(regions)));
+      directory.publish(
+          new Member(rank, Map.copyOf(contacts), Map.copyOf(regions), committedBytes));
     }
   }
 

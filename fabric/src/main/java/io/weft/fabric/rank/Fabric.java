@@ -4,8 +4,11 @@ import io.weft.fabric.heap.GuardTable;
 import io.weft.fabric.heap.Heap;
 import io.weft.fabric.heap.MemoryBudget;
 import io.weft.fabric.heap.Regions;
+import io.weft.fabric.memory.BorrowedWindow;
 import io.weft.fabric.memory.HostWindow;
+import io.weft.fabric.memory.Mapping;
 import io.weft.fabric.memory.Window;
+import io.weft.fabric.transport.Liveness;
 import io.weft.fabric.transport.MemorySource;
 import io.weft.fabric.transport.Transport;
 import java.time.Duration;
@@ -15,6 +18,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.Executors;
 import java.util.concurrent.ScheduledExecutorService;
 import java.util.concurrent.TimeUnit;
@@ -42,6 +46,7 @@ public final class Fabric implements AutoCloseable {
   private final Heap heap;
   private final GuardTable guards;
   private final Peer self = new Self();
+  private final List<Runnable> chores = new CopyOnWriteArrayList<>();
   private final Map<Rank, RemotePeer> peers = new ConcurrentHashMap<>();
   private final ScheduledExecutorService janitor =
       Executors.newSingleThreadScheduledExecutor(Fabric::janitorThread);
@@ -152,6 +157,23 @@ public final class Fabric implements AutoCloseable {
     return member;
   }
 
+  /**
+   * Whether the peer can never again rely on this rank's memory. One that may have it mapped must
+   * be proved dead, since a process that the directory gave up on may only be paused.
+   */
+  public boolean hasEnded(Peer peer) {
+    return switch (peer.liveness()) {
+      case ALIVE -> false;
+      case ENDED -> true;
+      case UNKNOWN -> !isMember(peer.rank());
+    };
+  }
+
+  /** Runs {@code chore} in every round of upkeep. */
+  public void onUpkeep(Runnable chore) {
+    chores.add(chore);
+  }
+
   /** Lets go of a rank that has left. */
   private void forget(Rank departed) {
     RemotePeer peer = peers.remove(departed);
@@ -178,10 +200,17 @@ public final class Fabric implements AutoCloseable {
   }
 
   private void tidy(Duration regionIdleTime) {
+    attempt(() -> peers.values().forEach(RemotePeer::dropGoneRegions));
+    attempt(() -> transports.forEach(Transport::sweep));
+    chores.forEach(this::attempt);
+    attempt(() -> heap.retireIdle(regionIdleTime));
+  }
+
+  private void attempt(Runnable chore) {
     try {
-      peers.values().forEach(RemotePeer::dropGoneRegions);
-      transports.forEach(Transport::sweep);
-      heap.retireIdle(regionIdleTime);
+      if (!closed.get()) {
+        chore.run();
+      }
     } catch (RuntimeException e) {
       // An exception would cancel every later round.
       LOG.log(System.Logger.Level.WARNING, "Weft could not give memory back", e);
@@ -218,6 +247,28 @@ public final class Fabric implements AutoCloseable {
     @Override
     public Window window(int regionId) {
       return regions.window(regionId);
+    }
+
+    @Override
+    public Window open(int regionId) {
+      return new BorrowedWindow(regions.window(regionId));
+    }
+
+    @Override
+    public Optional<Mapping> map(int regionId, Mapping.Request request) {
+      Window memory = regions.window(regionId);
+      for (Transport transport : transports) {
+        Optional<Mapping> mapping = transport.mapOwn(memory, request);
+        if (mapping.isPresent()) {
+          return mapping;
+        }
+      }
+      return Optional.empty();
+    }
+
+    @Override
+    public Liveness liveness() {
+      return Liveness.ALIVE;
     }
   }
 }

@@ -12,7 +12,8 @@ import java.util.Map;
  * @param contacts by transport name
  * @param regions its live regions, by id
  */
-public record Member(Rank rank, Map<String, String> contacts, Map<Integer, Exported> regions) {
+public record Member(
+    Rank rank, Map<String, String> contacts, Map<Integer, Exported> regions, long committedBytes) {
   /**
    * A region that peers can import.
    *
@@ -20,44 +21,25 @@ public record Member(Rank rank, Map<String, String> contacts, Map<Integer, Expor
    */
   public record Exported(long size, Map<String, String> keys) {}
 
-  public long committedBytes() {
-    return regions.values().stream().mapToLong(Exported::size).sum();
-  }
-
   public void writeTo(DataOutput out) throws IOException {
     out.writeUTF(rank.name());
-    writeStrings(contacts, out);
+    Wire.writeStrings(contacts, out);
     out.writeInt(regions.size());
     for (Map.Entry<Integer, Exported> region : regions.entrySet()) {
       out.writeInt(region.getKey());
       out.writeLong(region.getValue().size());
-      writeStrings(region.getValue().keys(), out);
+      Wire.writeStrings(region.getValue().keys(), out);
     }
+    out.writeLong(committedBytes);
   }
 
   public static Member readFrom(DataInput in) throws IOException {
     Rank rank = new Rank(in.readUTF());
-    Map<String, String> contacts = readStrings(in);
+    Map<String, String> contacts = Wire.readStrings(in);
     Map<Integer, Exported> regions = new HashMap<>();
     for (int left = in.readInt(); left > 0; left--) {
-      regions.put(in.readInt(), new Exported(in.readLong(), readStrings(in)));
+      regions.put(in.readInt(), new Exported(in.readLong(), Wire.readStrings(in)));
     }
-    return new Member(rank, contacts, regions);
-  }
-
-  public static void writeStrings(Map<String, String> strings, DataOutput out) throws IOException {
-    out.writeInt(strings.size());
-    for (Map.Entry<String, String> entry : strings.entrySet()) {
-      out.writeUTF(entry.getKey());
-      out.writeUTF(entry.getValue());
-    }
-  }
-
-  public static Map<String, String> readStrings(DataInput in) throws IOException {
-    Map<String, String> strings = new HashMap<>();
-    for (int left = in.readInt(); left > 0; left--) {
-      strings.put(in.readUTF(), in.readUTF());
-    }
-    return strings;
+    return new Member(rank, contacts, regions, in.readLong());
   }
 }

@@ -1,7 +1,9 @@
 package io.weft.fabric.rank;
 
 import io.weft.fabric.heap.Guard;
+import io.weft.fabric.memory.Mapping;
 import io.weft.fabric.memory.Window;
+import io.weft.fabric.transport.Liveness;
 import io.weft.fabric.transport.Transport;
 import java.util.Map;
 import java.util.Optional;
@@ -26,6 +28,18 @@ public interface Peer {
    * @throws PeerLostException if the peer has left
    */
   Window window(int regionId);
+
+  /**
+   * As {@link #window}, for a short-lived region: the caller closes the result. If the peer's
+   * transport cannot carry the region's memory, the next one that can is used.
+   */
+  Window open(int regionId);
+
+  /** Maps part of a region, if the transport can. The caller closes it. */
+  Optional<Mapping> map(int regionId, Mapping.Request request);
+
+  /** What can be proved without asking the peer or the directory. */
+  Liveness liveness();
 
   /** Whether everything that this thread has copied from under the guard so far was intact. */
   default boolean isIntact(Guard guard) {

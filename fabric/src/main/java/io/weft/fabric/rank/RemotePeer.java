@@ -1,8 +1,10 @@
 package io.weft.fabric.rank;
 
 import io.weft.fabric.FabricException;
+import io.weft.fabric.memory.Mapping;
 import io.weft.fabric.memory.RegionGoneException;
 import io.weft.fabric.memory.Window;
+import io.weft.fabric.transport.Liveness;
 import io.weft.fabric.transport.Transport;
 import io.weft.fabric.transport.UnreachableException;
 import java.util.Collections;
@@ -17,6 +19,7 @@ final class RemotePeer implements Peer {
   private record Import(String key, Window window) {}
 
   private final Directory directory;
+  private final List<Transport> transports;
   private final Transport transport;
   private final Transport.Link link;
   private final Map<String, String> refusals;
@@ -27,11 +30,13 @@ final class RemotePeer implements Peer {
   private RemotePeer(
       Member member,
       Directory directory,
+      List<Transport> transports,
       Transport transport,
       Transport.Link link,
       Map<String, String> refusals) {
     this.member = member;
     this.directory = directory;
+    this.transports = transports;
     this.transport = transport;
     this.link = link;
     this.refusals = refusals;
@@ -46,7 +51,8 @@ final class RemotePeer implements Peer {
         continue;
       }
       try {
-        return new RemotePeer(member, directory, transport, transport.connect(contact), refusals);
+        return new RemotePeer(
+            member, directory, transports, transport, transport.connect(contact), refusals);
       } catch (UnreachableException e) {
         refusals.put(transport.name(), e.reason());
       }
@@ -80,6 +86,41 @@ final class RemotePeer implements Peer {
     return (known != null ? known : importRegion(regionId)).window();
   }
 
+  @Override
+  public Window open(int regionId) {
+    Member.Exported region = describe(regionId);
+    String key = region.keys().get(transport.name());
+    if (key != null) {
+      return link.open(key, region.size());
+    }
+    Map<String, String> refused = new LinkedHashMap<>();
+    for (Transport other : transports) {
+      String otherKey = region.keys().get(other.name());
+      String contact = member.contacts().get(other.name());
+      try {
+        if (otherKey == null || contact == null) {
+          throw new UnreachableException("it cannot carry this memory");
+        }
+        return other.connect(contact).open(otherKey, region.size());
+      } catch (UnreachableException e) {
+        refused.put(other.name(), e.reason());
+      }
+    }
+    throw new NoRouteException(rank(), refused);
+  }
+
+  @Override
+  public Optional<Mapping> map(int regionId, Mapping.Request request) {
+    Member.Exported region = describe(regionId);
+    String key = region.keys().get(transport.name());
+    return key == null ? Optional.empty() : link.map(key, region.size(), request);
+  }
+
+  @Override
+  public Liveness liveness() {
+    return link.liveness();
+  }
+
   private synchronized Import importRegion(int regionId) {
     if (closed) {
       throw new PeerLostException(rank());
@@ -99,7 +140,7 @@ final class RemotePeer implements Peer {
     return imported;
   }
 
-  private Member.Exported describe(int regionId) {
+  private synchronized Member.Exported describe(int regionId) {
     if (!member.regions().containsKey(regionId)) {
       member =
           directory.find(List.of(rank())).stream()

@@ -1,5 +1,6 @@
 package io.weft.fabric.transport;
 
+import io.weft.fabric.memory.Mapping;
 import io.weft.fabric.memory.Window;
 import java.util.Optional;
 
@@ -28,6 +29,11 @@ public interface Transport extends AutoCloseable {
   /** Proves that the peer can be reached. */
   Link connect(String contact) throws UnreachableException;
 
+  /** Maps part of a local region once more, if this transport can. The caller closes it. */
+  default Optional<Mapping> mapOwn(Window memory, Mapping.Request request) {
+    return Optional.empty();
+  }
+
   /** Frees what peers that died have left behind. */
   default void sweep() {}
 
@@ -54,5 +60,15 @@ public interface Transport extends AutoCloseable {
 
     /** Whether the region is known to be gone, so that its window only keeps memory alive. */
     boolean isGone(String key);
+
+    /** Maps part of a region, if this transport can. The caller closes it. */
+    default Optional<Mapping> map(String key, long size, Mapping.Request request) {
+      return Optional.empty();
+    }
+
+    /** What can be proved of the peer without its help. */
+    default Liveness liveness() {
+      return Liveness.UNKNOWN;
+    }
   }
 }

@@ -76,7 +76,8 @@ class FabricTest {
       @ForAll long size)
       throws IOException {
     Member member =
-        new Member(new Rank(name), strings, Map.of(regionId, new Member.Exported(size, strings)));
+        new Member(
+            new Rank(name), strings, Map.of(regionId, new Member.Exported(size, strings)), size);
     ByteArrayOutputStream bytes = new ByteArrayOutputStream();
     member.writeTo(new DataOutputStream(bytes));
     assertThat(Member.readFrom(new DataInputStream(new ByteArrayInputStream(bytes.toByteArray()))))

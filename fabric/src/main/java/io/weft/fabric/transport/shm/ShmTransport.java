@@ -4,8 +4,10 @@ import static java.util.Objects.requireNonNull;
 
 import io.weft.fabric.FabricException;
 import io.weft.fabric.memory.HostWindow;
+import io.weft.fabric.memory.Mapping;
 import io.weft.fabric.memory.RegionGoneException;
 import io.weft.fabric.memory.Window;
+import io.weft.fabric.transport.Liveness;
 import io.weft.fabric.transport.MemorySource;
 import io.weft.fabric.transport.Transport;
 import io.weft.fabric.transport.UnreachableException;
@@ -17,6 +19,7 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Map;
+import java.util.Objects;
 import java.util.Optional;
 import java.util.UUID;
 import java.util.concurrent.ConcurrentHashMap;
@@ -41,8 +44,8 @@ public final class ShmTransport implements Transport {
   private final String bootId;
   private final Map<Window, Key> ownRegions = new ConcurrentHashMap<>();
 
-  /** An empty region. Whoever can open it can open the real ones. */
-  private final Window beacon;
+  /** An empty region. Whoever can open it can open the real ones, and sees this rank alive. */
+  private final HostWindow beacon;
 
   private ShmTransport(Libc libc, RegionFiles files, PeerAccess peerAccess) throws IOException {
     this.libc = libc;
@@ -96,6 +99,16 @@ public final class ShmTransport implements Transport {
   }
 
   @Override
+  public Optional<Mapping> mapOwn(Window memory, Mapping.Request request) {
+    Key key = ownRegions.get(memory);
+    // Where mappings are added up, a view would count a second time and beyond the budget.
+    if (key == null || (peerAccess != PeerAccess.MAP && !request.shared())) {
+      return Optional.empty();
+    }
+    return mapPart(key, memory.size(), request);
+  }
+
+  @Override
   public Link connect(String contact) throws UnreachableException {
     String[] parts = contact.split(" ", 3);
     if (parts.length != 3) {
@@ -107,7 +120,7 @@ public final class ShmTransport implements Transport {
     if (!parts[1].equals(files.scope())) {
       throw new UnreachableException("it is in another container or PID namespace");
     }
-    Link link = new FileLink();
+    Link link = new FileLink(parts[2]);
     try {
       link.open(parts[2], 0).close();
     } catch (FabricException e) {
@@ -127,7 +140,7 @@ public final class ShmTransport implements Transport {
     files.sweep();
   }
 
-  private Window commit(long size) {
+  private HostWindow commit(long size) {
     UUID token = UUID.randomUUID();
     RegionFiles.OwnedFile file = null;
     try {
@@ -136,7 +149,7 @@ public final class ShmTransport implements Transport {
       RegionFileLayout.writeHeader(libc, file.fd(), token);
       Key key = new Key(token, file.locator());
       Runnable delete = file.delete();
-      Window window =
+      HostWindow window =
           map(
               file.fd(),
               size,
@@ -156,7 +169,7 @@ public final class ShmTransport implements Transport {
     }
   }
 
-  private Window map(int fd, long size, Runnable afterUnmap) {
+  private HostWindow map(int fd, long size, Runnable afterUnmap) {
     long fileSize = RegionFileLayout.DATA_OFFSET + size;
     long address = libc.map(fd, fileSize);
     return new HostWindow(
@@ -166,6 +179,41 @@ public final class ShmTransport implements Transport {
           libc.unmap(address, fileSize);
           afterUnmap.run();
         });
+  }
+
+  private Optional<Mapping> mapPart(Key key, long regionSize, Mapping.Request request) {
+    Objects.checkFromIndexSize(request.offset(), request.length(), regionSize);
+    int fd = openVerified(key, regionSize);
+    try {
+      // While anything is mapped, owners must not take this rank for dead and reuse the memory.
+      beacon.pin();
+      return FileMappings.map(libc, fd, request, beacon::unpin);
+    } finally {
+      libc.close(fd);
+    }
+  }
+
+  /** Returns a descriptor of the very file that was exported. */
+  private int openVerified(Key key, long regionSize) {
+    int fd = -1;
+    boolean verified = false;
+    try {
+      fd =
+          files
+              .open(key.locator(), key.token())
+              .orElseThrow(() -> new RegionGoneException("its file is gone or hidden"));
+      verified = RegionFileLayout.matches(libc, fd, key.token(), regionSize);
+      if (!verified) {
+        throw new RegionGoneException("another file has taken the region's place");
+      }
+      return fd;
+    } catch (NativeCallException e) {
+      throw new FabricException(String.valueOf(e.getMessage()), e);
+    } finally {
+      if (fd >= 0 && !verified) {
+        libc.close(fd);
+      }
+    }
   }
 
   private record Key(UUID token, String locator) {
@@ -184,34 +232,37 @@ public final class ShmTransport implements Transport {
   }
 
   private final class FileLink implements Link {
+    private final String beaconKey;
+
+    FileLink(String beaconKey) {
+      this.beaconKey = beaconKey;
+    }
+
     @Override
     public Window open(String keyText, long size) {
-      Key key = Key.parse(keyText);
+      int fd = openVerified(Key.parse(keyText), size);
+      if (peerAccess == PeerAccess.READ_AND_WRITE_CALLS) {
+        return new DescriptorWindow(libc, fd, size);
+      }
       try {
-        return adopt(
-            files
-                .open(key.locator(), key.token())
-                .orElseThrow(() -> new RegionGoneException("its file is gone or hidden")),
-            key,
-            size);
+        return ShmTransport.this.map(fd, size, () -> {});
       } catch (NativeCallException e) {
         throw new FabricException(String.valueOf(e.getMessage()), e);
+      } finally {
+        libc.close(fd);
       }
     }
 
-    private Window adopt(int fd, Key key, long size) {
-      boolean keepOpen = false;
-      try {
-        if (!RegionFileLayout.matches(libc, fd, key.token(), size)) {
-          throw new RegionGoneException("another file has taken the region's place");
-        }
-        keepOpen = peerAccess == PeerAccess.READ_AND_WRITE_CALLS;
-        return keepOpen ? new DescriptorWindow(libc, fd, size) : map(fd, size, () -> {});
-      } finally {
-        if (!keepOpen) {
-          libc.close(fd);
-        }
-      }
+    @Override
+    public Optional<Mapping> map(String keyText, long size, Mapping.Request request) {
+      return peerAccess == PeerAccess.MAP
+          ? mapPart(Key.parse(keyText), size, request)
+          : Optional.empty();
+    }
+
+    @Override
+    public Liveness liveness() {
+      return isGone(beaconKey) ? Liveness.ENDED : Liveness.ALIVE;
     }
 
     @Override

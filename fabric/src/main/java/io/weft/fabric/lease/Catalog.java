@@ -1,0 +1,120 @@
+package io.weft.fabric.lease;
+
+import io.weft.fabric.rank.Peer;
+import io.weft.fabric.rank.Rank;
+import java.security.SecureRandom;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.function.Predicate;
+
+/** The objects that this rank has published, and who holds leases on them. */
+final class Catalog {
+  private static final class Entry {
+    final Contents contents;
+    final Runnable free;
+
+    /** One for each lease, and one until it is released. */
+    final AtomicInteger references = new AtomicInteger(1);
+
+    Entry(Contents contents, Runnable free) {
+      this.contents = contents;
+      this.free = free;
+    }
+
+    void drop() {
+      if (references.decrementAndGet() == 0) {
+        free.run();
+      }
+    }
+  }
+
+  private record Holder(Peer peer, Map<Long, Entry> byLease) {}
+
+  private final Rank rank;
+  private final long token = new SecureRandom().nextLong();
+  private final Map<Long, Entry> published = new HashMap<>();
+  private final Map<Rank, Holder> holders = new HashMap<>();
+  private long lastSequence;
+
+  Catalog(Rank rank) {
+    this.rank = rank;
+  }
+
+  synchronized ObjectId publish(Contents contents, Runnable free) {
+    published.put(++lastSequence, new Entry(contents, free));
+    return new ObjectId(rank, token, lastSequence);
+  }
+
+  /** False for an object of an earlier application. */
+  boolean issued(ObjectId id) {
+    return id.catalog() == token;
+  }
+
+  void release(ObjectId id) {
+    Entry entry;
+    synchronized (this) {
+      entry = issued(id) ? published.remove(id.sequence()) : null;
+    }
+    if (entry != null) {
+      entry.drop();
+    }
+  }
+
+  /** Empty if the object was released. Granting the same lease again changes nothing. */
+  synchronized Optional<Contents> grant(ObjectId id, Peer reader, long lease) {
+    Entry entry = published.get(id.sequence());
+    if (entry == null) {
+      return Optional.empty();
+    }
+    Holder holder =
+        holders.computeIfAbsent(reader.rank(), unused -> new Holder(reader, new HashMap<>()));
+    if (holder.byLease().putIfAbsent(lease, entry) == null) {
+      entry.references.incrementAndGet();
+    }
+    return Optional.of(entry.contents);
+  }
+
+  /** Returns whether the lease was still in force. */
+  boolean end(Rank reader, long lease) {
+    Entry entry = null;
+    synchronized (this) {
+      Holder holder = holders.get(reader);
+      if (holder != null) {
+        entry = holder.byLease().remove(lease);
+        if (holder.byLease().isEmpty()) {
+          holders.remove(reader);
+        }
+      }
+    }
+    if (entry != null) {
+      entry.drop();
+    }
+    return entry != null;
+  }
+
+  /** Ends every lease of the readers that have ended. */
+  void endLeasesOf(Predicate<Peer> hasEnded) {
+    List<Peer> readers;
+    synchronized (this) {
+      readers = holders.values().stream().map(Holder::peer).toList();
+    }
+    for (Peer reader : readers) {
+      if (hasEnded.test(reader)) {
+        Holder holder;
+        synchronized (this) {
+          holder = holders.remove(reader.rank());
+        }
+        if (holder != null) {
+          holder.byLease().values().forEach(Entry::drop);
+        }
+      }
+    }
+  }
+
+  synchronized int leaseCount() {
+    return holders.values().stream().mapToInt(holder -> holder.byLease().size()).sum();
+  }
+}

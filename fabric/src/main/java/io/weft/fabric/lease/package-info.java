@@ -1,0 +1,2 @@
+/** Internal: immutable objects that other ranks read in place, under leases. */
+package io.weft.fabric.lease;

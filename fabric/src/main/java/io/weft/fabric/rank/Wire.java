@@ -1,0 +1,90 @@
+package io.weft.fabric.rank;
+
+import io.weft.fabric.FabricException;
+import java.io.ByteArrayInputStream;
+import java.io.ByteArrayOutputStream;
+import java.io.DataInput;
+import java.io.DataInputStream;
+import java.io.DataOutput;
+import java.io.DataOutputStream;
+import java.io.EOFException;
+import java.io.IOException;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+
+/** Builds and parses the small messages that ranks exchange. */
+public final class Wire {
+  /** Writes a message. */
+  @FunctionalInterface
+  public interface Writer {
+    void writeTo(DataOutput out) throws IOException;
+  }
+
+  /** Reads a message. */
+  @FunctionalInterface
+  public interface Reader<T> {
+    T readFrom(DataInputStream in) throws IOException;
+  }
+
+  private Wire() {}
+
+  public static byte[] encode(Writer writer) {
+    ByteArrayOutputStream bytes = new ByteArrayOutputStream();
+    try {
+      writer.writeTo(new DataOutputStream(bytes));
+    } catch (IOException e) {
+      throw new FabricException("cannot encode a message: " + e, e);
+    }
+    return bytes.toByteArray();
+  }
+
+  public static <T> T decode(byte[] message, Reader<T> reader) {
+    try {
+      return reader.readFrom(new DataInputStream(new ByteArrayInputStream(message)));
+    } catch (IOException e) {
+      throw new FabricException("a message is damaged: " + e, e);
+    }
+  }
+
+  public static void writeBytes(byte[] bytes, DataOutput out) throws IOException {
+    out.writeInt(bytes.length);
+    out.write(bytes);
+  }
+
+  /** Allocates no more than the stream holds, whatever the length says. */
+  public static byte[] readBytes(DataInputStream in) throws IOException {
+    int length = in.readInt();
+    byte[] bytes = in.readNBytes(Math.max(0, length));
+    if (bytes.length != length) {
+      throw new EOFException("found " + bytes.length + " of " + length + " bytes");
+    }
+    return bytes;
+  }
+
+  /** Reads a count, and that many items. */
+  public static <T> List<T> readList(DataInputStream in, Reader<T> item) throws IOException {
+    List<T> items = new ArrayList<>();
+    for (int left = in.readInt(); left > 0; left--) {
+      items.add(item.readFrom(in));
+    }
+    return items;
+  }
+
+  public static void writeStrings(Map<String, String> strings, DataOutput out) throws IOException {
+    out.writeInt(strings.size());
+    for (Map.Entry<String, String> entry : strings.entrySet()) {
+      out.writeUTF(entry.getKey());
+      out.writeUTF(entry.getValue());
+    }
+  }
+
+  public static Map<String, String> readStrings(DataInput in) throws IOException {
+    Map<String, String> strings = new HashMap<>();
+    for (int left = in.readInt(); left > 0; left--) {
+      strings.put(in.readUTF(), in.readUTF());
+    }
+    return strings;
+  }
+}

@@ -1,0 +1,25 @@
+package io.weft.fabric.team;
+
+import io.weft.fabric.memory.Atomic;
+import java.nio.ByteBuffer;
+import java.util.Optional;
+import java.util.concurrent.CompletableFuture;
+
+/** One member's copy of some symmetric memory, as this member reaches it. Thread-safe. */
+interface Copy extends AutoCloseable {
+  /** Cancelling the result stops all use of {@code target}. */
+  CompletableFuture<Void> get(long offset, ByteBuffer target);
+
+  /** Cancelling the result stops all use of {@code source}. */
+  CompletableFuture<Void> put(long offset, ByteBuffer source);
+
+  CompletableFuture<Long> apply(long offset, Atomic atomic);
+
+  Optional<ByteBuffer> view(long offset, int length);
+
+  /** Whether atomics and views work without the owner's help. */
+  boolean isAddressable();
+
+  @Override
+  void close();
+}

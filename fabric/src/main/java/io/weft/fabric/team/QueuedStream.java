@@ -1,0 +1,143 @@
+package io.weft.fabric.team;
+
+import static java.util.Objects.requireNonNull;
+
+import io.weft.fabric.FabricException;
+import io.weft.fabric.SymmetricBuffer;
+import io.weft.fabric.Team;
+import io.weft.fabric.Timing;
+import io.weft.fabric.TransferStream;
+import java.nio.ByteBuffer;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.Executor;
+import java.util.concurrent.atomic.AtomicReference;
+import java.util.function.Consumer;
+import org.jspecify.annotations.Nullable;
+
+/** A stream as a queue that one background thread at a time works off. */
+final class QueuedStream implements TransferStream {
+  private final Team team;
+  private final Runnable requireOpen;
+  private final Timings timings;
+  private final Executor workers;
+  private final AtomicReference<@Nullable Throwable> failure = new AtomicReference<>();
+  private CompletableFuture<Void> last = CompletableFuture.completedFuture(null);
+  private volatile @Nullable Thread worker;
+  private volatile boolean abandoned;
+
+  QueuedStream(Team team, Runnable requireOpen, Timings timings, Executor workers) {
+    this.team = team;
+    this.requireOpen = requireOpen;
+    this.timings = timings;
+    this.workers = workers;
+  }
+
+  @Override
+  public CompletableFuture<Void> put(
+      SymmetricBuffer buffer, int member, long offset, ByteBuffer source) {
+    ByteBuffer bytes = source.slice();
+    return submit(() -> buffer.put(member, offset, bytes));
+  }
+
+  @Override
+  public CompletableFuture<Void> get(
+      SymmetricBuffer buffer, int member, long offset, ByteBuffer target) {
+    ByteBuffer bytes = target.slice();
+    return submit(() -> buffer.get(member, offset, bytes));
+  }
+
+  @Override
+  public CompletableFuture<Void> copy(ByteBuffer source, ByteBuffer target) {
+    ByteBuffer from = source.slice();
+    ByteBuffer to = target.slice();
+    return submit(
+        () -> {
+          long start = System.nanoTime();
+          to.put(0, from, 0, from.remaining());
+          timings.add(Timing.Kind.COPY, from.remaining(), start);
+        });
+  }
+
+  @Override
+  public CompletableFuture<Void> barrier() {
+    return submit(team::barrier);
+  }
+
+  @Override
+  public void whenDone(Consumer<@Nullable Throwable> callback) {
+    requireNonNull(callback);
+    enqueue(() -> callback.accept(failure.get()));
+  }
+
+  @Override
+  public void synchronize() {
+    requireOpen.run();
+    drain();
+  }
+
+  /** Waits for the queue. Each item has its own time-out, and notices a cancelled task. */
+  void drain() {
+    if (Thread.currentThread().equals(worker)) {
+      throw new IllegalStateException("a stream's callback cannot wait for that stream");
+    }
+    // Not interruptible: the caller may free the items' buffers as soon as this returns.
+    tail().join();
+    Throwable failed = failure.getAndSet(null);
+    if (failed instanceof RuntimeException unchecked) {
+      throw unchecked;
+    }
+    if (failed != null) {
+      throw new FabricException("a stream failed: " + failed, failed);
+    }
+  }
+
+  /** Skips the work that has not begun. */
+  void abandon() {
+    abandoned = true;
+  }
+
+  private synchronized CompletableFuture<Void> tail() {
+    return last;
+  }
+
+  private CompletableFuture<Void> submit(Runnable work) {
+    CompletableFuture<Void> result = new CompletableFuture<>();
+    enqueue(
+        () -> {
+          if (abandoned) {
+            failure.compareAndSet(null, new IllegalStateException("the team is closed"));
+          }
+          if (failure.get() == null) {
+            runRecordingFailure(work);
+          }
+          Throwable failed = failure.get();
+          if (failed == null) {
+            result.complete(null);
+          } else {
+            result.completeExceptionally(failed);
+          }
+        });
+    return result;
+  }
+
+  private synchronized void enqueue(Runnable item) {
+    requireOpen.run();
+    last =
+        last.thenRunAsync(
+            () -> {
+              worker = Thread.currentThread();
+              runRecordingFailure(item);
+              worker = null;
+            },
+            workers);
+  }
+
+  private void runRecordingFailure(Runnable work) {
+    try {
+      work.run();
+    } catch (Throwable e) {
+      // Throwable, since Scala's callbacks can throw checked exceptions.
+      failure.compareAndSet(null, e);
+    }
+  }
+}

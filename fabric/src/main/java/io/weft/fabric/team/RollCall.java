@@ -1,0 +1,82 @@
+package io.weft.fabric.team;
+
+import io.weft.fabric.TeamException;
+import io.weft.fabric.memory.Atomic;
+import io.weft.fabric.transport.Liveness;
+import java.util.Arrays;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.TimeUnit;
+
+/** Finds out where the members stand, without ever waiting for one that may be paused. */
+final class RollCall {
+  /** Per member, so that a large team's questions do not swamp the network. */
+  private static final long INTERVAL_NANOS = TimeUnit.MILLISECONDS.toNanos(10);
+
+  private final Members members;
+  private final Copy[] control;
+  private final Status[] known;
+  private final Map<Integer, CompletableFuture<Long>> asked = new HashMap<>();
+  private long lastAskedNanos;
+  private boolean ended;
+
+  RollCall(Members members, Copy[] control) {
+    this.members = members;
+    this.control = control;
+    this.known = new Status[control.length];
+    Arrays.fill(known, Status.JOINED);
+    this.lastAskedNanos = System.nanoTime();
+  }
+
+  /** The latest answers, by member. Asks again if they are old. */
+  synchronized List<Status> poll() {
+    boolean due = System.nanoTime() - lastAskedNanos >= INTERVAL_NANOS * control.length;
+    if (due) {
+      lastAskedNanos = System.nanoTime();
+    }
+    for (int member = 0; member < control.length; member++) {
+      if (!ended && !known[member].closed()) {
+        update(member, due || control[member].isAddressable());
+      }
+    }
+    return List.of(known);
+  }
+
+  /** Keeps the last answers for good, as the control regions are about to be closed. */
+  synchronized void end() {
+    ended = true;
+  }
+
+  /** Asks, and waits for the answer. */
+  boolean isPresent(int member) {
+    try {
+      return !hasDied(member) && !Status.of(members.await(member, ask(member)), false).hasLeft();
+    } catch (TeamException noAnswer) {
+      return false;
+    }
+  }
+
+  private void update(int member, boolean mayAsk) {
+    // First, so that a mapped word is the last that a dead member wrote.
+    boolean died = hasDied(member);
+    CompletableFuture<Long> answer =
+        mayAsk ? asked.computeIfAbsent(member, this::ask) : asked.get(member);
+    if (answer != null && answer.isDone()) {
+      asked.remove(member);
+      known[member] =
+          answer.isCompletedExceptionally()
+              ? known[member].nowGone()
+              : Status.of(answer.join(), died);
+    }
+  }
+
+  private CompletableFuture<Long> ask(int member) {
+    return control[member].apply(ControlLayout.STATUS, Atomic.READ);
+  }
+
+  private boolean hasDied(int member) {
+    return members.peer(member).liveness() == Liveness.ENDED;
+  }
+}

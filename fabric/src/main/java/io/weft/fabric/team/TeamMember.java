@@ -1,0 +1,277 @@
+package io.weft.fabric.team;
+
+import static java.util.Objects.requireNonNull;
+
+import io.weft.fabric.Reach;
+import io.weft.fabric.StagingBuffer;
+import io.weft.fabric.SymmetricBuffer;
+import io.weft.fabric.Team;
+import io.weft.fabric.TeamContext;
+import io.weft.fabric.Timing;
+import io.weft.fabric.TransferStream;
+import io.weft.fabric.heap.Heap;
+import io.weft.fabric.heap.Region;
+import io.weft.fabric.transport.Transport;
+import java.nio.ByteBuffer;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.Collections;
+import java.util.EnumSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.Executor;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.atomic.AtomicInteger;
+import java.util.concurrent.locks.ReentrantLock;
+import java.util.function.Supplier;
+import org.jspecify.annotations.Nullable;
+
+/** One member's side of a team. */
+final class TeamMember implements Team {
+  private static final int STREAMS = 4;
+
+  private record Route(String transport, Set<Reach.Capability> capabilities) implements Reach {}
+
+  private final Members members;
+  private final Copy[] control;
+  private final RollCall rollCall;
+  private final Meetings meetings;
+  private final Gathers gathers;
+  private final Allocations allocations;
+  private final UserContexts userContexts;
+  private final InFlight inFlight;
+  private final InFlight.Context defaultContext;
+  private final Runnable linger;
+  private final Timings timings = new Timings();
+  private final StagingPool staging = new StagingPool();
+  private final List<QueuedStream> streams = new ArrayList<>();
+  private final AtomicInteger streamsHandedOut = new AtomicInteger();
+  private final Set<Segment> segments = ConcurrentHashMap.newKeySet();
+  private final ReentrantLock collectiveLock = new ReentrantLock();
+  private final AtomicBoolean closing = new AtomicBoolean();
+
+  /** Takes over {@code controlRegion}, unless this throws. */
+  TeamMember(
+      Members members, Heap heap, Region controlRegion, Lingering lingering, Executor workers) {
+    this.members = members;
+    this.control = members.openControl();
+    this.rollCall = new RollCall(members, control);
+    this.meetings = new Meetings(members, control, rollCall);
+    this.gathers = new Gathers(members, control, meetings);
+    this.allocations = new Allocations(members, gathers, rollCall, heap, lingering);
+    this.userContexts = new UserContexts(members, control);
+    this.inFlight = new InFlight(members, workers);
+    this.defaultContext = inFlight.newContext();
+    for (int i = 0; i < STREAMS; i++) {
+      streams.add(new QueuedStream(this, meetings::requireOpen, timings, workers));
+    }
+    this.linger =
+        () ->
+            lingering.add(
+                () -> rollCall.poll().stream().allMatch(Status::hasLeft),
+                () -> {
+                  rollCall.end();
+                  Arrays.stream(control).forEach(Copy::close);
+                  heap.retire(controlRegion);
+                });
+  }
+
+  @Override
+  public int rank() {
+    return members.rank();
+  }
+
+  @Override
+  public int size() {
+    return members.size();
+  }
+
+  @Override
+  public SymmetricBuffer allocate(long size) {
+    return collective(Timing.Kind.ALLOCATE, size, () -> adopt(allocations.allocate(size)));
+  }
+
+  @Override
+  public SymmetricBuffer register(ByteBuffer memory) {
+    return collective(
+        Timing.Kind.ALLOCATE, memory.remaining(), () -> adopt(allocations.register(memory)));
+  }
+
+  @Override
+  public void barrier() {
+    meetings.requireOpen();
+    try {
+      inFlight.quietAll();
+    } catch (RuntimeException e) {
+      meetings.giveUp(e);
+      throw e;
+    }
+    sync();
+  }
+
+  @Override
+  public void sync() {
+    collective(
+        Timing.Kind.BARRIER,
+        0,
+        () -> {
+          meetings.meet(Meetings.tag(Meetings.Purpose.BARRIER, 0));
+          return this;
+        });
+  }
+
+  @Override
+  public List<byte[]> allGather(byte[] value) {
+    return collective(
+        Timing.Kind.GATHER,
+        value.length,
+        () -> gathers.fromAll(value, Meetings.Purpose.ALL_GATHER));
+  }
+
+  @Override
+  public byte[] broadcast(int root, byte @Nullable [] value) {
+    byte[] own =
+        members.check(root) == rank() ? requireNonNull(value, "the root's value") : new byte[0];
+    return collective(Timing.Kind.GATHER, own.length, () -> gathers.fromOne(root, own));
+  }
+
+  @Override
+  public void fence() {
+    meetings.requireOpen();
+    defaultContext.fence();
+  }
+
+  @Override
+  public void quiet() {
+    meetings.requireOpen();
+    defaultContext.quiet();
+  }
+
+  @Override
+  public TeamContext newContext() {
+    meetings.requireOpen();
+    return inFlight.newContext();
+  }
+
+  @Override
+  public TransferStream nextStream() {
+    meetings.requireOpen();
+    return streams.get(Math.floorMod(streamsHandedOut.getAndIncrement(), STREAMS));
+  }
+
+  @Override
+  public StagingBuffer borrowStaging(int size) {
+    meetings.requireOpen();
+    return staging.borrow(size);
+  }
+
+  @Override
+  public Reach reach(int member) {
+    meetings.requireOpen();
+    Transport transport = members.peer(member).transport();
+    Set<Reach.Capability> capabilities = EnumSet.noneOf(Reach.Capability.class);
+    if (control[member].isAddressable()) {
+      capabilities = EnumSet.allOf(Reach.Capability.class);
+    } else if (transport.isOneSided()) {
+      capabilities.add(Reach.Capability.ONE_SIDED_COPIES);
+    }
+    return new Route(transport.name(), Collections.unmodifiableSet(capabilities));
+  }
+
+  @Override
+  public boolean canReach(int member) {
+    meetings.requireOpen();
+    return rollCall.isPresent(members.check(member));
+  }
+
+  @Override
+  public void setUserContext(byte[] value) {
+    meetings.requireOpen();
+    userContexts.set(value);
+  }
+
+  @Override
+  public byte[] userContext(int member) {
+    meetings.requireOpen();
+    return userContexts.get(members.check(member));
+  }
+
+  @Override
+  public Map<Timing.Kind, Timing> timings() {
+    return timings.snapshot();
+  }
+
+  @Override
+  public void close() {
+    if (closing.getAndSet(true)) {
+      return;
+    }
+    List<Runnable> steps = new ArrayList<>();
+    steps.add(this::abandonStreamsIfCancelled);
+    streams.forEach(stream -> steps.add(stream::drain));
+    steps.add(inFlight::close);
+    steps.add(() -> segments.forEach(this::close));
+    steps.add(meetings::close);
+    steps.add(linger);
+    runAll(steps);
+  }
+
+  private void close(Segment segment) {
+    if (segments.remove(segment)) {
+      runAll(List.of(() -> inFlight.settleBuffer(segment), segment::close));
+    }
+  }
+
+  private void abandonStreamsIfCancelled() {
+    try {
+      members.waiter().checkCancelled();
+    } catch (RuntimeException cancelled) {
+      streams.forEach(QueuedStream::abandon);
+    }
+  }
+
+  /** Runs every step, whatever the earlier ones throw, and then throws the first failure. */
+  private static void runAll(List<Runnable> steps) {
+    RuntimeException first = null;
+    for (Runnable step : steps) {
+      try {
+        step.run();
+      } catch (RuntimeException e) {
+        first = first == null ? e : first;
+      }
+    }
+    if (first != null) {
+      throw first;
+    }
+  }
+
+  private SymmetricBuffer adopt(Segment segment) {
+    segments.add(segment);
+    if (closing.get()) {
+      close(segment);
+      throw new IllegalStateException("the team is closed");
+    }
+    return new TeamBuffer(
+        segment,
+        defaultContext,
+        new TeamBuffer.Services(members, rollCall, inFlight, timings, this::close));
+  }
+
+  private <T> T collective(Timing.Kind kind, long bytes, Supplier<T> work) {
+    meetings.requireOpen();
+    if (!collectiveLock.tryLock()) {
+      throw new IllegalStateException(
+          "another thread or a stream of this member is in a collective, so their order is unknown");
+    }
+    try {
+      long start = System.nanoTime();
+      T result = work.get();
+      timings.add(kind, bytes, start);
+      return result;
+    } finally {
+      collectiveLock.unlock();
+    }
+  }
+}
