@@ -34,10 +34,11 @@
     <maven.compiler.source>17</maven.compiler.source>
     <maven.compiler.target>17</maven.compiler.target>
 
-    <!-- A module that builds for another Spark overrides these three. -->
+    <!-- A module that builds for another Spark overrides these four. -->
     <spark.series>4.1</spark.series>
     <spark.version>4.1.2</spark.version>
     <scala.series>2.13</scala.series>
+    <arrow.version>18.3.0</arrow.version>
 
     <weft.root>${maven.multiModuleProjectDirectory}</weft.root>
     <weft.plugin.sources>${weft.root}/spark-plugin/src</weft.plugin.sources>
@@ -78,6 +79,18 @@
         <artifactId>spark-sql_${scala.series}</artifactId>
         <version>${spark.version}</version>
         <scope>provided</scope>
+      </dependency>
+      <!-- The rest of Arrow is Spark's own, since jobs hand its classes to Weft. -->
+      <dependency>
+        <groupId>org.apache.arrow</groupId>
+        <artifactId>arrow-c-data</artifactId>
+        <version>${arrow.version}</version>
+        <exclusions>
+          <exclusion>
+            <groupId>*</groupId>
+            <artifactId>*</artifactId>
+          </exclusion>
+        </exclusions>
       </dependency>
     </dependencies>
   </dependencyManagement>
@@ -145,7 +158,7 @@
           <artifactId>maven-surefire-plugin</artifactId>
           <version>3.5.4</version>
           <configuration>
-            <argLine>-Xmx2g ${spark.jvm.options}</argLine>
+            <argLine>-Xmx2g -Darrow.memory.debug.allocator=true ${spark.jvm.options}</argLine>
             <environmentVariables>
               <SPARK_LOCAL_IP>127.0.0.1</SPARK_LOCAL_IP>
             </environmentVariables>
@@ -193,7 +206,15 @@
                 <artifact>*:*</artifact>
                 <excludes>
                   <exclude>META-INF/MANIFEST.MF</exclude>
+                  <exclude>module-info.class</exclude>
                   <exclude>META-INF/versions/*/module-info.class</exclude>
+                </excludes>
+              </filter>
+              <!-- JNA's copy of the same licence stays. -->
+              <filter>
+                <artifact>org.apache.arrow:*</artifact>
+                <excludes>
+                  <exclude>META-INF/LICENSE</exclude>
                 </excludes>
               </filter>
             </filters>

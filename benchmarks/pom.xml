@@ -25,12 +25,12 @@
       <artifactId>picocli</artifactId>
       <version>4.7.7</version>
     </dependency>
-    <!-- Jobs get Weft by flag alone; this only orders the build. -->
+    <!-- Jobs get Weft by flag alone. -->
     <dependency>
       <groupId>io.weft</groupId>
       <artifactId>weft-spark-4.1_2.13</artifactId>
       <version>${project.version}</version>
-      <scope>test</scope>
+      <scope>provided</scope>
     </dependency>
   </dependencies>
 

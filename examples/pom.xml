@@ -15,19 +15,13 @@
       <groupId>org.apache.spark</groupId>
       <artifactId>spark-sql_${scala.series}</artifactId>
     </dependency>
-    <!-- The architecture test looks at every module from here. -->
     <dependency>
       <groupId>io.weft</groupId>
       <artifactId>weft-spark-4.1_2.13</artifactId>
       <version>${project.version}</version>
-      <scope>test</scope>
+      <scope>provided</scope>
     </dependency>
-    <dependency>
-      <groupId>io.weft</groupId>
-      <artifactId>weft-arrow-bridge</artifactId>
-      <version>${project.version}</version>
-      <scope>test</scope>
-    </dependency>
+    <!-- The architecture test looks at every module from here. -->
     <dependency>
       <groupId>io.weft</groupId>
       <artifactId>weft-benchmarks</artifactId>

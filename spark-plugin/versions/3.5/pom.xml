@@ -15,6 +15,7 @@
     <spark.series>3.5</spark.series>
     <spark.version>3.5.8</spark.version>
     <scala.series>2.12</scala.series>
+    <arrow.version>12.0.1</arrow.version>
     <weft.plugin.target>${project.build.directory}</weft.plugin.target>
   </properties>
 

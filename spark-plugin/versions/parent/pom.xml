@@ -20,8 +20,15 @@
     </dependency>
     <dependency>
       <groupId>io.weft</groupId>
-      <artifactId>weft-fabric</artifactId>
+      <artifactId>weft-arrow-bridge</artifactId>
       <version>${project.version}</version>
+    </dependency>
+    <dependency>
+      <groupId>io.weft</groupId>
+      <artifactId>weft-arrow-bridge</artifactId>
+      <version>${project.version}</version>
+      <type>test-jar</type>
+      <scope>test</scope>
     </dependency>
     <dependency>
       <groupId>io.weft</groupId>

@@ -23,11 +23,13 @@ import picocli.CommandLine.Option;
     description =
         "Times workloads under each contender, interleaved, and checks that the answers agree.")
 final class BenchCommand implements Callable<Integer> {
+  private static final String NAMES = Workloads.NAMES + ", " + ApiScores.WORKLOAD;
+
   @Option(
       names = "--workloads",
       split = ",",
       paramLabel = "NAME",
-      description = "From " + Workloads.NAMES + ".")
+      description = "From " + NAMES + ".")
   private List<String> workloads =
       List.of(
           "narrow-200",
@@ -37,7 +39,8 @@ final class BenchCommand implements Callable<Integer> {
           "rdd-pairs",
           "tpch",
           "broadcast-256M",
-          "broadcast-join");
+          "broadcast-join",
+          ApiScores.WORKLOAD);
 
   @Option(
       names = "--contenders",
@@ -86,14 +89,23 @@ final class BenchCommand implements Callable<Integer> {
             ? launcher.tables(scale, System.out::println).toString()
             : "";
     Scoreboard scores = new Scoreboard();
+    ApiScores api = new ApiScores();
     try {
       for (int round = 1; round <= rounds; round++) {
         for (String workload : workloads) {
-          runRound(launcher, round, workload, tables, scores);
+          if (workload.equals(ApiScores.WORKLOAD)) {
+            System.out.printf("round %d of %d, %s%n", round, rounds, workload);
+            api.add(launcher.runApi(scale, conf));
+          } else {
+            runRound(launcher, round, workload, tables, scores);
+          }
         }
       }
     } finally {
-      System.out.print(scores.tables(contenders));
+      if (!workloads.equals(List.of(ApiScores.WORKLOAD))) {
+        System.out.print(scores.tables(contenders));
+      }
+      System.out.print(api.table());
       Launcher.JSON
           .writerWithDefaultPrettyPrinter()
           .writeValue(
@@ -108,7 +120,9 @@ final class BenchCommand implements Callable<Integer> {
                   "conf",
                   conf,
                   "results",
-                  scores.toJson()));
+                  scores.toJson(),
+                  "api",
+                  api.toJson()));
       System.out.println("\nWrote " + file);
     }
     scores.requireAgreement();
@@ -152,9 +166,9 @@ final class BenchCommand implements Callable<Integer> {
 
   private void checkOptions() {
     for (String workload : workloads) {
-      if (!Workloads.exists(workload)) {
+      if (!Workloads.exists(workload) && !workload.equals(ApiScores.WORKLOAD)) {
         throw new BenchmarkException(
-            "there is no workload '" + workload + "'; choose from " + Workloads.NAMES);
+            "there is no workload '" + workload + "'; choose from " + NAMES);
       }
     }
     if (!(scale > 0) || rounds < 1 || warmUpSeconds < 0 || warmRuns < 0) {

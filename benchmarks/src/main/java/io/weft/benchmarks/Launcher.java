@@ -3,6 +3,8 @@ package io.weft.benchmarks;
 import com.fasterxml.jackson.core.type.TypeReference;
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
+import io.weft.benchmarks.api.ApiRunner;
+import io.weft.benchmarks.api.Comparison;
 import io.weft.benchmarks.job.Outcome;
 import io.weft.benchmarks.job.Plan;
 import io.weft.benchmarks.job.Progress;
@@ -98,6 +100,28 @@ final class Launcher {
           Files.exists(report) ? JSON.readTree(report.toFile()) : JSON.missingNode());
     } finally {
       FileUtils.deleteQuietly(local.toFile());
+      FileUtils.deleteQuietly(files.toFile());
+    }
+  }
+
+  /** Times the API and its baselines, all in one application with Weft on. */
+  List<Comparison> runApi(double scale, Map<String, String> extraConf)
+      throws IOException, InterruptedException {
+    Path files = Files.createTempDirectory(Files.createDirectories(workFolder), "run");
+    try {
+      File results = files.resolve("api.json").toFile();
+      Map<String, String> conf = conf(Contender.WEFT, files, files.resolve("report.json"));
+      // The baseline is a broadcast of stock Spark's.
+      conf.put("spark.weft.broadcast.enabled", "false");
+      conf.putAll(extraConf);
+      submit(
+          conf,
+          List.of("--jars", weftJar.toString()),
+          ApiRunner.class,
+          List.of(String.valueOf(scale), results.toString()),
+          step -> {});
+      return JSON.readValue(results, new TypeReference<List<Comparison>>() {});
+    } finally {
       FileUtils.deleteQuietly(files.toFile());
     }
   }

@@ -50,7 +50,7 @@ class ArchitectureTest {
   @Test
   void jobsUseOnlyThePublicApi() {
     forbid("io.weft.examples..", "io.weft.*.*..");
-    forbid("io.weft.benchmarks..", "io.weft.spark.*..", "io.weft.fabric.*..");
+    forbid("io.weft.benchmarks..", "io.weft.spark.*..", "io.weft.arrow.*..", "io.weft.fabric.*..");
   }
 
   @Test

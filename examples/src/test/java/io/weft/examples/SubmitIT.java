@@ -11,6 +11,8 @@ import java.util.ArrayList;
 import java.util.List;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 
 class SubmitIT {
   @TempDir Path folder;
@@ -51,6 +53,35 @@ class SubmitIT {
     assertThat(output).contains("|customer-499999|4999996|", "own.jar", "[--jars an argument]");
     JsonNode report = new ObjectMapper().readTree(folder.resolve("the report.json").toFile());
     assertThat(report.at("/readBytes/shm").asLong()).isPositive();
+  }
+
+  @ParameterizedTest
+  @CsvSource(
+      delimiter = '|',
+      value = {
+        "LookupTable | 2000000 orders cost 11000000 cents in all",
+        "HeatDiffusion | 4 members, 2000 steps: the result equals the serial one",
+        "RingAllReduce | 4 members each hold the sum of 100003 values",
+        "ReusedDataFrame | 1000000 sales; store 99 sold the most; the dearest cost 996"
+      })
+  void examplesGiveTheirAnswersOnTwoProcesses(String example, String answer) throws Exception {
+    String output =
+        weft(
+            0,
+            "submit",
+            "--master=local-cluster[2,2,1024]",
+            "--driver-java-options=-XX:TieredStopAtLevel=1",
+            "--conf=spark.executor.extraJavaOptions=-XX:TieredStopAtLevel=1",
+            "--conf=spark.ui.enabled=false",
+            "--conf=spark.scheduler.minRegisteredResourcesRatio=1",
+            "--conf=spark.cores.max=4",
+            "--conf=spark.weft.report.path=report.json",
+            "--class=io.weft.examples." + example,
+            System.getProperty("weft.module.jar"));
+    assertThat(output).contains(answer);
+    JsonNode report = new ObjectMapper().readTree(folder.resolve("report.json").toFile());
+    assertThat(report.at("/heap/peakBytes").asLong()).isPositive();
+    assertThat(report.at("/fallbacks")).isEmpty();
   }
 
   @Test

@@ -25,7 +25,18 @@ class ShellsIT {
         val groups = sc.parallelize(1 to 10000, 4).map(n => (n % 10, Item(n, "x"))).groupByKey(3)
         val sum = groups.map(_._2.map(_.key).sum).sum()
         val distinct = spark.range(10000).selectExpr("id % 77").distinct().count()
-        println("ANSWERS " + (if (sum == 50005000 && distinct == 77) "AGREE" else "DIFFER"))
+        import io.weft.spark.Weft
+        import org.apache.arrow.vector.{BigIntVector, VectorSchemaRoot}
+        import scala.util.Using
+        val batchOf = (n: Long) => { val v = new BigIntVector("n", Weft.allocator()); v.setSafe(0, n); v.setValueCount(1); VectorSchemaRoot.of(v) }
+        val valueOf = (root: VectorSchemaRoot) => root.getVector("n").asInstanceOf[BigIntVector].get(0)
+        val shared = Weft.share(batchOf(7))
+        val opened = sc.range(0, 4).map(_ => Using.resource(shared.open())(valueOf)).sum()
+        val moved = Weft.exchange(sc.range(0, 4).map(n => (n.toInt % 2, batchOf(n))), 2).map(valueOf).sum()
+        val rows = Weft.share(spark.range(10)).select("id").toDataFrame().count()
+        val ranks = sc.range(0, 2, 1, 2).barrier().mapPartitions { _ => Using.resource(Weft.team()) { team => val b = team.allocate(8); b.fetchAdd(1 - team.rank, 0, team.rank + 1); Iterator(b.waitUntil(0, _ > 0)) } }.collect().toList
+        val api = opened == 28 && moved == 6 && rows == 10 && ranks == List(2, 1)
+        println("ANSWERS " + (if (sum == 50005000 && distinct == 77 && api) "AGREE" else "DIFFER"))
         :quit
         """);
   }

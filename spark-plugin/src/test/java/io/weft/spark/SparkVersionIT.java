@@ -2,12 +2,25 @@ package io.weft.spark;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import io.weft.arrow.SharedBatch;
+import io.weft.fabric.Team;
+import io.weft.fabric.testing.Footprint;
 import io.weft.spark.testing.Cluster;
 import io.weft.spark.testing.Payloads;
+import io.weft.spark.testing.Plans;
 import io.weft.spark.testing.Traffic;
 import java.util.List;
 import java.util.Map;
+import org.apache.arrow.c.ArrowArray;
+import org.apache.arrow.c.ArrowSchema;
+import org.apache.arrow.c.Data;
+import org.apache.arrow.vector.VectorSchemaRoot;
+import org.apache.arrow.vector.ipc.ArrowReader;
+import org.apache.spark.sql.Dataset;
+import org.apache.spark.sql.Row;
+import org.apache.spark.sql.execution.SparkPlan;
 import org.junit.jupiter.api.Test;
+import scala.Tuple2;
 
 /** Runs against every Spark that has a runtime jar, and covers each call through its shim. */
 class SparkVersionIT {
@@ -30,6 +43,46 @@ class SparkVersionIT {
                 assertThat(SqlScenario.LIMIT_JOIN_AND_AGGREGATE.run(cluster.spark)).isEqualTo(rows);
               })
           .assertInMemory("shm");
+    }
+  }
+
+  @Test
+  void sharesBatchesAndTablesAndFormsTeams() {
+    try (Cluster cluster =
+        Cluster.weft(
+            "spark.shuffle.manager=io.weft.spark.WeftShuffleManager",
+            "spark.executor.extraClassPath=" + System.getProperty("weft.jar"))) {
+      Dataset<Row> rows =
+          cluster.spark.range(0, 1000, 1, 3).selectExpr("id", "array(string(id)) s");
+      SharedTable table = Weft.share(rows);
+      Dataset<Row> scan = table.toDataFrame().where("id % 7 = 0").select("s");
+      assertThat(scan.collectAsList())
+          .isEqualTo(rows.where("id % 7 = 0").select("s").collectAsList());
+      assertThat(Plans.nodes(scan)).anyMatch(SparkPlan::supportsColumnar);
+      List<SharedBatch> batches =
+          Weft.exchange(table.select("id").batches().mapToPair(root -> new Tuple2<>(0, root)), 1)
+              .map(Weft::share)
+              .collect();
+      assertThat(batches.stream().mapToInt(SharedBatch::rowCount).sum()).isEqualTo(1000);
+      SharedBatch batch = batches.get(0);
+      assertThat(
+              cluster.onEachExecutor(
+                  () -> {
+                    try (Team team = Weft.team();
+                        ArrowArray array = ArrowArray.allocateNew(Weft.allocator());
+                        ArrowSchema schema = ArrowSchema.allocateNew(Weft.allocator());
+                        ArrowReader reader = table.open()) {
+                      team.barrier();
+                      batch.exportTo(array, schema);
+                      try (VectorSchemaRoot view =
+                          Data.importVectorSchemaRoot(Weft.allocator(), array, schema, null)) {
+                        return reader.loadNextBatch()
+                            && Footprint.isInView(
+                                view.getVector(0).getDataBuffer().memoryAddress());
+                      }
+                    }
+                  }))
+          .containsExactly(true, true);
     }
   }
 

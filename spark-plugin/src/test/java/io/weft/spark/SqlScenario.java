@@ -173,7 +173,7 @@ enum SqlScenario {
   };
 
   /** One type on each line. */
-  private static final String AWKWARD_VALUES =
+  static final String AWKWARD_VALUES =
       """
       true, false
       -128Y, 0Y, 127Y

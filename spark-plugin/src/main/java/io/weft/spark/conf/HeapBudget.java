@@ -1,5 +1,6 @@
 package io.weft.spark.conf;
 
+import io.weft.fabric.heap.HeapFullException;
 import io.weft.fabric.heap.MemoryBudget;
 import io.weft.fabric.heap.SystemMemory;
 import java.util.Optional;
@@ -61,6 +62,16 @@ public final class HeapBudget implements MemoryBudget {
     long promised =
         Math.max(jvmBytes - system.residentPrivate(), jvm.maxMemory() - jvm.totalMemory());
     return Math.max(0, system.available() - promised - pythonBytes);
+  }
+
+  @Override
+  public String remedy(HeapFullException.Limit reached) {
+    return switch (reached) {
+      case BUDGET -> "raise " + Settings.HEAP_SIZE.key();
+      case HEADROOM -> "give the host or container more memory, or the JVM less";
+      case SOURCE ->
+          "free or enlarge the shared memory, or choose another " + Settings.HEAP_DIRECTORY.key();
+    };
   }
 
   private static long totalMemory(SystemMemory system) {

@@ -2,6 +2,7 @@ package io.weft.spark.conf;
 
 import io.weft.fabric.transport.TransportProvider;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Locale;
@@ -43,6 +44,12 @@ public final class Settings {
           "folders separated by colons or commas",
           text -> items(text, "[,:]").map(Path::of).toList());
   public static final Setting<Path> REPORT_PATH = path("report.path");
+  public static final Setting<Duration> TEAM_TIMEOUT =
+      new Setting<>(
+          PREFIX + "team.timeout",
+          "120s",
+          "a positive time, such as 500ms, 30s or 10min",
+          Settings::parseTime);
 
   static final List<Setting<?>> ALL =
       List.of(
@@ -57,7 +64,8 @@ public final class Settings {
           STRICT,
           PORT,
           LIBRARY_PATH,
-          REPORT_PATH);
+          REPORT_PATH,
+          TEAM_TIMEOUT);
 
   private Settings() {}
 
@@ -111,6 +119,12 @@ public final class Settings {
   private static String oneOf(String text, List<String> choices) {
     String choice = text.toLowerCase(Locale.ROOT);
     return require(choices.contains(choice), choice);
+  }
+
+  /** A bare number is seconds, as in Spark's own time-outs. */
+  private static Duration parseTime(String text) {
+    long millis = JavaUtils.timeStringAsMs(text.matches("\\d+") ? text + "s" : text);
+    return require(millis > 0, Duration.ofMillis(millis));
   }
 
   private static int parsePort(String text) {

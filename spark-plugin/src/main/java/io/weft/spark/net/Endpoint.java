@@ -10,7 +10,6 @@ import java.util.Map;
 import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
-import java.util.concurrent.ExecutionException;
 import java.util.concurrent.ExecutorService;
 import org.apache.spark.SecurityManager;
 import org.apache.spark.SparkConf;
@@ -123,20 +122,6 @@ public final class Endpoint implements AutoCloseable {
       reply.onFailure(e);
     }
     return reply.result;
-  }
-
-  /** Waits for a call, and throws its failure as it is. */
-  public static <T> T await(CompletableFuture<T> call) {
-    try {
-      return call.get();
-    } catch (InterruptedException e) {
-      Thread.currentThread().interrupt();
-      throw new FabricException("interrupted while waiting for a peer", e);
-    } catch (ExecutionException e) {
-      throw e.getCause() instanceof FabricException failure
-          ? failure
-          : new FabricException("a peer's reply is damaged: " + e.getCause(), e.getCause());
-    }
   }
 
   @Override

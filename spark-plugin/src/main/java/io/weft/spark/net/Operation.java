@@ -7,7 +7,9 @@ public enum Operation {
   GET(1),
   PUT(2),
   LOCATE_MAP_OUTPUTS(3),
-  FETCH_FRAMES(4);
+  FETCH_FRAMES(4),
+  LEASE(5),
+  ATOMIC(6);
 
   final byte code;
 

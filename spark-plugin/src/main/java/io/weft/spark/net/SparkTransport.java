@@ -1,7 +1,9 @@
 package io.weft.spark.net;
 
 import io.weft.fabric.memory.RegionGoneException;
+import io.weft.fabric.memory.Transfer;
 import io.weft.fabric.memory.Window;
+import io.weft.fabric.rank.Replies;
 import io.weft.fabric.transport.Transport;
 import io.weft.fabric.transport.UnreachableException;
 import io.weft.spark.conf.Settings;
@@ -9,6 +11,7 @@ import java.nio.ByteBuffer;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
+import java.util.concurrent.CancellationException;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.BiFunction;
@@ -110,6 +113,22 @@ public final class SparkTransport implements Transport {
     return region;
   }
 
+  /** Keeps a late reply out of a buffer that its owner has given up on, and may have freed. */
+  private static final class Fuse {
+    private boolean blown;
+
+    synchronized ByteBuffer copy(ByteBuffer from, ByteBuffer to) {
+      if (blown) {
+        throw new CancellationException();
+      }
+      return to.put(from);
+    }
+
+    synchronized void blow() {
+      blown = true;
+    }
+  }
+
   private final class ServedWindow implements Window {
     private final String contact;
     private final int regionId;
@@ -129,31 +148,35 @@ public final class SparkTransport implements Transport {
 
     @Override
     public void get(long offset, ByteBuffer target) {
-      Endpoint.await(getAsync(offset, target));
+      Replies.await(getAsync(offset, target));
     }
 
     @Override
     public void put(long offset, ByteBuffer source) {
-      Endpoint.await(putAsync(offset, source));
+      Replies.await(putAsync(offset, source));
     }
 
     @Override
     public CompletableFuture<Void> getAsync(long offset, ByteBuffer target) {
+      Fuse fuse = new Fuse();
       return inPieces(
           offset,
           target,
+          fuse,
           (at, piece) ->
               call(Operation.GET, request(at, Integer.BYTES).putInt(piece.remaining()))
-                  .thenAccept(piece::put));
+                  .thenAccept(reply -> fuse.copy(reply, piece)));
     }
 
     @Override
     public CompletableFuture<Void> putAsync(long offset, ByteBuffer source) {
+      Fuse fuse = new Fuse();
       return inPieces(
           offset,
           source,
+          fuse,
           (at, piece) ->
-              call(Operation.PUT, request(at, piece.remaining()).put(piece))
+              call(Operation.PUT, fuse.copy(piece, request(at, piece.remaining())))
                   .thenAccept(reply -> {}));
     }
 
@@ -165,6 +188,7 @@ public final class SparkTransport implements Transport {
     private CompletableFuture<Void> inPieces(
         long offset,
         ByteBuffer buffer,
+        Fuse fuse,
         BiFunction<Long, ByteBuffer, CompletableFuture<Void>> copy) {
       int length = buffer.remaining();
       Objects.checkFromIndexSize(offset, length, size);
@@ -177,7 +201,7 @@ public final class SparkTransport implements Transport {
         // Not on the network thread: a call may have to connect first.
         done = done.thenComposeAsync(previous -> copy.apply(at, piece));
       }
-      return done;
+      return new Transfer(fuse::blow).follow(done);
     }
 
     private ByteBuffer request(long offset, int extra) {

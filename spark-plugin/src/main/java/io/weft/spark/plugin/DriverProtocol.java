@@ -4,15 +4,13 @@ import io.weft.fabric.FabricException;
 import io.weft.fabric.rank.Directory;
 import io.weft.fabric.rank.Member;
 import io.weft.fabric.rank.Rank;
+import io.weft.fabric.rank.Wire;
+import io.weft.spark.net.DriverLine;
 import io.weft.spark.report.Fallback;
 import java.io.ByteArrayInputStream;
-import java.io.ByteArrayOutputStream;
-import java.io.DataInput;
 import java.io.DataInputStream;
 import java.io.DataOutput;
-import java.io.DataOutputStream;
 import java.io.IOException;
-import java.util.ArrayList;
 import java.util.Collection;
 import java.util.List;
 import java.util.Map;
@@ -33,24 +31,23 @@ final class DriverProtocol {
   private static final byte FIND = 2;
   private static final byte FALLBACK = 3;
   private static final byte PROFILE = 4;
+  private static final byte DESK = 5;
 
   /** Well within what {@link DataOutput#writeUTF} takes. */
   private static final int LONGEST_REASON = 4000;
 
-  private interface Body {
-    void writeTo(DataOutput out) throws IOException;
-  }
-
   private DriverProtocol() {}
 
   /** The driver's side. */
+  @SuppressWarnings("EnumOrdinal") // both sides run the same jar
   static byte[] answer(
       byte[] message,
       Directory directory,
       Consumer<Fallback> fallbacks,
-      IntFunction<Map<String, String>> profiles)
+      IntFunction<Map<String, String>> profiles,
+      DriverLine desks)
       throws IOException {
-    DataInput in = new DataInputStream(new ByteArrayInputStream(message));
+    DataInputStream in = new DataInputStream(new ByteArrayInputStream(message));
     byte type = in.readByte();
     switch (type) {
       case PUBLISH -> directory.publish(Member.readFrom(in));
@@ -60,20 +57,19 @@ final class DriverProtocol {
       }
       case PROFILE -> {
         Map<String, String> settings = profiles.apply(in.readInt());
-        return encode(out -> Member.writeStrings(settings, out));
+        return Wire.encode(out -> Wire.writeStrings(settings, out));
+      }
+      case DESK -> {
+        return desks.ask(DriverLine.Desk.values()[in.readByte()], Wire.readBytes(in));
       }
       default -> throw new IOException("unknown message type " + type);
     }
     return new byte[0];
   }
 
-  private static byte[] find(DataInput in, Directory directory) throws IOException {
-    List<Rank> ranks = new ArrayList<>();
-    for (int left = in.readInt(); left > 0; left--) {
-      ranks.add(new Rank(in.readUTF()));
-    }
-    List<Member> members = directory.find(ranks);
-    return encode(
+  private static byte[] find(DataInputStream in, Directory directory) throws IOException {
+    List<Member> members = directory.find(Wire.readList(in, item -> new Rank(item.readUTF())));
+    return Wire.encode(
         out -> {
           out.writeInt(members.size());
           for (Member member : members) {
@@ -82,14 +78,8 @@ final class DriverProtocol {
         });
   }
 
-  private static byte[] encode(Body body) throws IOException {
-    ByteArrayOutputStream bytes = new ByteArrayOutputStream();
-    body.writeTo(new DataOutputStream(bytes));
-    return bytes.toByteArray();
-  }
-
   /** An executor's side. */
-  static final class Client implements Directory, Consumer<Fallback> {
+  static final class Client implements Directory, Consumer<Fallback>, DriverLine {
     private static final Logger LOG = LoggerFactory.getLogger(Client.class);
 
     private final PluginContext context;
@@ -112,7 +102,7 @@ final class DriverProtocol {
 
     @Override
     public List<Member> find(Collection<Rank> ranks) {
-      DataInput reply =
+      byte[] reply =
           ask(
               FIND,
               out -> {
@@ -121,23 +111,22 @@ final class DriverProtocol {
                   out.writeUTF(rank.name());
                 }
               });
-      try {
-        List<Member> members = new ArrayList<>();
-        for (int left = reply.readInt(); left > 0; left--) {
-          members.add(Member.readFrom(reply));
-        }
-        return members;
-      } catch (IOException e) {
-        throw new FabricException("the driver's reply is damaged", e);
-      }
+      return Wire.decode(reply, in -> Wire.readList(in, Member::readFrom));
     }
 
     Map<String, String> profileSettings(int profileId) {
-      try {
-        return Member.readStrings(ask(PROFILE, out -> out.writeInt(profileId)));
-      } catch (IOException e) {
-        throw new FabricException("the driver's reply is damaged", e);
-      }
+      return Wire.decode(ask(PROFILE, out -> out.writeInt(profileId)), Wire::readStrings);
+    }
+
+    @Override
+    @SuppressWarnings("EnumOrdinal") // both sides run the same jar
+    public byte[] ask(Desk desk, byte[] request) {
+      return ask(
+          DESK,
+          out -> {
+            out.writeByte(desk.ordinal());
+            Wire.writeBytes(request, out);
+          });
     }
 
     @Override
@@ -160,15 +149,15 @@ final class DriverProtocol {
       }
     }
 
-    private DataInput ask(byte type, Body body) {
+    private byte[] ask(byte type, Wire.Writer body) {
       try {
         byte[] message =
-            encode(
+            Wire.encode(
                 out -> {
                   out.writeByte(type);
                   body.writeTo(out);
                 });
-        return new DataInputStream(new ByteArrayInputStream((byte[]) context.ask(message)));
+        return (byte[]) context.ask(message);
       } catch (Exception e) {
         if (e instanceof InterruptedException) {
           Thread.currentThread().interrupt();

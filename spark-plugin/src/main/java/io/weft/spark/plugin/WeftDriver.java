@@ -2,14 +2,19 @@ package io.weft.spark.plugin;
 
 import io.weft.fabric.rank.LocalDirectory;
 import io.weft.fabric.rank.Rank;
+import io.weft.fabric.rank.Wire;
 import io.weft.spark.conf.Settings;
 import io.weft.spark.conf.WeftConf;
+import io.weft.spark.net.DriverLine;
 import io.weft.spark.net.Endpoint;
 import io.weft.spark.report.Fallback;
 import io.weft.spark.report.FallbackLog;
 import io.weft.spark.report.Report;
 import io.weft.spark.report.ShuffleCounters;
 import io.weft.spark.shuffle.format.WeftShuffleHandle;
+import io.weft.spark.table.store.TableDesk;
+import io.weft.spark.task.TeamDesk;
+import java.io.DataInputStream;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.HashMap;
@@ -38,6 +43,8 @@ public final class WeftDriver {
   private final WeftConf conf;
   private final LocalDirectory directory = new LocalDirectory();
   private final FallbackLog fallbacks = new FallbackLog();
+  private final TeamDesk teams = new TeamDesk();
+  private final TableDesk tables;
   private final StockShuffles stockShuffles;
   private final ShuffleCounters counters;
   private final boolean carriesShuffles;
@@ -54,7 +61,13 @@ public final class WeftDriver {
     Endpoint.Address address =
         new Endpoint.Address(
             spark.conf().get("spark.driver.bindAddress", host), host, conf.get(Settings.PORT));
-    this.runtime = WeftRuntime.start(spark.env(), conf, address, directory, fallbacks);
+    this.tables = new TableDesk(spark);
+    this.runtime =
+        WeftRuntime.start(
+            spark.env(),
+            conf,
+            new WeftRuntime.Place(address, Optional.empty()),
+            new WeftRuntime.Driver(directory, fallbacks, this::ask));
     this.stockShuffles = new StockShuffles(/* all= */ !carriesShuffles);
   }
 
@@ -62,6 +75,8 @@ public final class WeftDriver {
     WeftDriver driver = new WeftDriver(spark);
     spark.addSparkListener(driver.new Listener());
     spark.addSparkListener(driver.stockShuffles);
+    spark.addSparkListener(driver.teams);
+    spark.addSparkListener(driver.tables);
     CURRENT.set(driver);
     return driver;
   }
@@ -92,13 +107,28 @@ public final class WeftDriver {
     return stock;
   }
 
+  public TableDesk tables() {
+    return tables;
+  }
+
   /** The figures of the jobs that have ended so far. */
   public Report report() {
     return Report.of(counters, stockShuffles.bytes(spark), directory.peakBytes(), fallbacks.all());
   }
 
   byte[] answer(byte[] message) throws IOException {
-    return DriverProtocol.answer(message, directory, fallbacks, this::profileSettings);
+    return DriverProtocol.answer(message, directory, fallbacks, this::profileSettings, this::ask);
+  }
+
+  private byte[] ask(DriverLine.Desk desk, byte[] request) {
+    return switch (desk) {
+      case TEAMS -> teams.answer(request);
+      case TABLES -> tables.answer(request);
+      case SPILLS -> {
+        counters.addEvicted(Wire.decode(request, DataInputStream::readLong));
+        yield new byte[0];
+      }
+    };
   }
 
   /** The memory settings that a resource profile overrides for its executors. */

@@ -1,70 +1,114 @@
 package io.weft.spark.plugin;
 
+import io.weft.arrow.memory.Scope;
+import io.weft.arrow.share.Batches;
+import io.weft.fabric.Team;
 import io.weft.fabric.heap.SystemMemory;
+import io.weft.fabric.lease.Leases;
 import io.weft.fabric.memory.Sizes;
 import io.weft.fabric.rank.Directory;
 import io.weft.fabric.rank.Fabric;
+import io.weft.fabric.rank.Messenger;
 import io.weft.fabric.rank.Rank;
+import io.weft.fabric.rank.Wire;
+import io.weft.fabric.team.Invitation;
+import io.weft.fabric.team.Rendezvous;
+import io.weft.fabric.team.Teams;
 import io.weft.fabric.transport.Transport;
 import io.weft.spark.conf.HeapBudget;
+import io.weft.spark.conf.Settings;
 import io.weft.spark.conf.WeftConf;
+import io.weft.spark.net.DriverLine;
 import io.weft.spark.net.Endpoint;
+import io.weft.spark.net.EndpointMessenger;
 import io.weft.spark.report.Fallback;
 import io.weft.spark.shuffle.ShuffleService;
+import io.weft.spark.table.store.HeldBatches;
+import io.weft.spark.task.RunningTasks;
+import io.weft.spark.task.TeamDesk;
 import java.io.File;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.List;
 import java.util.Optional;
+import java.util.OptionalLong;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.Consumer;
 import java.util.function.Supplier;
 import org.apache.spark.SparkEnv;
+import org.apache.spark.TaskContext;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /** Everything that Weft runs in one process. In local mode, driver and executor share it. */
 public final class WeftRuntime implements AutoCloseable {
+  /**
+   * Where this process runs.
+   *
+   * @param cores those that Spark gave it, if it has not all of the host's
+   */
+  record Place(Endpoint.Address address, Optional<Integer> cores) {}
+
+  /** The driver, as this process reaches it. */
+  record Driver(Directory directory, Consumer<Fallback> fallbacks, DriverLine line) {}
+
   private static final Logger LOG = LoggerFactory.getLogger(WeftRuntime.class);
 
   /** Spark creates the shuffle manager by name, before or after the plugin, so they meet here. */
   private static final AtomicReference<@Nullable WeftRuntime> CURRENT = new AtomicReference<>();
 
   private final Fabric fabric;
+  private final Driver driver;
+  private final Duration teamTimeout;
+  private final RunningTasks tasks = new RunningTasks();
+  private final Teams teams;
+  private final Leases leases;
+  private final Batches batches;
+  private final HeldBatches heldBatches;
   private final ShuffleService shuffles;
 
-  private WeftRuntime(Fabric fabric, ShuffleService shuffles) {
+  private WeftRuntime(
+      SparkEnv env, WeftConf conf, Fabric fabric, Endpoint endpoint, Driver driver) {
     this.fabric = fabric;
-    this.shuffles = shuffles;
+    this.driver = driver;
+    this.teamTimeout = conf.get(Settings.TEAM_TIMEOUT);
+    Messenger messenger = new EndpointMessenger(endpoint);
+    this.teams = new Teams(fabric, messenger);
+    this.leases = new Leases(fabric, messenger);
+    this.batches = new Batches(fabric.heap(), leases, tasks::scope);
+    this.heldBatches =
+        new HeldBatches(
+            fabric,
+            batches,
+            block -> env.blockManager().blockInfoManager().get(block).isDefined(),
+            driver.fallbacks());
+    Supplier<File> spillFiles =
+        () -> env.blockManager().diskBlockManager().createTempLocalBlock()._2();
+    this.shuffles =
+        new ShuffleService(conf.spark(), fabric, endpoint, spillFiles, driver.fallbacks());
+    // Last, since it costs the most.
+    fabric.heap().addEvictor(this::spillShuffleOutput);
   }
 
-  static WeftRuntime start(
-      SparkEnv env,
-      WeftConf conf,
-      Endpoint.Address address,
-      Directory directory,
-      Consumer<Fallback> fallbacks) {
+  static WeftRuntime start(SparkEnv env, WeftConf conf, Place place, Driver driver) {
     Rank rank = new Rank(env.executorId());
-    boolean isDriver = isDriver(env.executorId());
     int processors = Runtime.getRuntime().availableProcessors();
-    int cores =
-        Math.min(
-            processors,
-            isDriver ? processors : ExecutorArguments.ofThisProcess().cores().orElse(processors));
+    int cores = Math.min(processors, place.cores().orElse(processors));
     HeapBudget budget =
         new HeapBudget(
             conf,
             new HeapBudget.Jvm(
-                isDriver, Runtime.getRuntime().maxMemory(), (double) cores / processors),
+                isDriver(env.executorId()),
+                Runtime.getRuntime().maxMemory(),
+                (double) cores / processors),
             new SystemMemory(Path.of("/")));
-    Endpoint endpoint = new Endpoint(conf.spark(), env.securityManager(), address, cores);
-    List<Transport> transports = Transports.start(conf, endpoint, rank, fallbacks);
-    Fabric fabric = Fabric.join(rank, transports, budget, directory, Fabric.Upkeep.DEFAULT);
-    Supplier<File> spillFiles =
-        () -> env.blockManager().diskBlockManager().createTempLocalBlock()._2();
-    WeftRuntime runtime =
-        new WeftRuntime(
-            fabric, new ShuffleService(conf.spark(), fabric, endpoint, spillFiles, fallbacks));
+    Endpoint endpoint = new Endpoint(conf.spark(), env.securityManager(), place.address(), cores);
+    List<Transport> transports = Transports.start(conf, endpoint, rank, driver.fallbacks());
+    Fabric fabric =
+        Fabric.join(rank, transports, budget, driver.directory(), Fabric.Upkeep.DEFAULT);
+    WeftRuntime runtime = new WeftRuntime(env, conf, fabric, endpoint, driver);
+    runtime.batches.makeCurrent();
     CURRENT.set(runtime);
     LOG.info(
         "Weft started with a heap of up to {} and the transports {}",
@@ -82,8 +126,7 @@ public final class WeftRuntime implements AutoCloseable {
   }
 
   public static WeftRuntime require() {
-    return current()
-        .orElseThrow(() -> new IllegalStateException("Weft has stopped in this process"));
+    return current().orElseThrow(Batches::notRunning);
   }
 
   public Fabric fabric() {
@@ -94,9 +137,60 @@ public final class WeftRuntime implements AutoCloseable {
     return shuffles;
   }
 
+  public Leases leases() {
+    return leases;
+  }
+
+  public HeldBatches heldBatches() {
+    return heldBatches;
+  }
+
+  public DriverLine driver() {
+    return driver.line();
+  }
+
+  public Duration teamTimeout() {
+    return teamTimeout;
+  }
+
+  /** The end of the task closes the team, unless the caller has. */
+  public Team joinTeam(TaskContext task, Duration timeout, Runnable checkCancelled) {
+    Scope scope = tasks.scope();
+    Rendezvous rendezvous = TeamDesk.rendezvous(driver.line(), task, tasks.nextTeamNumber(task));
+    Team team =
+        teams.join(
+            new Invitation(
+                task.partitionId(), task.numPartitions(), rendezvous, timeout, checkCancelled));
+    scope.onEnd(team, team::close);
+    return team;
+  }
+
+  RunningTasks tasks() {
+    return tasks;
+  }
+
   @Override
   public void close() {
     CURRENT.compareAndSet(this, null);
+    batches.close();
     fabric.close();
+  }
+
+  private boolean spillShuffleOutput() {
+    OptionalLong spilled = shuffles.spillColdest();
+    if (spilled.isPresent()) {
+      driver
+          .line()
+          .ask(DriverLine.Desk.SPILLS, Wire.encode(out -> out.writeLong(spilled.getAsLong())));
+      driver
+          .fallbacks()
+          .accept(
+              new Fallback(
+                  "some shuffle output",
+                  "it spills to disk, to make room for the job's own data on executor "
+                      + fabric.self().rank(),
+                  "raise " + Settings.HEAP_SIZE.key()));
+    }
+    return spilled.isPresent();
   }
 }

@@ -26,7 +26,8 @@ public record Report(
   public static Report of(
       ShuffleCounters counters, long stockBytes, long peakBytes, List<Fallback> fallbacks) {
     return new Report(
-        new Shuffle(counters.heapBytes(), counters.spilledBytes(), stockBytes, 0),
+        new Shuffle(
+            counters.heapBytes(), counters.spilledBytes(), stockBytes, counters.arrowBytes()),
         new Broadcast(0, 0, 0),
         counters.readBytes(),
         new HeapUse(peakBytes),

@@ -5,6 +5,7 @@ import java.util.Arrays;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.concurrent.atomic.AtomicLong;
 import java.util.stream.Stream;
 import org.apache.spark.SparkContext;
 import org.apache.spark.util.LongAccumulator;
@@ -21,12 +22,18 @@ public final class ShuffleCounters implements Serializable {
 
   private final LongAccumulator heapBytes;
   private final LongAccumulator spilledBytes;
+  private final LongAccumulator arrowBytes;
+
+  /** What executors spilled outside any shuffle task, and told the driver by message. */
+  private final AtomicLong evictedBytes = new AtomicLong();
+
   private final String[] paths;
   private final LongAccumulator[] readBytes;
 
   public ShuffleCounters(SparkContext context, List<String> transports) {
     this.heapBytes = context.longAccumulator();
     this.spilledBytes = context.longAccumulator();
+    this.arrowBytes = context.longAccumulator();
     this.paths =
         Stream.concat(transports.stream(), Stream.of("shm", "spark", DISK))
             .distinct()
@@ -40,6 +47,15 @@ public final class ShuffleCounters implements Serializable {
     spilledBytes.add(toDisk);
   }
 
+  public void addArrow(long bytes) {
+    arrowBytes.add(bytes);
+  }
+
+  /** On the driver. */
+  public void addEvicted(long bytes) {
+    evictedBytes.addAndGet(bytes);
+  }
+
   public void addRead(String path, long bytes) {
     readBytes[Arrays.asList(paths).indexOf(path)].add(bytes);
   }
@@ -49,7 +65,11 @@ public final class ShuffleCounters implements Serializable {
   }
 
   long spilledBytes() {
-    return spilledBytes.sum();
+    return spilledBytes.sum() + evictedBytes.get();
+  }
+
+  long arrowBytes() {
+    return arrowBytes.sum();
   }
 
   Map<String, Long> readBytes() {

@@ -14,6 +14,7 @@ import io.weft.spark.shuffle.store.MapOutputStore;
 import io.weft.spark.shuffle.write.SizeEstimator;
 import io.weft.spark.shuffle.write.WeftShuffleWriter;
 import java.io.File;
+import java.util.OptionalLong;
 import java.util.function.Consumer;
 import java.util.function.Supplier;
 import org.apache.spark.SparkConf;
@@ -60,6 +61,13 @@ public final class ShuffleService {
       ShuffleReadMetricsReporter metrics) {
     store.touch(handle.shuffleId());
     return new WeftShuffleReader<>(handle, request, owners, context, metrics);
+  }
+
+  /**
+   * Frees heap space for other uses; returns the bytes moved to disk, or empty if there were none.
+   */
+  public OptionalLong spillColdest() {
+    return store.spillColdest();
   }
 
   /** Harmless for an unknown shuffle. Spark may write the same id again afterwards. */

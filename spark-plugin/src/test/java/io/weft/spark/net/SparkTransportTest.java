@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.weft.fabric.FabricException;
+import io.weft.fabric.rank.Replies;
 import io.weft.fabric.transport.Transport;
 import io.weft.fabric.transport.TransportConformance;
 import java.nio.ByteBuffer;
@@ -27,7 +28,7 @@ class SparkTransportTest extends TransportConformance {
   }
 
   private static ByteBuffer call(Endpoint from, String contact) {
-    return Endpoint.await(from.call(contact, Operation.GET, ByteBuffer.allocate(3)));
+    return Replies.await(from.call(contact, Operation.GET, ByteBuffer.allocate(3)));
   }
 
   @Override

@@ -1,22 +1,25 @@
 package io.weft.spark.testing;
 
+import static org.assertj.core.api.Assertions.assertThat;
 import static org.awaitility.Awaitility.await;
 
+import io.weft.arrow.testing.SampleBatches;
 import io.weft.fabric.testing.OpaqueTransport;
 import io.weft.spark.plugin.WeftDriver;
 import io.weft.spark.plugin.WeftRuntime;
 import io.weft.spark.report.Report;
+import io.weft.spark.task.BarrierStages;
+import java.io.IOException;
 import java.io.Serializable;
 import java.time.Duration;
 import java.util.ArrayList;
+import java.util.Collections;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
 import org.apache.spark.SparkConf;
 import org.apache.spark.api.java.JavaSparkContext;
 import org.apache.spark.sql.SparkSession;
-import scala.Option;
-import scala.reflect.ClassTag;
-import scala.runtime.AbstractFunction1;
 
 /** A Spark application whose driver is the test's JVM. Executors get the built jar as jobs do. */
 public final class Cluster implements AutoCloseable {
@@ -61,7 +64,11 @@ public final class Cluster implements AutoCloseable {
     List<String> jars =
         new ArrayList<>(
             List.of(System.getProperty("weft.jar"), System.getProperty("weft.test.jar")));
-    jars.add(OpaqueTransport.class.getProtectionDomain().getCodeSource().getLocation().getPath());
+    for (Class<?> helper :
+        List.of(
+            OpaqueTransport.class, SampleBatches.class, org.assertj.core.api.Assertions.class)) {
+      jars.add(helper.getProtectionDomain().getCodeSource().getLocation().getPath());
+    }
     return new Cluster(
         new SparkConf()
             .setMaster(TWO_PROCESSES)
@@ -84,13 +91,14 @@ public final class Cluster implements AutoCloseable {
 
   /** Runs once on each of the two executors, which must have one core each. */
   public <T> List<T> onEachExecutor(Probe<T> probe) {
-    ClassTag<T> tag = scala.reflect.ClassTag$.MODULE$.apply(Object.class);
-    return context
-        .parallelize(List.of(0, 1), 2)
-        .rdd()
-        .barrier()
-        .mapPartitions(new Once<>(probe), false, tag)
-        .toJavaRDD()
+    return inBarrierStage(2, probe);
+  }
+
+  /** Runs in each task of a barrier stage, and returns the results by task. */
+  public <T> List<T> inBarrierStage(int tasks, Probe<T> probe) {
+    return BarrierStages.<Integer, T>mapPartitions(
+            context.parallelize(Collections.nCopies(tasks, 0), tasks),
+            unused -> List.of(probe.call()).iterator())
         .collect();
   }
 
@@ -104,6 +112,34 @@ public final class Cluster implements AutoCloseable {
         .sum();
   }
 
+  /** The leases on the batches of the driver and of both executors. */
+  public int leases() {
+    Probe<Integer> granted = () -> WeftRuntime.require().leases().grantedCount();
+    return WeftRuntime.require().leases().grantedCount()
+        + onEachExecutor(granted).stream().mapToInt(Integer::intValue).sum();
+  }
+
+  /** Kills an executor as {@code kill -9} does, and waits until Spark has replaced it. */
+  public void kill(long pid) {
+    Set<String> before = executorIds();
+    ProcessHandle.of(pid).orElseThrow().destroyForcibly();
+    await()
+        .atMost(Duration.ofMinutes(2))
+        .until(() -> executorIds().size() == before.size() && !executorIds().equals(before));
+  }
+
+  private Set<String> executorIds() {
+    Set<String> ids = new HashSet<>();
+    spark.sparkContext().getExecutorIds().foreach(ids::add);
+    return ids;
+  }
+
+  /** Sends {@code STOP} or {@code CONT} to an executor. */
+  public static void signal(String name, long pid) throws IOException, InterruptedException {
+    assertThat(new ProcessBuilder("sh", "-c", "kill -" + name + " " + pid).start().waitFor())
+        .isZero();
+  }
+
   /** Does what Spark's cleaner does once the driver has collected every job's garbage. */
   public void removeAllShuffles() {
     for (int id = spark.sparkContext().newShuffleId() - 1; id >= 0; id--) {
@@ -114,24 +150,5 @@ public final class Cluster implements AutoCloseable {
   @Override
   public void close() {
     spark.stop();
-  }
-
-  private static final class Once<T>
-      extends AbstractFunction1<scala.collection.Iterator<Integer>, scala.collection.Iterator<T>>
-      implements Serializable {
-    private final Probe<T> probe;
-
-    Once(Probe<T> probe) {
-      this.probe = probe;
-    }
-
-    @Override
-    public scala.collection.Iterator<T> apply(scala.collection.Iterator<Integer> unused) {
-      try {
-        return Option.apply(probe.call()).iterator();
-      } catch (Exception e) {
-        throw new IllegalStateException(e);
-      }
-    }
   }
 }

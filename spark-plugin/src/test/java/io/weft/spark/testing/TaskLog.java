@@ -35,6 +35,11 @@ public final class TaskLog extends SparkListener implements AutoCloseable {
         .sum();
   }
 
+  public List<String> localities() {
+    drain();
+    return ends.stream().map(end -> end.taskInfo().taskLocality().toString()).toList();
+  }
+
   public List<String> fetchFailures() {
     drain();
     return ends.stream()

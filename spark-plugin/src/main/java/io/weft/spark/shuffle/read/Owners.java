@@ -5,6 +5,7 @@ import io.weft.fabric.rank.Fabric;
 import io.weft.fabric.rank.Peer;
 import io.weft.fabric.rank.PeerLostException;
 import io.weft.fabric.rank.Rank;
+import io.weft.fabric.rank.Replies;
 import io.weft.spark.conf.Settings;
 import io.weft.spark.net.Endpoint;
 import io.weft.spark.net.Operation;
@@ -146,7 +147,7 @@ public final class Owners {
       CompletableFuture<ByteBuffer> attempt = first;
       for (int retries = 0; ; retries++) {
         try {
-          return Endpoint.await(attempt);
+          return Replies.await(attempt);
         } catch (PeerLostException e) {
           if (retries >= endpoint.maxRetries()
               || departsWithin(endpoint.retryWait(), owner.rank())) {

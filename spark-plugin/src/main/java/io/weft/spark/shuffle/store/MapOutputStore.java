@@ -5,7 +5,6 @@ import static java.util.Objects.requireNonNull;
 import io.weft.fabric.FabricException;
 import io.weft.fabric.heap.HeapFullException;
 import io.weft.fabric.rank.Fabric;
-import io.weft.spark.conf.Settings;
 import io.weft.spark.report.Fallback;
 import io.weft.spark.shuffle.format.BlockRange;
 import io.weft.spark.shuffle.format.Frame;
@@ -134,6 +133,13 @@ public final class MapOutputStore {
   }
 
   /**
+   * Moves one output of any shuffle to disk; returns the bytes moved, or empty if there was none.
+   */
+  public OptionalLong spillColdest() {
+    return spillColdest(/* keptShuffleId= */ -1);
+  }
+
+  /**
    * Moves one output of the coldest shuffle other than {@code keptShuffleId} to disk.
    *
    * @return the bytes moved, or empty if there was no such output
@@ -207,16 +213,8 @@ public final class MapOutputStore {
   }
 
   void reportFull(HeapFullException full) {
-    String remedy =
-        switch (full.limit()) {
-          case BUDGET -> "raise " + Settings.HEAP_SIZE.key();
-          case HEADROOM -> "give the host or container more memory, or the JVM less";
-          case SOURCE ->
-              "free or enlarge the shared memory, or choose another "
-                  + Settings.HEAP_DIRECTORY.key();
-        };
     String reason =
         "it spills to disk, since on executor " + fabric.self().rank() + " " + full.reason();
-    fallbacks.accept(new Fallback("some shuffle output", reason, remedy));
+    fallbacks.accept(new Fallback("some shuffle output", reason, full.remedy()));
   }
 }

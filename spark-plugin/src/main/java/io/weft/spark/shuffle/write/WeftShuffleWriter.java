@@ -2,6 +2,7 @@ package io.weft.spark.shuffle.write;
 
 import io.weft.spark.shim.RowChecksums;
 import io.weft.spark.shim.SparkShim;
+import io.weft.spark.shuffle.format.ArrowRecords;
 import io.weft.spark.shuffle.format.WeftShuffleHandle;
 import io.weft.spark.shuffle.store.MapOutputBuilder;
 import io.weft.spark.shuffle.store.MapOutputStore;
@@ -64,6 +65,9 @@ public final class WeftShuffleWriter<K, V> extends ShuffleWriter<K, V> {
       long bytes = Arrays.stream(lengths).sum();
       long inHeap = output instanceof StoredOutput.InHeap ? bytes : 0;
       handle.counters().addWritten(inHeap, bytes - inHeap + builder.evictedBytes());
+      if (handle.dependency().serializer() instanceof ArrowRecords) {
+        handle.counters().addArrow(bytes);
+      }
       // AQE takes this for the stage's row count, and removes a stage that has none.
       metrics.incRecordsWritten(count);
       metrics.incBytesWritten(bytes);

@@ -1,0 +1,174 @@
+package io.weft.arrow.memory;
+
+import io.weft.fabric.FabricException;
+import io.weft.fabric.heap.Block;
+import io.weft.fabric.heap.Heap;
+import io.weft.fabric.heap.HeapFullException;
+import io.weft.fabric.memory.HostWindow;
+import java.time.Duration;
+import java.util.OptionalLong;
+import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.concurrent.locks.LockSupport;
+import java.util.function.Supplier;
+import org.apache.arrow.memory.AllocationManager;
+import org.apache.arrow.memory.ArrowBuf;
+import org.apache.arrow.memory.BufferAllocator;
+import org.apache.arrow.memory.OutOfMemoryException;
+import org.apache.arrow.memory.ReferenceManager;
+import org.apache.arrow.memory.RootAllocator;
+import org.apache.arrow.memory.rounding.RoundingPolicy;
+import org.jspecify.annotations.Nullable;
+
+/** Arrow's own allocator, with its memory taken from a rank's heap. */
+public final class HeapAllocator {
+  private static final ArrowBuf EMPTY = new ArrowBuf(ReferenceManager.NO_OP, null, 0, 0);
+
+  /** How long an allocation waits for the cleaner after a garbage collection. */
+  private static final Duration COLLECTION_WAIT = Duration.ofMillis(500);
+
+  private final Heap heap;
+  private final Supplier<Scope> scopes;
+  private final BufferAllocator root;
+  private final BufferAllocator scratch;
+
+  /** Whether a failed task has left buffers open since the last forced garbage collection. */
+  private final AtomicBoolean abandoned = new AtomicBoolean();
+
+  public HeapAllocator(Heap heap, Supplier<Scope> scopes) {
+    this.heap = heap;
+    this.scopes = scopes;
+    this.root = newRoot(new Factory());
+    this.scratch = root.newChildAllocator("weft-scratch", 0, Long.MAX_VALUE);
+  }
+
+  /** For jobs. All of a process's tasks share it, so closing it does nothing. */
+  public BufferAllocator root() {
+    return root;
+  }
+
+  /** For a batch at a time that must be had: it takes ordinary memory when the heap is full. */
+  public BufferAllocator scratch() {
+    return scratch;
+  }
+
+  /** False for memory of an earlier application's heap, which a job may still hold. */
+  public boolean owns(HeapAllocation allocation) {
+    return allocation.root().equals(root);
+  }
+
+  /** A block for data that cannot spill. The caller frees it. */
+  public Block allocateBlock(long size) {
+    try {
+      try {
+        return heap.allocateEvicting(size);
+      } catch (HeapFullException full) {
+        if (!abandoned.getAndSet(false)) {
+          throw full;
+        }
+        return allocateAfterCollection(size);
+      }
+    } catch (HeapFullException full) {
+      throw new OutOfMemoryException(full.explain(size));
+    }
+  }
+
+  private Block allocateAfterCollection(long size) throws HeapFullException {
+    System.gc();
+    long start = System.nanoTime();
+    while (true) {
+      try {
+        return heap.allocate(size);
+      } catch (HeapFullException full) {
+        if (System.nanoTime() - start > COLLECTION_WAIT.toNanos()) {
+          throw full;
+        }
+        LockSupport.parkNanos(TimeUnit.MILLISECONDS.toNanos(5));
+      }
+    }
+  }
+
+  private HeapAllocation inBlock(BufferAllocator allocator, long size, Block block) {
+    OptionalLong address = block.pin();
+    if (address.isEmpty()) {
+      heap.free(block);
+      return outsideHeap(allocator, size);
+    }
+
+    return tracked(
+        allocator,
+        size,
+        address.getAsLong(),
+        block,
+        () -> {
+          heap.free(block);
+          block.unpin();
+        });
+  }
+
+  private HeapAllocation outsideHeap(BufferAllocator allocator, long size) {
+    HostWindow memory;
+    try {
+      memory = HostWindow.allocatePrivate(size);
+    } catch (FabricException e) {
+      throw new OutOfMemoryException(e.getMessage(), e);
+    }
+    long address = memory.pin();
+    memory.close();
+    return tracked(allocator, size, address, null, memory::unpin);
+  }
+
+  /**
+   * A job may keep buffers beyond a task, even a failed one, so they are never taken away. But a
+   * failure may have skipped their closing, so from then on the garbage collector may free them.
+   */
+  private HeapAllocation tracked(
+      BufferAllocator allocator, long size, long address, @Nullable Block block, Runnable free) {
+    Scope scope = scopes.get();
+    HeapAllocation allocation =
+        new HeapAllocation(allocator, size, address, block, free, scope::forget);
+    scope.onFailure(
+        allocation,
+        () -> {
+          allocation.releaseWhenCollected();
+          abandoned.set(true);
+        });
+    return allocation;
+  }
+
+  private static BufferAllocator newRoot(AllocationManager.Factory factory) {
+    RoundingPolicy toCacheLines =
+        size -> Math.max(size, (size + Heap.ALIGNMENT - 1) & -Heap.ALIGNMENT);
+    return new RootAllocator(
+        RootAllocator.configBuilder()
+            .allocationManagerFactory(factory)
+            .roundingPolicy(toCacheLines)
+            .build()) {
+      @Override
+      public void close() {}
+    };
+  }
+
+  private final class Factory implements AllocationManager.Factory {
+    @Override
+    public AllocationManager create(BufferAllocator allocator, long size) {
+      if (size > Long.MAX_VALUE / 2) {
+        throw new OutOfMemoryException("no heap can hold " + size + " bytes");
+      }
+      long atLeastOne = Math.max(1, size);
+      if (!allocator.equals(scratch)) {
+        return inBlock(allocator, size, allocateBlock(atLeastOne));
+      }
+      try {
+        return inBlock(allocator, size, heap.allocate(atLeastOne));
+      } catch (HeapFullException full) {
+        return outsideHeap(allocator, size);
+      }
+    }
+
+    @Override
+    public ArrowBuf empty() {
+      return EMPTY;
+    }
+  }
+}

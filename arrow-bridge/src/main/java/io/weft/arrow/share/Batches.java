@@ -1,0 +1,182 @@
+package io.weft.arrow.share;
+
+import static java.util.Objects.requireNonNull;
+
+import io.weft.arrow.format.BatchLayout;
+import io.weft.arrow.format.Columns;
+import io.weft.arrow.format.UnloadedBatch;
+import io.weft.arrow.format.View;
+import io.weft.arrow.memory.HeapAllocation;
+import io.weft.arrow.memory.HeapAllocator;
+import io.weft.arrow.memory.LeasedBuffers;
+import io.weft.arrow.memory.Scope;
+import io.weft.fabric.heap.Heap;
+import io.weft.fabric.lease.Contents;
+import io.weft.fabric.lease.Extent;
+import io.weft.fabric.lease.Lease;
+import io.weft.fabric.lease.Leases;
+import io.weft.fabric.lease.ObjectId;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Optional;
+import java.util.Set;
+import java.util.concurrent.atomic.AtomicReference;
+import java.util.function.Supplier;
+import org.apache.arrow.memory.ArrowBuf;
+import org.apache.arrow.memory.BufferAllocator;
+import org.apache.arrow.vector.VectorSchemaRoot;
+import org.apache.arrow.vector.dictionary.Dictionary;
+import org.apache.arrow.vector.dictionary.DictionaryProvider;
+import org.apache.arrow.vector.dictionary.DictionaryProvider.MapDictionaryProvider;
+import org.jspecify.annotations.Nullable;
+
+/** One rank's Arrow memory, and its access to all ranks' shared batches. */
+public final class Batches implements AutoCloseable {
+  /** Handles arrive by deserialization, and find their process's instance here. */
+  private static final AtomicReference<@Nullable Batches> CURRENT = new AtomicReference<>();
+
+  private final Heap heap;
+  private final Leases leases;
+  private final Supplier<Scope> scopes;
+  private volatile @Nullable HeapAllocator memory;
+
+  /** {@code scopes} gives that of the calling thread. */
+  public Batches(Heap heap, Leases leases, Supplier<Scope> scopes) {
+    this.heap = heap;
+    this.leases = leases;
+    this.scopes = scopes;
+  }
+
+  public void makeCurrent() {
+    CURRENT.set(this);
+  }
+
+  public static Optional<Batches> find() {
+    return Optional.ofNullable(CURRENT.get());
+  }
+
+  public static Batches current() {
+    return find().orElseThrow(Batches::notRunning);
+  }
+
+  public static IllegalStateException notRunning() {
+    return new IllegalStateException(
+        "Weft is not running in this process. It needs a running SparkContext with spark.plugins=io.weft.spark.WeftPlugin, and its jar loaded only once.");
+  }
+
+  public BufferAllocator allocator() {
+    return memory().root();
+  }
+
+  /** See {@link HeapAllocator#scratch}. */
+  public BufferAllocator scratch() {
+    return memory().scratch();
+  }
+
+  public Scope scope() {
+    return scopes.get();
+  }
+
+  /**
+   * Takes the root's buffers and leaves it empty; if this throws, it is unchanged. The batch is
+   * released if the calling task fails.
+   */
+  public BatchId share(VectorSchemaRoot root, @Nullable DictionaryProvider dictionaries) {
+    Scope scope = scope();
+    BatchId id;
+    try (UnloadedBatch batch = new UnloadedBatch(root, dictionaries)) {
+      Set<HeapAllocation> adopted = Placement.exclusiveTo(batch.ownBuffers());
+      adopted.removeIf(allocation -> !memory().owns(allocation));
+      id = publish(batch, adopted, scope);
+    }
+    root.clear();
+    scope.onFailure(id.object(), () -> release(id));
+    return id;
+  }
+
+  /** Shares a copy, which outlives the calling task however that ends. */
+  public BatchId shareCopy(VectorSchemaRoot root) {
+    try (UnloadedBatch batch = new UnloadedBatch(root, null)) {
+      return publish(batch, Set.of(), Scope.PROCESS);
+    }
+  }
+
+  /** The caller closes the view, or else the end of its task does. */
+  public View open(BatchId id, BufferAllocator allocator, Columns columns) {
+    Scope scope = scope();
+    try (Lease lease = leases.take(id.object())) {
+      BatchLayout layout = BatchLayout.fromBytes(lease.contents().description());
+      return load(lease, layout, columns.in(layout.schema()), allocator, scope);
+    }
+  }
+
+  /** The caller closes the vectors, or else the end of its task does. */
+  public MapDictionaryProvider openDictionaries(BatchId id, BufferAllocator allocator) {
+    try (Lease lease = leases.take(id.object())) {
+      BatchLayout layout = BatchLayout.fromBytes(lease.contents().description());
+      List<Integer> columns = layout.dictionaryColumns();
+      MapDictionaryProvider provider = new MapDictionaryProvider();
+      if (!columns.isEmpty()) {
+        View vectors = load(lease, layout, columns, allocator, scope());
+        for (int i = 0; i < columns.size(); i++) {
+          provider.put(new Dictionary(vectors.getVector(i), layout.encodingOf(columns.get(i))));
+        }
+      }
+      return provider;
+    }
+  }
+
+  public void release(BatchId id) {
+    leases.release(id.object());
+  }
+
+  @Override
+  public void close() {
+    CURRENT.compareAndSet(this, null);
+  }
+
+  private BatchId publish(UnloadedBatch batch, Set<HeapAllocation> adopted, Scope scope) {
+    byte[] description = batch.layout().toBytes();
+    Placement placement = Placement.of(batch.buffers(), adopted, heap, memory()::allocateBlock);
+    AtomicReference<@Nullable ObjectId> published = new AtomicReference<>();
+    ObjectId object =
+        leases.publish(
+            new Contents(description, placement.extents()),
+            () -> {
+              placement.free().run();
+              scope.forget(requireNonNull(published.get()));
+            });
+    published.set(object);
+    return new BatchId(object, batch.layout().rowCount(), batch.sizeInBytes());
+  }
+
+  private static View load(
+      Lease lease,
+      BatchLayout layout,
+      List<Integer> columns,
+      BufferAllocator allocator,
+      Scope scope) {
+    List<Extent> all = lease.contents().extents();
+    List<Extent> extents = layout.buffersOf(columns).stream().map(all::get).toList();
+    List<ArrowBuf> buffers = new ArrayList<>();
+    try {
+      LeasedBuffers.open(lease, extents, allocator, buffers);
+      return layout.load(columns, buffers, allocator, scope);
+    } finally {
+      buffers.forEach(ArrowBuf::close);
+    }
+  }
+
+  /** Made on first use, so that applications that only shuffle never start Arrow. */
+  private HeapAllocator memory() {
+    HeapAllocator made = memory;
+    return made != null ? made : makeMemory();
+  }
+
+  private synchronized HeapAllocator makeMemory() {
+    if (memory == null) {
+      memory = new HeapAllocator(heap, scopes);
+    }
+    return memory;
+  }
+}

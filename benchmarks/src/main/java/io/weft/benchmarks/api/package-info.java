@@ -1,0 +1,2 @@
+/** The Spark application that times the API. */
+package io.weft.benchmarks.api;

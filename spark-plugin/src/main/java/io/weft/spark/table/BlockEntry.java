@@ -1,0 +1,72 @@
+package io.weft.spark.table;
+
+import io.weft.arrow.format.BatchStreams;
+import io.weft.arrow.format.Columns;
+import io.weft.arrow.share.BatchId;
+import io.weft.arrow.share.Batches;
+import io.weft.fabric.rank.Wire;
+import java.io.ByteArrayInputStream;
+import java.io.ByteArrayOutputStream;
+import java.io.DataOutputStream;
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.UncheckedIOException;
+import java.nio.ByteBuffer;
+import java.util.Arrays;
+import java.util.List;
+import org.apache.arrow.vector.VectorSchemaRoot;
+
+/**
+ * One batch in a partition's cached block.
+ *
+ * <pre>
+ * | in the heap: 1 | Arrow bytes: 8 | the batch's descriptor, or else the batch itself |
+ * </pre>
+ */
+final class BlockEntry {
+  private static final int HEADER = 1 + Long.BYTES;
+
+  private BlockEntry() {}
+
+  static byte[] inHeap(BatchId id) {
+    return Wire.encode(
+        out -> {
+          out.writeBoolean(true);
+          out.writeLong(id.sizeInBytes());
+          out.write(id.toBytes());
+        });
+  }
+
+  static byte[] inline(VectorSchemaRoot root, long aboutBytes) {
+    ByteArrayOutputStream bytes =
+        new ByteArrayOutputStream((int) Math.min(aboutBytes + 4096, 1 << 30));
+    try {
+      DataOutputStream out = new DataOutputStream(bytes);
+      out.writeBoolean(false);
+      out.writeLong(aboutBytes);
+      BatchStreams.write(root, out);
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
+    return bytes.toByteArray();
+  }
+
+  static long sizeInBytes(byte[] entry) {
+    return ByteBuffer.wrap(entry).getLong(1);
+  }
+
+  /** The caller closes the view, or else the end of its task does. */
+  static VectorSchemaRoot open(byte[] entry, List<Integer> columns) {
+    Batches batches = Batches.current();
+    if (entry[0] != 0) {
+      BatchId id = BatchId.fromBytes(Arrays.copyOfRange(entry, HEADER, entry.length));
+      return batches.open(id, batches.scratch(), Columns.at(columns));
+    }
+    try {
+      InputStream in = new ByteArrayInputStream(entry, HEADER, entry.length - HEADER);
+      return BatchStreams.read(in, Columns.at(columns), batches.scratch(), batches.scope());
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
+  }
+}

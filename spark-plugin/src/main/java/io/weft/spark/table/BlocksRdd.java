@@ -1,0 +1,107 @@
+package io.weft.spark.table;
+
+import io.weft.arrow.share.BatchId;
+import io.weft.arrow.share.Batches;
+import io.weft.spark.batches.Iterators;
+import io.weft.spark.plugin.WeftRuntime;
+import io.weft.spark.table.store.HeldBatches;
+import java.util.Iterator;
+import java.util.Optional;
+import org.apache.arrow.vector.FieldVector;
+import org.apache.arrow.vector.VectorSchemaRoot;
+import org.apache.spark.Partition;
+import org.apache.spark.TaskContext;
+import org.apache.spark.rdd.RDD;
+import org.apache.spark.sql.catalyst.InternalRow;
+import org.apache.spark.sql.catalyst.expressions.UnsafeRow;
+import org.apache.spark.sql.execution.arrow.ArrowWriter;
+import org.apache.spark.sql.types.StructType;
+import org.apache.spark.storage.RDDBlockId;
+import org.jspecify.annotations.Nullable;
+import scala.reflect.ClassTag;
+
+/** A table's cached RDD: it writes rows as batches, and its elements are {@link BlockEntry}s. */
+final class BlocksRdd extends RDD<byte[]> {
+  static final ClassTag<byte[]> ENTRIES = scala.reflect.ClassTag$.MODULE$.apply(byte[].class);
+
+  private static final long serialVersionUID = 1L;
+
+  /** Large enough to make a lease cheap, and small enough to copy when there is no other way. */
+  private static final int BATCH_BYTES = 4 << 20;
+
+  private static final int BATCH_ROWS = 1 << 17;
+
+  private final RDD<InternalRow> rows;
+  private final StructType schema;
+  private final String timeZone;
+
+  BlocksRdd(RDD<InternalRow> rows, StructType schema, String timeZone) {
+    super(rows, ENTRIES);
+    this.rows = rows;
+    this.schema = schema;
+    this.timeZone = timeZone;
+  }
+
+  @Override
+  public Partition[] getPartitions() {
+    return rows.partitions();
+  }
+
+  @Override
+  public scala.collection.Iterator<byte[]> compute(Partition partition, TaskContext task) {
+    if (!getStorageLevel().isValid()) {
+      return Iterators.toScala(computeUncached(partition, task));
+    }
+    HeldBatches.Holding holding =
+        WeftRuntime.require().heldBatches().begin(new RDDBlockId(id(), partition.index()), task);
+    return Iterators.toScala(new Entries(rows.iterator(partition, task), holding));
+  }
+
+  /** Keeps nothing in the heap, as no block will list it. */
+  Iterator<byte[]> computeUncached(Partition partition, TaskContext task) {
+    return new Entries(rows.iterator(partition, task), null);
+  }
+
+  private final class Entries implements Iterator<byte[]> {
+    private final scala.collection.Iterator<InternalRow> input;
+    private final HeldBatches.@Nullable Holding holding;
+    private final VectorSchemaRoot root;
+    private final ArrowWriter writer;
+
+    Entries(scala.collection.Iterator<InternalRow> input, HeldBatches.@Nullable Holding holding) {
+      Batches batches = Batches.current();
+      this.input = input;
+      this.holding = holding;
+      this.root =
+          VectorSchemaRoot.create(TableSlice.arrowSchema(schema, timeZone), batches.scratch());
+      batches.scope().onEnd(root, root::close);
+      this.writer = ArrowWriter.create(root);
+    }
+
+    @Override
+    public boolean hasNext() {
+      if (input.hasNext()) {
+        return true;
+      }
+      root.close();
+      return false;
+    }
+
+    @Override
+    public byte[] next() {
+      writer.reset();
+      long rowBytes = 0;
+      int count = 0;
+      do {
+        InternalRow row = input.next();
+        writer.write(row);
+        rowBytes +=
+            row instanceof UnsafeRow unsafe ? unsafe.getSizeInBytes() : schema.defaultSize();
+      } while (++count < BATCH_ROWS && rowBytes < BATCH_BYTES && input.hasNext());
+      writer.finish();
+      long bytes = root.getFieldVectors().stream().mapToLong(FieldVector::getBufferSize).sum();
+      Optional<BatchId> inHeap = holding == null ? Optional.empty() : holding.add(root, bytes);
+      return inHeap.map(BlockEntry::inHeap).orElseGet(() -> BlockEntry.inline(root, bytes));
+    }
+  }
+}

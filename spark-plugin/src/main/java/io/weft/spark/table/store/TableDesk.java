@@ -1,0 +1,222 @@
+package io.weft.spark.table.store;
+
+import io.weft.fabric.rank.Wire;
+import io.weft.spark.net.DriverLine;
+import java.nio.ByteBuffer;
+import java.security.SecureRandom;
+import java.util.ArrayDeque;
+import java.util.Arrays;
+import java.util.Deque;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Objects;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.stream.IntStream;
+import org.apache.spark.Dependency;
+import org.apache.spark.ShuffleDependency;
+import org.apache.spark.SparkContext;
+import org.apache.spark.api.java.JavaFutureAction;
+import org.apache.spark.api.java.JavaSparkContext;
+import org.apache.spark.rdd.RDD;
+import org.apache.spark.scheduler.SparkListener;
+import org.apache.spark.scheduler.SparkListenerExecutorRemoved;
+import org.apache.spark.sql.SparkSession;
+import org.apache.spark.storage.BlockId;
+import org.apache.spark.storage.RDDBlockId;
+import org.apache.spark.util.Utils;
+import scala.Tuple2;
+
+/** The driver's list of shared tables. It tells tasks what to do about a partition that is lost. */
+public final class TableDesk extends SparkListener {
+  /**
+   * A live table.
+   *
+   * @param blocks the cached RDD
+   */
+  public record Table(SparkSession session, RDD<byte[]> blocks, long sizeInBytes) {}
+
+  /** The driver's word on a partition. The ordinals are sent. */
+  public enum Advice {
+    RELEASED,
+    /** Its block should be there. */
+    READ,
+    /** The RDD and the partition follow, serialized as for a task. */
+    COMPUTE,
+    /** A job is recomputing it. */
+    WAIT,
+    /** That job has no core. */
+    STARVED
+  }
+
+  /** The driver's advice, and what follows it. */
+  public record Answer(Advice advice, ByteBuffer lineage) {}
+
+  /** Well within what Spark's RPC carries. */
+  private static final int LONGEST_LINEAGE = 16 << 20;
+
+  private final SparkContext spark;
+  private final long application = new SecureRandom().nextLong();
+  private final Map<TableId, Table> tables = new ConcurrentHashMap<>();
+  private final Map<TableId, JavaFutureAction<Void>> repairs = new HashMap<>();
+
+  public TableDesk(SparkContext spark) {
+    this.spark = spark;
+  }
+
+  /** A task's side. Unless {@code missing}, it only asks whether the table is live. */
+  @SuppressWarnings("EnumOrdinal") // both sides run the same jar
+  public static Answer ask(
+      DriverLine driver, TableId id, int partition, boolean missing, boolean canCompute) {
+    byte[] request =
+        Wire.encode(
+            out -> {
+              out.writeLong(id.application());
+              out.writeInt(id.rddId());
+              out.writeInt(partition);
+              out.writeBoolean(missing);
+              out.writeBoolean(canCompute);
+            });
+    ByteBuffer reply = ByteBuffer.wrap(driver.ask(DriverLine.Desk.TABLES, request));
+    return new Answer(Advice.values()[reply.get()], reply.slice());
+  }
+
+  /** The driver's side. */
+  @SuppressWarnings("EnumOrdinal") // both sides run the same jar
+  public byte[] answer(byte[] request) {
+    Answer answer =
+        Wire.decode(
+            request,
+            in ->
+                advise(
+                    new TableId(in.readLong(), in.readInt()),
+                    in.readInt(),
+                    in.readBoolean(),
+                    in.readBoolean()));
+    return ByteBuffer.allocate(1 + answer.lineage().remaining())
+        .put((byte) answer.advice().ordinal())
+        .put(answer.lineage())
+        .array();
+  }
+
+  public TableId add(Table table) {
+    TableId id = new TableId(application, table.blocks().id());
+    tables.put(id, table);
+    return id;
+  }
+
+  public Table get(TableId id) {
+    Table table = tables.get(id);
+    if (table == null) {
+      throw id.released();
+    }
+    return table;
+  }
+
+  public synchronized void release(TableId id) {
+    Table table = tables.remove(id);
+    JavaFutureAction<Void> repair = repairs.remove(id);
+    if (repair != null) {
+      repair.cancel(true);
+    }
+    if (table != null) {
+      table.blocks().unpersist(/* blocking= */ false);
+    }
+  }
+
+  /** Starts early, so that the repair is ahead of later jobs in Spark's queue. */
+  @Override
+  @SuppressWarnings("FutureReturnValueIgnored") // a reader that needs it starts it again
+  public void onExecutorRemoved(SparkListenerExecutorRemoved event) {
+    boolean wasIdle =
+        Utils.isDynamicAllocationEnabled(spark.conf())
+            && event.reason().contains("killed by driver");
+    if (!wasIdle && !spark.isStopped()) {
+      tables.forEach(
+          (id, table) -> {
+            if (needsScheduler(table.blocks())
+                && hasLostBlocks(table.blocks(), event.executorId())) {
+              repair(id, table);
+            }
+          });
+    }
+  }
+
+  private Answer advise(TableId id, int partition, boolean missing, boolean canCompute) {
+    ByteBuffer nothing = ByteBuffer.allocate(0);
+    Table table = tables.get(id);
+    if (table == null || !missing) {
+      return new Answer(table == null ? Advice.RELEASED : Advice.READ, nothing);
+    }
+    RDD<byte[]> blocks = table.blocks();
+    if (canCompute && !needsScheduler(blocks)) {
+      Object lineage = new Tuple2<>(blocks, blocks.partitions()[partition]);
+      ByteBuffer bytes =
+          spark
+              .env()
+              .closureSerializer()
+              .newInstance()
+              .serialize(lineage, scala.reflect.ClassTag$.MODULE$.AnyRef());
+      if (bytes.remaining() <= LONGEST_LINEAGE) {
+        return new Answer(Advice.COMPUTE, bytes);
+      }
+    }
+    return new Answer(isRunning(repair(id, table)) ? Advice.WAIT : Advice.STARVED, nothing);
+  }
+
+  /** Visits every partition, which computes those that are not cached. */
+  private synchronized JavaFutureAction<Void> repair(TableId id, Table table) {
+    JavaFutureAction<Void> job = repairs.get(id);
+    if (job == null || job.isDone()) {
+      job = table.blocks().toJavaRDD().foreachPartitionAsync(block -> {});
+      if (tables.containsKey(id)) {
+        repairs.put(id, job);
+      }
+    }
+    return job;
+  }
+
+  private boolean isRunning(JavaFutureAction<Void> repair) {
+    var tracker = JavaSparkContext.fromSparkContext(spark).statusTracker();
+    return repair.jobIds().stream()
+        .map(tracker::getJobInfo)
+        .filter(Objects::nonNull)
+        .flatMapToInt(job -> Arrays.stream(job.stageIds()))
+        .mapToObj(tracker::getStageInfo)
+        .anyMatch(stage -> stage != null && stage.numActiveTasks() > 0);
+  }
+
+  /** Spark may not have struck the executor from its list of blocks yet. */
+  private boolean hasLostBlocks(RDD<byte[]> blocks, String lostExecutor) {
+    BlockId[] ids =
+        IntStream.range(0, blocks.getNumPartitions())
+            .mapToObj(partition -> new RDDBlockId(blocks.id(), partition))
+            .toArray(BlockId[]::new);
+    return spark
+        .env()
+        .blockManager()
+        .master()
+        .getLocations(ids)
+        .exists(holders -> holders.forall(holder -> holder.executorId().equals(lostExecutor)));
+  }
+
+  /** A fetch failure in a task whose own stage has no such shuffle would break the scheduler. */
+  private static boolean needsScheduler(RDD<?> last) {
+    Set<Integer> seen = new HashSet<>();
+    Deque<RDD<?>> pending = new ArrayDeque<>(List.of(last));
+    while (!pending.isEmpty()) {
+      for (var each = pending.pop().dependencies().iterator(); each.hasNext(); ) {
+        Dependency<?> dependency = each.next();
+        if (dependency instanceof ShuffleDependency<?, ?, ?>) {
+          return true;
+        }
+        if (seen.add(dependency.rdd().id())) {
+          pending.push(dependency.rdd());
+        }
+      }
+    }
+    return last.isBarrier();
+  }
+}
