@@ -13,6 +13,7 @@ import java.util.Collections;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.concurrent.Callable;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
@@ -23,7 +24,12 @@ import picocli.CommandLine.Option;
     description =
         "Times workloads under each contender, interleaved, and checks that the answers agree.")
 final class BenchCommand implements Callable<Integer> {
-  private static final String NAMES = Workloads.NAMES + ", " + ApiScores.WORKLOAD;
+  private static final String NAMES =
+      Workloads.NAMES + ", " + ApiScores.WORKLOAD + ", " + MemoryScores.WORKLOAD;
+
+  /** These bring their own baselines, whatever the contenders. */
+  private static final Set<String> SELF_CONTAINED =
+      Set.of(ApiScores.WORKLOAD, MemoryScores.WORKLOAD);
 
   @Option(
       names = "--workloads",
@@ -40,7 +46,11 @@ final class BenchCommand implements Callable<Integer> {
           "tpch",
           "broadcast-256M",
           "broadcast-join",
-          ApiScores.WORKLOAD);
+          "probe-dense",
+          "probe-sparse",
+          "probe-text",
+          ApiScores.WORKLOAD,
+          MemoryScores.WORKLOAD);
 
   @Option(
       names = "--contenders",
@@ -85,27 +95,32 @@ final class BenchCommand implements Callable<Integer> {
         (output != null ? output : launcher.workFolder().resolve("bench.json")).toAbsolutePath();
     Files.createDirectories(requireNonNull(file.getParent()));
     String tables =
-        workloads.stream().anyMatch(Workloads::needsTables)
+        workloads.stream().filter(Workloads::exists).anyMatch(Workloads::needsTables)
             ? launcher.tables(scale, System.out::println).toString()
             : "";
     Scoreboard scores = new Scoreboard();
     ApiScores api = new ApiScores();
+    MemoryScores memory = new MemoryScores();
     try {
       for (int round = 1; round <= rounds; round++) {
         for (String workload : workloads) {
           if (workload.equals(ApiScores.WORKLOAD)) {
             System.out.printf("round %d of %d, %s%n", round, rounds, workload);
             api.add(launcher.runApi(scale, conf));
+          } else if (workload.equals(MemoryScores.WORKLOAD)) {
+            System.out.printf("round %d of %d, %s%n", round, rounds, workload);
+            memory.add(launcher.runMemory("arrow", scale, conf));
+            memory.add(launcher.runMemory("join", scale, conf));
           } else {
             runRound(launcher, round, workload, tables, scores);
           }
         }
       }
     } finally {
-      if (!workloads.equals(List.of(ApiScores.WORKLOAD))) {
+      if (!SELF_CONTAINED.containsAll(workloads)) {
         System.out.print(scores.tables(contenders));
       }
-      System.out.print(api.table());
+      System.out.print(api.table() + memory.table());
       Launcher.JSON
           .writerWithDefaultPrettyPrinter()
           .writeValue(
@@ -122,7 +137,9 @@ final class BenchCommand implements Callable<Integer> {
                   "results",
                   scores.toJson(),
                   "api",
-                  api.toJson()));
+                  api.toJson(),
+                  "memory",
+                  memory.toJson()));
       System.out.println("\nWrote " + file);
     }
     scores.requireAgreement();
@@ -166,7 +183,7 @@ final class BenchCommand implements Callable<Integer> {
 
   private void checkOptions() {
     for (String workload : workloads) {
-      if (!Workloads.exists(workload) && !workload.equals(ApiScores.WORKLOAD)) {
+      if (!Workloads.exists(workload) && !SELF_CONTAINED.contains(workload)) {
         throw new BenchmarkException(
             "there is no workload '" + workload + "'; choose from " + NAMES);
       }

@@ -10,6 +10,7 @@ import io.weft.benchmarks.job.Plan;
 import io.weft.benchmarks.job.Progress;
 import io.weft.benchmarks.job.TpchData;
 import io.weft.benchmarks.job.WorkloadRunner;
+import io.weft.benchmarks.memory.MemoryRunner;
 import java.io.BufferedReader;
 import java.io.File;
 import java.io.IOException;
@@ -126,6 +127,45 @@ final class Launcher {
     }
   }
 
+  /** Measures one broadcast in two applications, which differ in whether Weft carries it. */
+  MemoryScores.Reading runMemory(String subject, double scale, Map<String, String> extraConf)
+      throws IOException, InterruptedException {
+    Path files = Files.createTempDirectory(Files.createDirectories(workFolder), "run");
+    try {
+      Path report = files.resolve("report.json");
+      Path result = files.resolve("growth");
+      Map<String, String> conf = conf(Contender.WEFT, files, report);
+      conf.put("spark.master", "local-cluster[" + MemoryRunner.EXECUTORS + ",1,3072]");
+      conf.put("spark.cores.max", String.valueOf(MemoryRunner.EXECUTORS));
+      conf.put("spark.scheduler.minRegisteredResourcesRatio", "1");
+      conf.put("spark.driver.memory", "6g");
+      conf.put("spark.driver.maxResultSize", "0");
+      conf.put("spark.weft.heap.size", "2g");
+      // Stock Spark cannot serialize an Arrow root by itself.
+      conf.put("spark.kryo.registrator", "io.weft.spark.WeftKryoRegistrator");
+      // Keeps a JVM's resident size close to what it really holds.
+      conf.put(
+          "spark.executor.extraJavaOptions",
+          "-Xms64m -XX:MinHeapFreeRatio=1 -XX:MaxHeapFreeRatio=2");
+      List<Long> growths = new ArrayList<>();
+      for (boolean carried : List.of(false, true)) {
+        conf.put("spark.weft.broadcast.enabled", String.valueOf(carried));
+        conf.putAll(extraConf);
+        submit(
+            conf,
+            List.of("--jars", weftJar.toString()),
+            MemoryRunner.class,
+            List.of(subject, String.valueOf(scale), result.toString()),
+            step -> {});
+        growths.add(Long.parseLong(Files.readString(result)));
+      }
+      long copy = JSON.readTree(report.toFile()).at("/broadcast/heapBytes").asLong();
+      return new MemoryScores.Reading(subject, copy, growths.get(0), growths.get(1));
+    } finally {
+      FileUtils.deleteQuietly(files.toFile());
+    }
+  }
+
   private Map<String, String> conf(Contender contender, Path local, Path report) {
     Map<String, String> conf = new LinkedHashMap<>();
     conf.put("spark.master", "local-cluster[2,1,3072]");
@@ -182,7 +222,7 @@ final class Launcher {
     command.addAll(
         List.of(
             "--driver-memory",
-            "3g",
+            conf.getOrDefault("spark.driver.memory", "3g"),
             "--conf",
             "spark.ui.enabled=false",
             "--conf",

@@ -67,6 +67,8 @@ class TpchIT {
     assertThat(report.at("/shuffle/spilledBytes").asLong()).isZero();
     assertThat(report.at("/readBytes/shm").asLong()).isPositive();
     assertThat(report.at("/readBytes/spark").asLong()).isZero();
+    assertThat(report.at("/broadcast/joinsProbedInPlace").asLong()).isPositive();
+    assertThat(report.at("/broadcast/stockBytes").asLong()).isZero();
     assertThat(report.at("/fallbacks")).isEmpty();
   }
 

@@ -173,8 +173,8 @@ public interface SymmetricBuffer extends AutoCloseable {
 
   /**
    * Part of a member's copy itself, little-endian, where it can be mapped; see {@link Team#reach}.
-   * There is nothing to close. Once this buffer is closed, the view is cut off from it: using it
-   * then has no meaning, but does no harm.
+   * There is nothing to close. It must not be used after this buffer is closed. That cannot crash
+   * the JVM, unless the memory was registered and has been freed.
    */
   Optional<ByteBuffer> directView(int member, long offset, int length);
 
@@ -188,9 +188,9 @@ public interface SymmetricBuffer extends AutoCloseable {
   }
 
   /**
-   * Completes this member's non-blocking operations on the buffer, and ends its use of it. This is
-   * not collective: the memory of an allocated buffer is freed once all members have closed it.
-   * Closing twice is harmless.
+   * Completes this member's streams and its non-blocking operations on the buffer, and ends its use
+   * of it. This is not collective: the memory of an allocated buffer is freed once all members have
+   * closed it. Closing twice is harmless.
    */
   @Override
   void close();

@@ -27,7 +27,7 @@ import org.jspecify.annotations.Nullable;
  *   <li>Atomic operations and signals are sequentially consistent. Whoever sees the value that one
  *       wrote also sees what its thread had completed before, and the data of a put-with-signal.
  *   <li>After a collective, every member sees what each had completed before it. {@link #barrier}
- *       first completes all non-blocking operations; the other collectives do not.
+ *       first completes all non-blocking operations and streams; the other collectives do not.
  *   <li>Loads and stores through a direct view count as blocking gets and puts.
  *   <li>Any other overlapping accesses, one of them a write, race: each byte read is old or new.
  * </ol>
@@ -67,7 +67,7 @@ public interface Team extends AutoCloseable {
    */
   SymmetricBuffer register(ByteBuffer memory);
 
-  /** Collective: completes the non-blocking operations of all contexts, then waits for everyone. */
+  /** Collective: completes the work of all contexts and streams, then waits for everyone. */
   void barrier();
 
   /** Collective: waits for everyone, and completes nothing. It matches others' {@link #barrier}. */

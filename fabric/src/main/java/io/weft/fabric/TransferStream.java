@@ -22,7 +22,10 @@ public interface TransferStream {
   /** Queues a local copy of {@code source}'s remaining bytes. Neither position moves. */
   CompletableFuture<Void> copy(ByteBuffer source, ByteBuffer target);
 
-  /** Queues {@link Team#barrier}. Call no other collective until it is complete. */
+  /**
+   * Queues a {@link Team#barrier}, which does not wait for other streams. Until it is complete,
+   * call no collective but that one.
+   */
   CompletableFuture<Void> barrier();
 
   /**

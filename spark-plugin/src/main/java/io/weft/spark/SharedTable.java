@@ -21,8 +21,9 @@ import org.jspecify.annotations.Nullable;
  * Kryo.
  *
  * <p>To Spark the table is a cached RDD. What does not fit the heaps is kept as Spark keeps cached
- * data, in memory or on disk, and a lost partition is recomputed. After {@link #release}, reading
- * throws {@link io.weft.arrow.BatchUnavailableException}.
+ * data, in memory or on disk, and a lost partition is recomputed. After {@link #release}, a new
+ * read throws {@link io.weft.arrow.BatchUnavailableException}, and an RDD that was made earlier
+ * recomputes what it needs.
  */
 public final class SharedTable implements Serializable {
   private static final long serialVersionUID = 1L;

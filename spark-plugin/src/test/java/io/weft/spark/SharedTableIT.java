@@ -11,15 +11,19 @@ import io.weft.spark.testing.Cluster;
 import io.weft.spark.testing.Plans;
 import io.weft.spark.testing.TaskLog;
 import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Set;
 import java.util.function.Function;
+import java.util.function.Supplier;
 import java.util.stream.Stream;
 import org.apache.arrow.vector.BigIntVector;
 import org.apache.arrow.vector.VectorSchemaRoot;
 import org.apache.arrow.vector.ipc.ArrowReader;
+import org.apache.spark.SparkEnv;
 import org.apache.spark.api.java.JavaRDD;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
@@ -35,6 +39,7 @@ import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
+import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
@@ -231,6 +236,41 @@ class SharedTableIT {
     assertThat(digest(scanned.toDataFrame())).isEqualTo(digest(numbers(8000, 8)));
     assertThat(computed.value()).isBetween(9000L, 15_000L);
     Stream.of(scanned, opened, shuffled).forEach(SharedTable::release);
+  }
+
+  @Test
+  void aPartitionThatCannotBeRecomputedSaysWhy(@TempDir Path folder) throws IOException {
+    Path source = Files.writeString(folder.resolve("source.csv"), "1\n2\n");
+    SharedTable table = Weft.share(cluster.spark.read().schema("id long").csv(source.toString()));
+    Files.delete(source);
+    int rddId = cluster.context.getPersistentRDDs().keySet().iterator().next();
+    SparkEnv.get().blockManager().master().removeRdd(rddId, true);
+    assertThatThrownBy(() -> sumOfIds(table)).hasMessageContainingAll("is lost", "source.csv");
+    table.release();
+  }
+
+  @Test
+  void isComputedUnderTheSessionsSettings(@TempDir Path folder) throws IOException {
+    Path source = Files.writeString(folder.resolve("source.csv"), "2020-1-2 and more\n");
+    cluster.spark.conf().set("spark.sql.legacy.timeParserPolicy", "LEGACY");
+    try {
+      Supplier<Dataset<Row>> dates =
+          () ->
+              cluster
+                  .spark
+                  .read()
+                  .schema("d date")
+                  .option("dateFormat", "yyyy-MM-dd")
+                  .csv(source.toString())
+                  .repartition(2);
+      SharedTable table = Weft.share(dates.get());
+      assertThat(table.toDataFrame().head())
+          .isEqualTo(dates.get().head())
+          .hasToString("[2020-01-02]");
+      table.release();
+    } finally {
+      cluster.spark.conf().unset("spark.sql.legacy.timeParserPolicy");
+    }
   }
 
   /** M10. */

@@ -16,6 +16,7 @@ import org.apache.arrow.c.ArrowSchema;
 import org.apache.arrow.c.Data;
 import org.apache.arrow.vector.VectorSchemaRoot;
 import org.apache.arrow.vector.ipc.ArrowReader;
+import org.apache.spark.broadcast.Broadcast;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.execution.SparkPlan;
@@ -43,6 +44,31 @@ class SparkVersionIT {
                 assertThat(SqlScenario.LIMIT_JOIN_AND_AGGREGATE.run(cluster.spark)).isEqualTo(rows);
               })
           .assertInMemory("shm");
+    }
+  }
+
+  @Test
+  void probesJoinTablesInPlace() {
+    List<String> expected;
+    try (Cluster stock = Cluster.stock()) {
+      expected =
+          BroadcastJoins.ofKeys(
+              stock.spark,
+              1,
+              List.of(BroadcastJoins.SPARSE, BroadcastJoins.DENSE, BroadcastJoins.TEXT));
+    }
+    try (Cluster cluster = Cluster.weft("spark.weft.shuffle.enabled=false")) {
+      assertThat(
+              BroadcastJoins.ofKeys(
+                  cluster.spark,
+                  1,
+                  List.of(BroadcastJoins.SPARSE, BroadcastJoins.DENSE, BroadcastJoins.TEXT)))
+          .isEqualTo(expected);
+      Broadcast<long[]> array = cluster.context.broadcast(new long[1 << 20]);
+      array.unpersist(true);
+      assertThat(cluster.onEachExecutor(() -> array.value().length)).containsOnly(1 << 20);
+      assertThat(cluster.report().broadcast().joinsProbedInPlace()).isPositive();
+      assertThat(cluster.report().fallbacks()).isEmpty();
     }
   }
 

@@ -16,6 +16,7 @@ import io.weft.spark.testing.Cluster;
 import io.weft.spark.testing.Gate;
 import java.io.IOException;
 import java.io.UncheckedIOException;
+import java.nio.ByteBuffer;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.DirectoryStream;
 import java.nio.file.Files;
@@ -159,6 +160,17 @@ class TeamIT {
                     ? ""
                     : catchThrowable(() -> Weft.team(Duration.ofSeconds(2))).getMessage());
     assertThat(messages.get(0)).isEqualTo("member 2 did not join the team within 2.0 s");
+    assertThatThrownBy(
+            () ->
+                Weft.mapInTeam(
+                        cluster.context.parallelize(List.of(0), 1),
+                        (team, unused) -> {
+                          team.nextStream().put(team.allocate(1), 0, 0, ByteBuffer.allocate(2));
+                          return List.of(0).iterator();
+                        })
+                    .count())
+        .as("a failed put that nobody waited for")
+        .hasMessageContaining("do not lie in a buffer of 1");
     assertThatThrownBy(Weft::team).hasMessageContaining("barrier stage");
     assertThatThrownBy(
             () -> cluster.context.parallelize(List.of(1)).map(n -> Weft.team().size()).collect())

@@ -1,24 +1,31 @@
 package io.weft.arrow.format;
 
 import io.weft.arrow.memory.ExactBuffers;
+import io.weft.arrow.memory.LeasedBuffers;
 import io.weft.arrow.memory.Scope;
+import io.weft.fabric.lease.Extent;
+import io.weft.fabric.lease.Lease;
 import io.weft.fabric.rank.Wire;
 import java.io.DataInputStream;
 import java.io.DataOutputStream;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
+import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Set;
+import java.util.stream.LongStream;
 import org.apache.arrow.memory.ArrowBuf;
 import org.apache.arrow.memory.BufferAllocator;
 import org.apache.arrow.vector.VectorSchemaRoot;
 
 /**
- * A batch in a stream of bytes. Batches concatenate, and a reader can skip columns.
+ * A batch as a run of bytes. Batches concatenate, a reader can skip columns, and since each part is
+ * padded to a multiple of 8, one that lies in a heap can be read in place.
  *
  * <pre>
  * | layout's length: 4 | layout | each buffer's bytes ... |
@@ -26,13 +33,36 @@ import org.apache.arrow.vector.VectorSchemaRoot;
  */
 public final class BatchStreams {
   private static final int PIECE = 64 << 10;
+  private static final byte[] ZEROS = new byte[Long.BYTES];
+
+  private record Header(BatchLayout layout, long length) {
+    static Header read(DataInputStream in) throws IOException {
+      byte[] layout = Wire.readBytes(in);
+      long length = (long) Integer.BYTES + layout.length;
+      in.skipNBytes(padding(length));
+      return new Header(BatchLayout.fromBytes(layout), length + padding(length));
+    }
+  }
 
   private BatchStreams() {}
+
+  /** How many bytes {@link #write} writes. */
+  public static long length(VectorSchemaRoot root) {
+    try (UnloadedBatch batch = new UnloadedBatch(root, null)) {
+      return LongStream.concat(
+              LongStream.of(Integer.BYTES + batch.layout().toBytes().length),
+              batch.buffers().stream().mapToLong(ArrowBuf::readableBytes))
+          .map(length -> length + padding(length))
+          .sum();
+    }
+  }
 
   /** Leaves {@code root} as it is. */
   public static void write(VectorSchemaRoot root, OutputStream out) throws IOException {
     try (UnloadedBatch batch = new UnloadedBatch(root, null)) {
-      Wire.writeBytes(batch.layout().toBytes(), new DataOutputStream(out));
+      byte[] layout = batch.layout().toBytes();
+      Wire.writeBytes(layout, new DataOutputStream(out));
+      out.write(ZEROS, 0, padding(Integer.BYTES + layout.length));
       byte[] piece = new byte[(int) Math.min(PIECE, batch.sizeInBytes())];
       for (ArrowBuf buffer : batch.buffers()) {
         for (long at = buffer.readerIndex(); at < buffer.writerIndex(); at += piece.length) {
@@ -40,6 +70,7 @@ public final class BatchStreams {
           buffer.getBytes(at, piece, 0, length);
           out.write(piece, 0, length);
         }
+        out.write(ZEROS, 0, padding(buffer.readableBytes()));
       }
     }
   }
@@ -49,7 +80,7 @@ public final class BatchStreams {
       InputStream stream, Columns columns, BufferAllocator allocator, Scope scope)
       throws IOException {
     DataInputStream in = new DataInputStream(stream);
-    BatchLayout layout = BatchLayout.fromBytes(Wire.readBytes(in));
+    BatchLayout layout = Header.read(in).layout();
     List<Integer> chosen = columns.in(layout.schema());
     List<Integer> needed = layout.buffersOf(chosen);
     List<Long> lengths = layout.bufferLengths();
@@ -59,17 +90,58 @@ public final class BatchStreams {
     Map<Integer, ArrowBuf> buffers = new HashMap<>();
     try {
       for (int number = 0; number < lengths.size(); number++) {
+        long length = lengths.get(number);
         if (isNeeded.contains(number)) {
-          ArrowBuf buffer = ExactBuffers.allocate(allocator, lengths.get(number));
+          ArrowBuf buffer = ExactBuffers.allocate(allocator, length);
           buffers.put(number, buffer);
           fill(buffer, in, piece);
         } else {
-          in.skipNBytes(lengths.get(number));
+          in.skipNBytes(length);
         }
+        in.skipNBytes(padding(length));
       }
       return layout.load(chosen, needed.stream().map(buffers::get).toList(), allocator, scope);
     } finally {
       buffers.values().forEach(ArrowBuf::close);
+    }
+  }
+
+  /**
+   * A view of the batch that fills a leased object's one extent; empty if that cannot be mapped.
+   *
+   * @param start a stream of the same bytes, for the layout
+   */
+  public static Optional<View> map(
+      Lease lease, InputStream start, BufferAllocator allocator, Scope scope) throws IOException {
+    Header header = Header.read(new DataInputStream(start));
+    Extent whole = lease.contents().extents().get(0);
+    List<Extent> extents = new ArrayList<>();
+    long position = header.length();
+    for (long length : header.layout().bufferLengths()) {
+      extents.add(whole.slice(position, length));
+      position += length + padding(length);
+    }
+    List<ArrowBuf> buffers = new ArrayList<>();
+    try {
+      return LeasedBuffers.map(lease, extents, allocator, buffers)
+          ? Optional.of(
+              header
+                  .layout()
+                  .load(Columns.ALL.in(header.layout().schema()), buffers, allocator, scope))
+          : Optional.empty();
+    } finally {
+      buffers.forEach(ArrowBuf::close);
+    }
+  }
+
+  /**
+   * Another root on the same buffers, which it retains. They must be of the same allocator's root.
+   */
+  public static View alias(VectorSchemaRoot root, BufferAllocator allocator, Scope scope) {
+    try (UnloadedBatch batch = new UnloadedBatch(root, null)) {
+      return batch
+          .layout()
+          .load(Columns.ALL.in(root.getSchema()), batch.buffers(), allocator, scope);
     }
   }
 
@@ -79,5 +151,9 @@ public final class BatchStreams {
       in.readFully(piece, 0, length);
       buffer.setBytes(at, piece, 0, length);
     }
+  }
+
+  private static int padding(long length) {
+    return (int) (-length & (Long.BYTES - 1));
   }
 }

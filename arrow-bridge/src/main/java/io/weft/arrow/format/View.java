@@ -9,6 +9,7 @@ import org.apache.arrow.vector.types.pojo.Schema;
 /** A batch that Weft opened. The end of its scope closes it, unless its user has. */
 public final class View extends VectorSchemaRoot {
   private final Scope scope;
+  private volatile boolean closed;
 
   View(Schema schema, List<FieldVector> vectors, int rowCount, Scope scope) {
     super(schema, vectors, rowCount);
@@ -16,8 +17,13 @@ public final class View extends VectorSchemaRoot {
     scope.onEnd(this, this::close);
   }
 
+  public boolean isClosed() {
+    return closed;
+  }
+
   @Override
   public synchronized void close() {
+    closed = true;
     scope.forget(this);
     super.close();
   }

@@ -27,6 +27,8 @@ public final class HeapAllocator {
   /** How long an allocation waits for the cleaner after a garbage collection. */
   private static final Duration COLLECTION_WAIT = Duration.ofMillis(500);
 
+  private record Request(BufferAllocator allocator, long size, Scope scope) {}
+
   private final Heap heap;
   private final Supplier<Scope> scopes;
   private final BufferAllocator root;
@@ -88,16 +90,15 @@ public final class HeapAllocator {
     }
   }
 
-  private HeapAllocation inBlock(BufferAllocator allocator, long size, Block block) {
+  private HeapAllocation inBlock(Request request, Block block) {
     OptionalLong address = block.pin();
     if (address.isEmpty()) {
       heap.free(block);
-      return outsideHeap(allocator, size);
+      return outsideHeap(request);
     }
 
     return tracked(
-        allocator,
-        size,
+        request,
         address.getAsLong(),
         block,
         () -> {
@@ -106,16 +107,16 @@ public final class HeapAllocator {
         });
   }
 
-  private HeapAllocation outsideHeap(BufferAllocator allocator, long size) {
+  private HeapAllocation outsideHeap(Request request) {
     HostWindow memory;
     try {
-      memory = HostWindow.allocatePrivate(size);
+      memory = HostWindow.allocatePrivate(request.size());
     } catch (FabricException e) {
       throw new OutOfMemoryException(e.getMessage(), e);
     }
     long address = memory.pin();
     memory.close();
-    return tracked(allocator, size, address, null, memory::unpin);
+    return tracked(request, address, null, memory::unpin);
   }
 
   /**
@@ -123,10 +124,11 @@ public final class HeapAllocator {
    * failure may have skipped their closing, so from then on the garbage collector may free them.
    */
   private HeapAllocation tracked(
-      BufferAllocator allocator, long size, long address, @Nullable Block block, Runnable free) {
-    Scope scope = scopes.get();
+      Request request, long address, @Nullable Block block, Runnable free) {
+    Scope scope = request.scope();
     HeapAllocation allocation =
-        new HeapAllocation(allocator, size, address, block, free, scope::forget);
+        new HeapAllocation(
+            request.allocator(), request.size(), address, block, free, scope::forget);
     scope.onFailure(
         allocation,
         () -> {
@@ -155,14 +157,16 @@ public final class HeapAllocator {
       if (size > Long.MAX_VALUE / 2) {
         throw new OutOfMemoryException("no heap can hold " + size + " bytes");
       }
+      // First, as it throws in a thread whose task has ended.
+      Request request = new Request(allocator, size, scopes.get());
       long atLeastOne = Math.max(1, size);
       if (!allocator.equals(scratch)) {
-        return inBlock(allocator, size, allocateBlock(atLeastOne));
+        return inBlock(request, allocateBlock(atLeastOne));
       }
       try {
-        return inBlock(allocator, size, heap.allocate(atLeastOne));
+        return inBlock(request, heap.allocate(atLeastOne));
       } catch (HeapFullException full) {
-        return outsideHeap(allocator, size);
+        return outsideHeap(request);
       }
     }
 

@@ -35,16 +35,21 @@ public final class LeasedBuffers {
    */
   public static void open(
       Lease lease, List<Extent> extents, BufferAllocator allocator, List<ArrowBuf> buffers) {
-    Optional<long[]> addresses = lease.map(extents);
-    if (addresses.isEmpty()) {
+    if (!map(lease, extents, allocator, buffers)) {
       copy(lease, extents, allocator, buffers);
-      return;
     }
-    for (int i = 0; i < extents.size(); i++) {
+  }
+
+  /** As {@link #open}, but returns false instead of copying. */
+  public static boolean map(
+      Lease lease, List<Extent> extents, BufferAllocator allocator, List<ArrowBuf> buffers) {
+    Optional<long[]> addresses = lease.map(extents);
+    for (int i = 0; addresses.isPresent() && i < extents.size(); i++) {
       long length = extents.get(i).length();
       buffers.add(
           length == 0 ? allocator.getEmpty() : wrap(lease, addresses.get()[i], length, allocator));
     }
+    return addresses.isPresent();
   }
 
   private static ArrowBuf wrap(Lease lease, long address, long length, BufferAllocator allocator) {

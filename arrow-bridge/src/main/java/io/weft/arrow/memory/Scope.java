@@ -36,6 +36,11 @@ public final class Scope {
     add(key, new Action(action, /* onlyOnFailure= */ true));
   }
 
+  /** False for {@link #PROCESS} too. */
+  public boolean isRunning() {
+    return !ended;
+  }
+
   public void forget(Object key) {
     if (!ended) {
       synchronized (this) {

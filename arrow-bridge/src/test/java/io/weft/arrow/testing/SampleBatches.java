@@ -41,8 +41,7 @@ import org.apache.arrow.vector.types.pojo.Schema;
 /** Seeded batches with a column of every Arrow type. */
 public final class SampleBatches {
   private static final ArrowType INT = new ArrowType.Int(32, true);
-  private static final OpaqueType EXTENSION =
-      new OpaqueType(new ArrowType.Int(64, true), "stamp", "weft");
+  private static final OpaqueType EXTENSION = new OpaqueType(INT, "stamp", "weft");
 
   static {
     ExtensionTypeRegistry.register(EXTENSION);

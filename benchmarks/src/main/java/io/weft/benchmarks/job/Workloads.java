@@ -30,7 +30,7 @@ import scala.Tuple2;
 /** The workloads, by name. Sizes are for scale 1. */
 public final class Workloads {
   public static final String NAMES =
-      "narrow-N, wide-N, merge-join, rdd-pairs, broadcast-256M, broadcast-join, tpch, tpch-q1 to tpch-q22";
+      "narrow-N, wide-N, merge-join, rdd-pairs, broadcast-256M, broadcast-join, probe-dense, probe-sparse, probe-text, tpch, tpch-q1 to tpch-q22";
 
   private static final Pattern REPARTITION = Pattern.compile("(narrow|wide)-([1-9]\\d{0,5})");
   private static final Pattern OTHERS =
@@ -58,7 +58,7 @@ public final class Workloads {
   }
 
   public static boolean exists(String name) {
-    return hasFloor(name) || OTHERS.matcher(name).matches();
+    return hasFloor(name) || OTHERS.matcher(name).matches() || name.matches(Probes.NAMES);
   }
 
   /** Whether the workload still makes sense with its shuffle left out. */
@@ -67,7 +67,7 @@ public final class Workloads {
   }
 
   public static boolean needsTables(String name) {
-    return !name.matches("narrow-.*|rdd-pairs|broadcast-256M");
+    return !name.matches("narrow-.*|probe-.*|rdd-pairs|broadcast-256M");
   }
 
   Workload create(String name, boolean withoutShuffle) {
@@ -78,6 +78,9 @@ public final class Workloads {
       int partitions = Integer.parseInt(repartition.group(2));
       return discard(
           withoutShuffle ? rows : rows.repartition(partitions, col(narrow ? "k" : "l_partkey")));
+    }
+    if (name.matches(Probes.NAMES)) {
+      return Probes.create(spark, name, scale);
     }
     return switch (name) {
       case "merge-join" -> queries(List.of(MERGE_JOIN));

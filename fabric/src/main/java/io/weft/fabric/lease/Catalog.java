@@ -3,6 +3,7 @@ package io.weft.fabric.lease;
 import io.weft.fabric.rank.Peer;
 import io.weft.fabric.rank.Rank;
 import java.security.SecureRandom;
+import java.time.Duration;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -19,12 +20,15 @@ final class Catalog {
     /** One for each lease, and one until it is released. */
     final AtomicInteger references = new AtomicInteger(1);
 
+    volatile long lastUsedNanos = System.nanoTime();
+
     Entry(Contents contents, Runnable free) {
       this.contents = contents;
       this.free = free;
     }
 
     void drop() {
+      lastUsedNanos = System.nanoTime();
       if (references.decrementAndGet() == 0) {
         free.run();
       }
@@ -112,6 +116,12 @@ final class Catalog {
         }
       }
     }
+  }
+
+  synchronized Optional<Duration> idleTime(ObjectId id) {
+    return Optional.ofNullable(published.get(id.sequence()))
+        .filter(entry -> entry.references.get() == 1)
+        .map(entry -> Duration.ofNanos(System.nanoTime() - entry.lastUsedNanos));
   }
 
   synchronized int leaseCount() {

@@ -12,6 +12,11 @@ public record Extent(int regionId, long offset, long length) {
     return new Extent(block.regionId(), block.offset() + position, length);
   }
 
+  public Extent slice(long position, long sliceLength) {
+    Objects.checkFromIndexSize(position, sliceLength, length);
+    return new Extent(regionId, offset + position, sliceLength);
+  }
+
   long end() {
     return offset + length;
   }

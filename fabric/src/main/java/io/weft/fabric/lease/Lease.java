@@ -48,16 +48,16 @@ public final class Lease implements AutoCloseable {
     return contents;
   }
 
-  /** The name of the transport that reads go through. */
-  public String transport() {
-    return owner.transport().name();
-  }
-
   /**
    * Maps the extents copy-on-write, so that no write reaches the object, and returns their
    * addresses, which are valid until the lease ends. Empty if they cannot be mapped.
    */
   public Optional<long[]> map(List<Extent> extents) {
+    return map(extents, Mapping.Mode.PRIVATE);
+  }
+
+  /** As {@link #map(List)}, in one of the private modes. */
+  public Optional<long[]> map(List<Extent> extents, Mapping.Mode mode) {
     Map<Integer, Extent> spans = new HashMap<>();
     for (Extent extent : extents) {
       if (extent.length() > 0) {
@@ -67,7 +67,7 @@ public final class Lease implements AutoCloseable {
     Map<Integer, Long> regionAddresses = new HashMap<>();
     for (Extent span : spans.values()) {
       Optional<Mapping> mapping =
-          owner.map(span.regionId(), new Mapping.Request(span.offset(), span.length(), false));
+          owner.map(span.regionId(), new Mapping.Request(span.offset(), span.length(), mode));
       if (mapping.isEmpty()) {
         return Optional.empty();
       }

@@ -11,6 +11,7 @@ import io.weft.fabric.rank.Wire;
 import java.time.Duration;
 import java.util.HashMap;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Queue;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentLinkedQueue;
@@ -112,6 +113,13 @@ public final class Leases {
               return Contents.readFrom(in);
             });
     return new Lease(owner, contents, () -> tell(owner, end), () -> ask(owner, end)[0] == YES);
+  }
+
+  /**
+   * For how long one of this rank's objects has had no lease; empty if it has one or is released.
+   */
+  public Optional<Duration> idleTime(ObjectId id) {
+    return catalog.idleTime(id);
   }
 
   /** How many leases others, and this rank itself, hold on its objects. */

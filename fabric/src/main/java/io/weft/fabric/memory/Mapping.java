@@ -10,12 +10,24 @@ import java.nio.ByteBuffer;
  */
 @SuppressWarnings("ReachabilityFenceUsage") // an access that throws has touched nothing
 public final class Mapping implements AutoCloseable {
-  /**
-   * What to map.
-   *
-   * @param shared whether writes reach the region; otherwise they stay in this mapping
-   */
-  public record Request(long offset, long length, boolean shared) {}
+  /** Where writes go, and when the addresses may be given to another mapping. */
+  public enum Mode {
+    /** Writes reach the region. The addresses are its own until it has been garbage collected. */
+    SHARED,
+    /** Writes stay in the mapping. The addresses are its own until it is closed. */
+    PRIVATE,
+    /**
+     * As private, until it has been garbage collected: for readers that follow offsets unchecked.
+     */
+    PRIVATE_UNTIL_COLLECTED
+  }
+
+  /** What to map. */
+  public record Request(long offset, long length, Mode mode) {
+    public boolean shared() {
+      return mode == Mode.SHARED;
+    }
+  }
 
   private final long address;
   private final long size;

@@ -107,6 +107,13 @@ public final class Fabric implements AutoCloseable {
     return regions.committedBytes();
   }
 
+  /**
+   * Equal for ranks that may share memory; empty if this one prefers a transport that shares none.
+   */
+  public Optional<String> neighbourhood() {
+    return transports.get(0).neighbourhood();
+  }
+
   /** This rank, reached as any other is. */
   public Peer self() {
     return self;

@@ -86,7 +86,7 @@ final class Members {
   private Copy open(int member, int regionId, long size) {
     Peer peer = peers[member];
     try {
-      return peer.map(regionId, new Mapping.Request(0, size, /* shared= */ true))
+      return peer.map(regionId, new Mapping.Request(0, size, Mapping.Mode.SHARED))
           .<Copy>map(MappedCopy::new)
           .orElseGet(() -> new WindowCopy(peer.open(regionId), atomics.at(peer, regionId)));
     } catch (FabricException e) {

@@ -77,11 +77,10 @@ final class QueuedStream implements TransferStream {
 
   /** Waits for the queue. Each item has its own time-out, and notices a cancelled task. */
   void drain() {
-    if (Thread.currentThread().equals(worker)) {
+    if (isWorking()) {
       throw new IllegalStateException("a stream's callback cannot wait for that stream");
     }
-    // Not interruptible: the caller may free the items' buffers as soon as this returns.
-    tail().join();
+    settle();
     Throwable failed = failure.getAndSet(null);
     if (failed instanceof RuntimeException unchecked) {
       throw unchecked;
@@ -89,6 +88,17 @@ final class QueuedStream implements TransferStream {
     if (failed != null) {
       throw new FabricException("a stream failed: " + failed, failed);
     }
+  }
+
+  /** Waits for the queue, and leaves any failure to be reported later. */
+  void settle() {
+    // Not interruptible: the caller may free the items' buffers as soon as this returns.
+    tail().join();
+  }
+
+  /** Whether the calling thread is running one of this stream's items. */
+  boolean isWorking() {
+    return Thread.currentThread().equals(worker);
   }
 
   /** Skips the work that has not begun. */

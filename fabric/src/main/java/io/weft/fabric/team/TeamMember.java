@@ -25,6 +25,7 @@ import java.util.concurrent.Executor;
 import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.locks.ReentrantLock;
+import java.util.function.Consumer;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
@@ -103,6 +104,7 @@ final class TeamMember implements Team {
   public void barrier() {
     meetings.requireOpen();
     try {
+      forEachStream(QueuedStream::drain);
       inFlight.quietAll();
     } catch (RuntimeException e) {
       meetings.giveUp(e);
@@ -220,7 +222,18 @@ final class TeamMember implements Team {
 
   private void close(Segment segment) {
     if (segments.remove(segment)) {
-      runAll(List.of(() -> inFlight.settleBuffer(segment), segment::close));
+      runAll(
+          List.of(
+              () -> forEachStream(QueuedStream::settle),
+              () -> inFlight.settleBuffer(segment),
+              segment::close));
+    }
+  }
+
+  /** An item of a stream waits for no stream, as two of them could wait for each other. */
+  private void forEachStream(Consumer<QueuedStream> wait) {
+    if (streamsHandedOut.get() != 0 && streams.stream().noneMatch(QueuedStream::isWorking)) {
+      streams.forEach(wait);
     }
   }
 

@@ -18,6 +18,11 @@ public interface Transport extends AutoCloseable {
   /** What a peer needs to {@link #connect} to this process. */
   String contact();
 
+  /** Equal in processes that may share memory. Only {@link #connect} proves that two do. */
+  default Optional<String> neighbourhood() {
+    return Optional.empty();
+  }
+
   /** Where regions must come from for this transport to export them, if it cares. */
   default Optional<MemorySource> memorySource() {
     return Optional.empty();

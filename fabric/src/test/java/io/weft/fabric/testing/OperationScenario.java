@@ -260,18 +260,24 @@ enum OperationScenario implements TeamScenario {
         stream.synchronize();
         assertThat(events).containsExactly("null true", "IndexOutOfBoundsException", "then null");
       }
-      StagingBuffer loan = team.borrowStaging(100_000);
-      ByteBuffer stale = loan.bytes().putLong(0, 42);
-      loan.close();
-      assertThatThrownBy(loan::bytes).isInstanceOf(IllegalStateException.class);
-      assertThatThrownBy(() -> stale.getLong(0)).isInstanceOf(IndexOutOfBoundsException.class);
-      assertThat(team.borrowStaging(131_072).bytes().getLong(0)).as("one size class").isEqualTo(42);
       for (Timing.Kind kind :
           List.of(Timing.Kind.COPY, Timing.Kind.PUT, Timing.Kind.GET, Timing.Kind.ALLOCATE)) {
         Timing timing = team.timings().get(kind);
         assertThat(List.of(timing.count(), timing.bytes())).containsExactly(1L, 5000L);
         assertThat(timing.total()).isPositive();
       }
+      try (SymmetricBuffer buffer = team.allocate(8)) {
+        stream.whenDone(failure -> LockSupport.parkNanos(50_000_000));
+        stream.put(buffer, next(team), 0, littleEndian(8).putLong(0, 9));
+        team.barrier();
+        assertThat(buffer.getLong(team.rank(), 0)).as("a barrier completes streams").isEqualTo(9);
+      }
+      StagingBuffer loan = team.borrowStaging(100_000);
+      ByteBuffer stale = loan.bytes().putLong(0, 42);
+      loan.close();
+      assertThatThrownBy(loan::bytes).isInstanceOf(IllegalStateException.class);
+      assertThatThrownBy(() -> stale.getLong(0)).isInstanceOf(IndexOutOfBoundsException.class);
+      assertThat(team.borrowStaging(131_072).bytes().getLong(0)).as("one size class").isEqualTo(42);
     }
   },
 

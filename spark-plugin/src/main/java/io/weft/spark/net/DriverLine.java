@@ -7,6 +7,7 @@ public interface DriverLine {
   enum Desk {
     TEAMS,
     TABLES,
+    BROADCASTS,
     SPILLS
   }
 

@@ -13,7 +13,7 @@ import java.util.Locale;
 import java.util.Optional;
 import java.util.Set;
 import java.util.function.Consumer;
-import java.util.stream.Collectors;
+import java.util.function.Supplier;
 import org.apache.spark.SparkConf;
 import org.apache.spark.shuffle.sort.SortShuffleManager;
 
@@ -30,6 +30,9 @@ final class Installation {
 
   /** With less than this, nearly everything would spill. */
   private static final long USEFUL_DEFAULT_HEAP = 64L << 20;
+
+  private static final String USER_CLASSES_KEY = "spark.executor.userClassPathFirst";
+  private static final String SECOND_COPY = "tasks would load a second copy of Weft";
 
   private final WeftConf conf;
   private final SparkConf spark;
@@ -54,6 +57,42 @@ final class Installation {
     }
     reportReservedValues(conf, fallbacks);
     return conf.get(Settings.SHUFFLE_ENABLED) && new Installation(conf).installShuffle(fallbacks);
+  }
+
+  /** Swaps the broadcast factory, unless that is off or cannot work here. */
+  static void installBroadcast(
+      WeftConf conf, Supplier<Optional<Fallback>> swap, Consumer<Fallback> fallbacks) {
+    if (!conf.get(Settings.BROADCAST_ENABLED)) {
+      return;
+    }
+    Optional<Fallback> obstacle = broadcastObstacle(conf).or(swap);
+    if (obstacle.isPresent() && conf.get(Settings.STRICT)) {
+      throw Fallback.forbidden(List.of(obstacle.get()));
+    }
+    obstacle.ifPresent(fallbacks);
+  }
+
+  private static Optional<Fallback> broadcastObstacle(WeftConf conf) {
+    if (loadsWeftTwice(conf.spark())) {
+      return Optional.of(
+          new Fallback("all broadcasts", SECOND_COPY, "set " + USER_CLASSES_KEY + "=false"));
+    }
+    // Stock Spark keeps broadcasts unencrypted in memory too, but never in a file with a name.
+    if (conf.spark().getBoolean("spark.io.encryption.enabled", false)
+        && conf.find(Settings.HEAP_DIRECTORY).isPresent()) {
+      return Optional.of(
+          new Fallback(
+              "all broadcasts",
+              "the heaps' files are not encrypted",
+              "unset " + Settings.HEAP_DIRECTORY.key()));
+    }
+    return Optional.empty();
+  }
+
+  private static boolean loadsWeftTwice(SparkConf spark) {
+    return spark.getBoolean(USER_CLASSES_KEY, false)
+        && (spark.get("spark.master", "").matches("local(\\[.*)?")
+            || ContainerRequest.isYarn(spark));
   }
 
   private static void reportReservedValues(WeftConf conf, Consumer<Fallback> fallbacks) {
@@ -86,17 +125,10 @@ final class Installation {
       return true;
     }
     if (conf.get(Settings.STRICT)) {
-      throw forbidden(obstacles);
+      throw Fallback.forbidden(obstacles);
     }
     obstacles.forEach(fallbacks);
     return false;
-  }
-
-  static IllegalStateException forbidden(List<Fallback> fallbacks) {
-    return new IllegalStateException(
-        Settings.STRICT.key()
-            + " forbids this: "
-            + fallbacks.stream().map(Fallback::toString).collect(Collectors.joining(" ")));
   }
 
   private void checkManager() {
@@ -138,8 +170,8 @@ final class Installation {
 
   /** In these modes, tasks get a class loader of their own with the application's jars in it. */
   private void checkClassLoading() {
-    if (spark.get("spark.master", "").matches("local(\\[.*)?") || ContainerRequest.isYarn(spark)) {
-      refuse("spark.executor.userClassPathFirst", "tasks would load a second copy of Weft");
+    if (loadsWeftTwice(spark)) {
+      refuse(USER_CLASSES_KEY, SECOND_COPY);
     }
   }
 

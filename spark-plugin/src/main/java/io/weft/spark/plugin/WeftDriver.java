@@ -3,10 +3,13 @@ package io.weft.spark.plugin;
 import io.weft.fabric.rank.LocalDirectory;
 import io.weft.fabric.rank.Rank;
 import io.weft.fabric.rank.Wire;
+import io.weft.spark.broadcast.WeftBroadcastFactory;
+import io.weft.spark.broadcast.store.BroadcastDesk;
 import io.weft.spark.conf.Settings;
 import io.weft.spark.conf.WeftConf;
 import io.weft.spark.net.DriverLine;
 import io.weft.spark.net.Endpoint;
+import io.weft.spark.report.BroadcastCounters;
 import io.weft.spark.report.Fallback;
 import io.weft.spark.report.FallbackLog;
 import io.weft.spark.report.Report;
@@ -31,7 +34,10 @@ import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/** Checks the settings, installs the shuffle manager, keeps the directory and writes the report. */
+/**
+ * Checks the settings, installs the shuffle and the broadcast, keeps the directory and writes the
+ * report.
+ */
 public final class WeftDriver {
   private static final Logger LOG = LoggerFactory.getLogger(WeftDriver.class);
   private static final AtomicReference<@Nullable WeftDriver> CURRENT = new AtomicReference<>();
@@ -45,6 +51,8 @@ public final class WeftDriver {
   private final FallbackLog fallbacks = new FallbackLog();
   private final TeamDesk teams = new TeamDesk();
   private final TableDesk tables;
+  private final BroadcastCounters broadcastCounters = new BroadcastCounters();
+  private final BroadcastDesk broadcasts;
   private final StockShuffles stockShuffles;
   private final ShuffleCounters counters;
   private final boolean carriesShuffles;
@@ -69,10 +77,27 @@ public final class WeftDriver {
             new WeftRuntime.Place(address, Optional.empty()),
             new WeftRuntime.Driver(directory, fallbacks, this::ask));
     this.stockShuffles = new StockShuffles(/* all= */ !carriesShuffles);
+    this.broadcasts =
+        new BroadcastDesk(spark.env(), runtime.broadcasts().store(), directory, broadcastCounters);
+  }
+
+  private void installBroadcast() {
+    var reporting =
+        new WeftBroadcastFactory.Reporting(broadcastCounters, fallbacks, conf.get(Settings.STRICT));
+    try {
+      Installation.installBroadcast(
+          conf,
+          () -> WeftBroadcastFactory.install(spark.env().broadcastManager(), broadcasts, reporting),
+          fallbacks);
+    } catch (RuntimeException e) {
+      runtime.close();
+      throw e;
+    }
   }
 
   static WeftDriver start(SparkContext spark) {
     WeftDriver driver = new WeftDriver(spark);
+    driver.installBroadcast();
     spark.addSparkListener(driver.new Listener());
     spark.addSparkListener(driver.stockShuffles);
     spark.addSparkListener(driver.teams);
@@ -100,7 +125,7 @@ public final class WeftDriver {
             "it has " + partitions + " partitions",
             "use at most " + MOST_PARTITIONS);
     if (conf.get(Settings.STRICT)) {
-      throw Installation.forbidden(List.of(fallback));
+      throw Fallback.forbidden(List.of(fallback));
     }
     fallbacks.accept(fallback);
     stockShuffles.add(stock.shuffleId());
@@ -113,7 +138,12 @@ public final class WeftDriver {
 
   /** The figures of the jobs that have ended so far. */
   public Report report() {
-    return Report.of(counters, stockShuffles.bytes(spark), directory.peakBytes(), fallbacks.all());
+    return Report.of(
+        counters,
+        stockShuffles.bytes(spark),
+        broadcastCounters,
+        directory.peakBytes(),
+        fallbacks.all());
   }
 
   byte[] answer(byte[] message) throws IOException {
@@ -124,6 +154,7 @@ public final class WeftDriver {
     return switch (desk) {
       case TEAMS -> teams.answer(request);
       case TABLES -> tables.answer(request);
+      case BROADCASTS -> broadcasts.answer(request);
       case SPILLS -> {
         counters.addEvicted(Wire.decode(request, DataInputStream::readLong));
         yield new byte[0];
@@ -152,6 +183,7 @@ public final class WeftDriver {
       conf.find(Settings.REPORT_PATH).ifPresent(this::writeReport);
     } finally {
       CURRENT.compareAndSet(this, null);
+      broadcasts.close();
       runtime.close();
     }
   }

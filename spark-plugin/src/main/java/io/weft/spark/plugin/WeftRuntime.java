@@ -15,6 +15,8 @@ import io.weft.fabric.team.Invitation;
 import io.weft.fabric.team.Rendezvous;
 import io.weft.fabric.team.Teams;
 import io.weft.fabric.transport.Transport;
+import io.weft.spark.broadcast.BroadcastService;
+import io.weft.spark.broadcast.store.BroadcastStore;
 import io.weft.spark.conf.HeapBudget;
 import io.weft.spark.conf.Settings;
 import io.weft.spark.conf.WeftConf;
@@ -37,6 +39,7 @@ import java.util.function.Consumer;
 import java.util.function.Supplier;
 import org.apache.spark.SparkEnv;
 import org.apache.spark.TaskContext;
+import org.apache.spark.util.TaskCompletionListener;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -66,6 +69,7 @@ public final class WeftRuntime implements AutoCloseable {
   private final Leases leases;
   private final Batches batches;
   private final HeldBatches heldBatches;
+  private final BroadcastService broadcasts;
   private final ShuffleService shuffles;
 
   private WeftRuntime(
@@ -83,6 +87,9 @@ public final class WeftRuntime implements AutoCloseable {
             batches,
             block -> env.blockManager().blockInfoManager().get(block).isDefined(),
             driver.fallbacks());
+    this.broadcasts =
+        new BroadcastService(
+            env, new BroadcastStore(env, fabric, leases, driver.line(), driver.fallbacks()));
     Supplier<File> spillFiles =
         () -> env.blockManager().diskBlockManager().createTempLocalBlock()._2();
     this.shuffles =
@@ -109,6 +116,7 @@ public final class WeftRuntime implements AutoCloseable {
         Fabric.join(rank, transports, budget, driver.directory(), Fabric.Upkeep.DEFAULT);
     WeftRuntime runtime = new WeftRuntime(env, conf, fabric, endpoint, driver);
     runtime.batches.makeCurrent();
+    runtime.broadcasts.makeCurrent();
     CURRENT.set(runtime);
     LOG.info(
         "Weft started with a heap of up to {} and the transports {}",
@@ -162,7 +170,19 @@ public final class WeftRuntime implements AutoCloseable {
             new Invitation(
                 task.partitionId(), task.numPartitions(), rendezvous, timeout, checkCancelled));
     scope.onEnd(team, team::close);
+    // Earlier than that, and where an exception fails the task: a put may have failed unnoticed.
+    task.addTaskCompletionListener(
+        (TaskCompletionListener)
+            ended -> {
+              if (!ended.isFailed()) {
+                team.close();
+              }
+            });
     return team;
+  }
+
+  BroadcastService broadcasts() {
+    return broadcasts;
   }
 
   RunningTasks tasks() {
@@ -172,6 +192,7 @@ public final class WeftRuntime implements AutoCloseable {
   @Override
   public void close() {
     CURRENT.compareAndSet(this, null);
+    broadcasts.close();
     batches.close();
     fabric.close();
   }

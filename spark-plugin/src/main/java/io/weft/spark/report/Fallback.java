@@ -1,5 +1,9 @@
 package io.weft.spark.report;
 
+import io.weft.spark.conf.Settings;
+import java.util.List;
+import java.util.stream.Collectors;
+
 /**
  * A place where Weft did not take its fastest path.
  *
@@ -8,6 +12,14 @@ package io.weft.spark.report;
  * @param remedy what would change that
  */
 public record Fallback(String what, String reason, String remedy) {
+  /** The failure that strict mode makes of them. */
+  public static IllegalStateException forbidden(List<Fallback> fallbacks) {
+    return new IllegalStateException(
+        Settings.STRICT.key()
+            + " forbids this: "
+            + fallbacks.stream().map(Fallback::toString).collect(Collectors.joining(" ")));
+  }
+
   /** Equal for fallbacks that differ only in their figures, which need telling only once. */
   public String kind() {
     return what + '\n' + remedy;

@@ -17,18 +17,23 @@ public record Report(
   /** Where map output went. */
   public record Shuffle(long heapBytes, long spilledBytes, long stockBytes, long arrowBytes) {}
 
-  /** Where broadcasts went. Weft neither carries nor counts them yet. */
-  public record Broadcast(long heapBytes, long stockBytes, long joinsProbedInPlace) {}
+  /** Where broadcasts went. */
+  public record Broadcast(
+      long heapBytes, long stockBytes, long spilledBytes, long joinsProbedInPlace) {}
 
   /** The most that any one process had committed. */
   public record HeapUse(long peakBytes) {}
 
   public static Report of(
-      ShuffleCounters counters, long stockBytes, long peakBytes, List<Fallback> fallbacks) {
+      ShuffleCounters counters,
+      long stockBytes,
+      BroadcastCounters broadcasts,
+      long peakBytes,
+      List<Fallback> fallbacks) {
     return new Report(
         new Shuffle(
             counters.heapBytes(), counters.spilledBytes(), stockBytes, counters.arrowBytes()),
-        new Broadcast(0, 0, 0),
+        broadcasts.figures(),
         counters.readBytes(),
         new HeapUse(peakBytes),
         fallbacks);

@@ -5,6 +5,7 @@ import io.weft.arrow.share.Batches;
 import io.weft.spark.batches.Iterators;
 import io.weft.spark.plugin.WeftRuntime;
 import io.weft.spark.table.store.HeldBatches;
+import io.weft.spark.table.store.SqlSettings;
 import java.util.Iterator;
 import java.util.Optional;
 import org.apache.arrow.vector.FieldVector;
@@ -15,6 +16,7 @@ import org.apache.spark.rdd.RDD;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.catalyst.expressions.UnsafeRow;
 import org.apache.spark.sql.execution.arrow.ArrowWriter;
+import org.apache.spark.sql.internal.SQLConf;
 import org.apache.spark.sql.types.StructType;
 import org.apache.spark.storage.RDDBlockId;
 import org.jspecify.annotations.Nullable;
@@ -34,12 +36,14 @@ final class BlocksRdd extends RDD<byte[]> {
   private final RDD<InternalRow> rows;
   private final StructType schema;
   private final String timeZone;
+  private final SqlSettings settings;
 
-  BlocksRdd(RDD<InternalRow> rows, StructType schema, String timeZone) {
+  BlocksRdd(RDD<InternalRow> rows, StructType schema, String timeZone, SqlSettings settings) {
     super(rows, ENTRIES);
     this.rows = rows;
     this.schema = schema;
     this.timeZone = timeZone;
+    this.settings = settings;
   }
 
   @Override
@@ -54,23 +58,26 @@ final class BlocksRdd extends RDD<byte[]> {
     }
     HeldBatches.Holding holding =
         WeftRuntime.require().heldBatches().begin(new RDDBlockId(id(), partition.index()), task);
-    return Iterators.toScala(new Entries(rows.iterator(partition, task), holding));
+    return Iterators.toScala(new Entries(partition, task, holding));
   }
 
   /** Keeps nothing in the heap, as no block will list it. */
   Iterator<byte[]> computeUncached(Partition partition, TaskContext task) {
-    return new Entries(rows.iterator(partition, task), null);
+    return new Entries(partition, task, null);
   }
 
   private final class Entries implements Iterator<byte[]> {
+    /** Also when another job recomputes the partition. */
+    private final SQLConf conf = settings.toConf();
+
     private final scala.collection.Iterator<InternalRow> input;
     private final HeldBatches.@Nullable Holding holding;
     private final VectorSchemaRoot root;
     private final ArrowWriter writer;
 
-    Entries(scala.collection.Iterator<InternalRow> input, HeldBatches.@Nullable Holding holding) {
+    Entries(Partition partition, TaskContext task, HeldBatches.@Nullable Holding holding) {
       Batches batches = Batches.current();
-      this.input = input;
+      this.input = SQLConf.withExistingConf(conf, () -> rows.iterator(partition, task));
       this.holding = holding;
       this.root =
           VectorSchemaRoot.create(TableSlice.arrowSchema(schema, timeZone), batches.scratch());
@@ -80,7 +87,7 @@ final class BlocksRdd extends RDD<byte[]> {
 
     @Override
     public boolean hasNext() {
-      if (input.hasNext()) {
+      if (SQLConf.<Boolean>withExistingConf(conf, input::hasNext)) {
         return true;
       }
       root.close();
@@ -89,6 +96,10 @@ final class BlocksRdd extends RDD<byte[]> {
 
     @Override
     public byte[] next() {
+      return SQLConf.withExistingConf(conf, this::nextEntry);
+    }
+
+    private byte[] nextEntry() {
       writer.reset();
       long rowBytes = 0;
       int count = 0;

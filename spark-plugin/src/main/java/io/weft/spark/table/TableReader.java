@@ -12,6 +12,7 @@ import io.weft.spark.table.store.TableDesk;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.ByteBuffer;
+import java.nio.charset.StandardCharsets;
 import java.time.Duration;
 import java.util.Collections;
 import java.util.Iterator;
@@ -41,6 +42,7 @@ final class TableReader extends ArrowReader {
   private Iterator<VectorSchemaRoot> batches = Collections.emptyIterator();
   private int partitionsBegun;
   private long bytesRead;
+  private @Nullable RuntimeException failure;
   private volatile boolean closed;
 
   TableReader(TableSlice slice, DriverLine driver, Batches memory) {
@@ -57,6 +59,23 @@ final class TableReader extends ArrowReader {
     if (closed) {
       throw new IllegalStateException("the table's reader is closed");
     }
+    // Going on after a failure would skip the batch that failed.
+    if (failure != null) {
+      throw failure;
+    }
+    try {
+      return advance();
+    } catch (RuntimeException e) {
+      failure = e;
+      if (e instanceof BatchUnavailableException) {
+        // A release looks like a loss until the driver has been asked.
+        ask(slice.firstPartition(), /* missing= */ false);
+      }
+      throw e;
+    }
+  }
+
+  private boolean advance() throws IOException {
     // Not prepareLoadNextBatch(): setting the row count would write to the last batch's pages.
     getVectorSchemaRoot().clear();
     while (!batches.hasNext()) {
@@ -115,17 +134,18 @@ final class TableReader extends ArrowReader {
     while (true) {
       TableDesk.Answer answer = ask(block.splitIndex(), /* missing= */ true);
       if (answer.advice() == TableDesk.Advice.COMPUTE) {
-        return compute(block, answer.lineage(), requireNonNull(task));
+        return compute(block, answer.detail(), requireNonNull(task));
+      }
+      if (answer.advice() == TableDesk.Advice.FAILED) {
+        throw lost(
+            block, "recomputing it failed: " + StandardCharsets.UTF_8.decode(answer.detail()));
       }
       if (answer.advice() == TableDesk.Advice.WAIT) {
         lastProgress = System.nanoTime();
       } else if (System.nanoTime() - lastProgress > LONGEST_STARVATION.toNanos()) {
-        throw new BatchUnavailableException(
-            BatchUnavailableException.Reason.LOST,
-            ("partition %d of shared table %d is lost, and the job that recomputes it has failed or"
-                    + " has no free core. Run this job again, or read the table with toDataFrame() or batches().")
-                .formatted(block.splitIndex(), block.rddId()),
-            null);
+        throw lost(
+            block,
+            "the job that recomputes it has no free core. Run this job again, or read the table with toDataFrame() or batches().");
       }
       pause(task);
       Optional<Iterator<byte[]>> entries = cached(block);
@@ -157,6 +177,14 @@ final class TableReader extends ArrowReader {
       throw slice.table().released();
     }
     return answer;
+  }
+
+  private static BatchUnavailableException lost(RDDBlockId block, String why) {
+    return new BatchUnavailableException(
+        BatchUnavailableException.Reason.LOST,
+        "partition %d of shared table %d is lost, and %s"
+            .formatted(block.splitIndex(), block.rddId(), why),
+        null);
   }
 
   private static void pause(@Nullable TaskContext task) {

@@ -3,15 +3,18 @@ package io.weft.spark.table;
 import io.weft.arrow.share.Batches;
 import io.weft.spark.plugin.WeftDriver;
 import io.weft.spark.plugin.WeftRuntime;
+import io.weft.spark.table.store.SqlSettings;
 import io.weft.spark.table.store.TableDesk;
 import java.util.stream.IntStream;
 import org.apache.arrow.vector.VectorSchemaRoot;
 import org.apache.arrow.vector.ipc.ArrowReader;
+import org.apache.spark.SparkContext;
 import org.apache.spark.TaskContext;
 import org.apache.spark.rdd.RDD;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
+import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.types.StructType;
 import org.apache.spark.storage.StorageLevel;
 
@@ -26,14 +29,19 @@ public final class Tables {
     String timeZone = session.conf().get("spark.sql.session.timeZone");
     // A type that Arrow lacks fails here, before any job.
     TableSlice.arrowSchema(schema, timeZone);
-    BlocksRdd blocks = new BlocksRdd(dataFrame.queryExecution().toRdd(), schema, timeZone);
+    SqlSettings settings = SqlSettings.of(session);
+    SparkContext spark = session.sparkContext();
+    RDD<InternalRow> rows = settings.forJobs(spark, () -> dataFrame.queryExecution().toRdd());
+    BlocksRdd blocks = new BlocksRdd(rows, schema, timeZone, settings);
     blocks.setName("Weft shared table " + blocks.id()).persist(StorageLevel.MEMORY_AND_DISK());
     boolean computed = false;
     try {
-      long size = blocks.toJavaRDD().map(BlockEntry::sizeInBytes).fold(0L, Long::sum);
+      long size =
+          settings.forJobs(
+              spark, () -> blocks.toJavaRDD().map(BlockEntry::sizeInBytes).fold(0L, Long::sum));
       computed = true;
       return new TableSlice(
-          desk.add(new TableDesk.Table(session, blocks, size)),
+          desk.add(new TableDesk.Table(session, settings, blocks, size)),
           schema,
           timeZone,
           IntStream.range(0, schema.size()).boxed().toList(),

@@ -1,9 +1,11 @@
 package io.weft.spark.plugin;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatCode;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.weft.spark.WeftShuffleManager;
+import io.weft.spark.broadcast.WeftBroadcastFactory;
 import io.weft.spark.conf.WeftConf;
 import io.weft.spark.report.Fallback;
 import java.util.ArrayList;
@@ -45,6 +47,35 @@ class InstallationTest {
     conf.set("spark.shuffle.manager", "SORT");
     assertThat(install()).isTrue();
     assertThat(conf.get("spark.shuffle.manager")).isEqualTo(WeftShuffleManager.class.getName());
+  }
+
+  @Test
+  void aHiddenBroadcastFactoryIsToldAndLeavesTheShuffle() {
+    Runnable installBroadcast =
+        () ->
+            Installation.installBroadcast(
+                new WeftConf(conf),
+                () -> WeftBroadcastFactory.install(new Object(), null, null),
+                fallbacks::add);
+    installBroadcast.run();
+    assertThat(fallbacks)
+        .singleElement()
+        .asString()
+        .contains("all broadcasts", "hides its broadcast factory");
+    assertThat(install()).isTrue();
+    conf.set("spark.weft.strict", "true");
+    assertThatThrownBy(installBroadcast::run).hasMessageContaining("spark.weft.strict");
+    conf.set("spark.weft.broadcast.enabled", "false");
+    assertThatCode(installBroadcast::run).doesNotThrowAnyException();
+  }
+
+  @Test
+  void encryptionKeepsBroadcastsOutOfHeapFiles() {
+    conf.set("spark.io.encryption.enabled", "true")
+        .set("spark.weft.heap.directory", "/dev/shm/heaps");
+    Installation.installBroadcast(
+        new WeftConf(conf), () -> org.junit.jupiter.api.Assertions.fail("swapped"), fallbacks::add);
+    assertThat(fallbacks).singleElement().asString().contains("not encrypted");
   }
 
   @Test

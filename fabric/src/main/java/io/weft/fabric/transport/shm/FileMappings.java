@@ -59,20 +59,20 @@ final class FileMappings {
     long rangeSize = Math.max(GRANULE, Long.highestOneBit(length - 1) << 1);
     long range = take(libc, rangeSize);
     libc.mapAt(range, length, fd, fileOffset - lead, request.shared());
+    boolean reuseAtOnce = request.mode() == Mapping.Mode.PRIVATE;
     AtomicBoolean attached = new AtomicBoolean(true);
     Runnable detach =
         () -> {
           if (attached.getAndSet(false)) {
             libc.blankAt(range, rangeSize);
             ended.run();
-            if (!request.shared()) {
+            if (reuseAtOnce) {
               giveBack(range, rangeSize);
             }
           }
         };
     Mapping mapping = new Mapping(range + lead, request.length(), detach);
-    if (request.shared()) {
-      // Its users may write to it even after the close, so the range is theirs while they exist.
+    if (!reuseAtOnce) {
       Garbage.whenCollected(
           mapping,
           () -> {

@@ -88,6 +88,11 @@ public final class ShmTransport implements Transport {
   }
 
   @Override
+  public Optional<String> neighbourhood() {
+    return Optional.of(bootId + " " + files.scope());
+  }
+
+  @Override
   public Optional<MemorySource> memorySource() {
     return Optional.of(this::commit);
   }

@@ -3,6 +3,7 @@ package io.weft.spark.table.store;
 import io.weft.fabric.rank.Wire;
 import io.weft.spark.net.DriverLine;
 import java.nio.ByteBuffer;
+import java.nio.charset.StandardCharsets;
 import java.security.SecureRandom;
 import java.util.ArrayDeque;
 import java.util.Arrays;
@@ -12,8 +13,11 @@ import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.Optional;
 import java.util.Set;
+import java.util.concurrent.CancellationException;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.ExecutionException;
 import java.util.stream.IntStream;
 import org.apache.spark.Dependency;
 import org.apache.spark.ShuffleDependency;
@@ -36,7 +40,8 @@ public final class TableDesk extends SparkListener {
    *
    * @param blocks the cached RDD
    */
-  public record Table(SparkSession session, RDD<byte[]> blocks, long sizeInBytes) {}
+  public record Table(
+      SparkSession session, SqlSettings settings, RDD<byte[]> blocks, long sizeInBytes) {}
 
   /** The driver's word on a partition. The ordinals are sent. */
   public enum Advice {
@@ -48,11 +53,13 @@ public final class TableDesk extends SparkListener {
     /** A job is recomputing it. */
     WAIT,
     /** That job has no core. */
-    STARVED
+    STARVED,
+    /** That job failed; the cause follows, in UTF-8. */
+    FAILED
   }
 
   /** The driver's advice, and what follows it. */
-  public record Answer(Advice advice, ByteBuffer lineage) {}
+  public record Answer(Advice advice, ByteBuffer detail) {}
 
   /** Well within what Spark's RPC carries. */
   private static final int LONGEST_LINEAGE = 16 << 20;
@@ -95,9 +102,9 @@ public final class TableDesk extends SparkListener {
                     in.readInt(),
                     in.readBoolean(),
                     in.readBoolean()));
-    return ByteBuffer.allocate(1 + answer.lineage().remaining())
+    return ByteBuffer.allocate(1 + answer.detail().remaining())
         .put((byte) answer.advice().ordinal())
-        .put(answer.lineage())
+        .put(answer.detail())
         .array();
   }
 
@@ -163,6 +170,10 @@ public final class TableDesk extends SparkListener {
         return new Answer(Advice.COMPUTE, bytes);
       }
     }
+    Optional<String> failure = takeFailure(id);
+    if (failure.isPresent()) {
+      return new Answer(Advice.FAILED, StandardCharsets.UTF_8.encode(failure.get()));
+    }
     return new Answer(isRunning(repair(id, table)) ? Advice.WAIT : Advice.STARVED, nothing);
   }
 
@@ -170,12 +181,33 @@ public final class TableDesk extends SparkListener {
   private synchronized JavaFutureAction<Void> repair(TableId id, Table table) {
     JavaFutureAction<Void> job = repairs.get(id);
     if (job == null || job.isDone()) {
-      job = table.blocks().toJavaRDD().foreachPartitionAsync(block -> {});
+      job =
+          table
+              .settings()
+              .forJobs(spark, () -> table.blocks().toJavaRDD().foreachPartitionAsync(block -> {}));
       if (tables.containsKey(id)) {
         repairs.put(id, job);
       }
     }
     return job;
+  }
+
+  /** Each failed repair is told once, so that a later reader tries again. */
+  private synchronized Optional<String> takeFailure(TableId id) {
+    JavaFutureAction<Void> job = repairs.get(id);
+    if (job == null || !job.isDone()) {
+      return Optional.empty();
+    }
+    repairs.remove(id);
+    try {
+      job.get();
+      return Optional.empty();
+    } catch (InterruptedException e) {
+      Thread.currentThread().interrupt();
+      return Optional.empty();
+    } catch (ExecutionException | CancellationException e) {
+      return Optional.of(String.valueOf(Objects.requireNonNullElse(e.getCause(), e).getMessage()));
+    }
   }
 
   private boolean isRunning(JavaFutureAction<Void> repair) {

@@ -1,0 +1,30 @@
+package io.weft.spark.broadcast;
+
+import io.weft.arrow.share.Batches;
+import io.weft.spark.broadcast.join.TableShape;
+import org.apache.spark.sql.execution.joins.HashedRelation;
+
+/**
+ * A join table. Its value costs nothing until a task copies or probes it, so planning reads no
+ * bytes. Generated code names this class.
+ */
+public final class TableBroadcast extends WeftBroadcast<HashedRelation> {
+  private static final long serialVersionUID = 1L;
+
+  private final byte[] shape;
+
+  TableBroadcast(long id, TableShape shape) {
+    super(id, shape.length(), scala.reflect.ClassTag$.MODULE$.apply(HashedRelation.class));
+    this.shape = shape.toBytes();
+  }
+
+  @Override
+  public HashedRelation getValue() {
+    return TableShape.fromBytes(shape)
+        .relation(
+            user ->
+                BroadcastService.current()
+                    .tables()
+                    .acquire(id(), length(), Batches.current().scope(), user));
+  }
+}

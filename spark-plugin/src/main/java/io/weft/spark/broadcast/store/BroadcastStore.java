@@ -1,0 +1,238 @@
+package io.weft.spark.broadcast.store;
+
+import static java.util.Objects.requireNonNull;
+
+import io.weft.fabric.FabricException;
+import io.weft.fabric.lease.Lease;
+import io.weft.fabric.lease.Leases;
+import io.weft.fabric.lease.ObjectId;
+import io.weft.fabric.lease.ObjectReleasedException;
+import io.weft.fabric.memory.RegionGoneException;
+import io.weft.fabric.rank.Fabric;
+import io.weft.fabric.rank.NoRouteException;
+import io.weft.fabric.rank.PeerLostException;
+import io.weft.fabric.rank.Rank;
+import io.weft.fabric.transport.Liveness;
+import io.weft.spark.broadcast.store.DeskMessages.Advice;
+import io.weft.spark.broadcast.store.DeskMessages.Kind;
+import io.weft.spark.broadcast.store.DeskMessages.Reply;
+import io.weft.spark.broadcast.store.DeskMessages.Request;
+import io.weft.spark.net.DriverLine;
+import io.weft.spark.report.Fallback;
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.UncheckedIOException;
+import java.time.Duration;
+import java.util.Objects;
+import java.util.Optional;
+import java.util.concurrent.locks.LockSupport;
+import java.util.function.Consumer;
+import java.util.stream.Stream;
+import org.apache.spark.SparkEnv;
+import org.apache.spark.TaskContext;
+import org.jspecify.annotations.Nullable;
+
+/** One process's way to a broadcast's bytes: a neighbour's heap if it can, or else the pieces. */
+public final class BroadcastStore {
+  /** Makes something of the bytes. If they are lost meanwhile, it is called again. */
+  @FunctionalInterface
+  public interface Reader<T> {
+    /** Both end when this returns, though the lease can be retained. It is empty for the pieces. */
+    T read(Optional<Lease> lease, InputStream bytes) throws IOException;
+  }
+
+  private static final String NO_NEIGHBOURHOOD = "";
+
+  /** How many copies may turn out to be gone before a reader settles for the pieces. */
+  private static final int MOST_COPIES_TRIED = 4;
+
+  /** A neighbour may be paused, and stock Spark would not wait for it. */
+  private static final Duration NEIGHBOUR_WAIT = Duration.ofSeconds(60);
+
+  private static final Duration LONGEST_POLL = Duration.ofMillis(100);
+
+  private final Fabric fabric;
+  private final Leases leases;
+  private final DriverLine driver;
+  private final Consumer<Fallback> fallbacks;
+  private final HeapCopies copies;
+  private final Pieces pieces;
+
+  public BroadcastStore(
+      SparkEnv env, Fabric fabric, Leases leases, DriverLine driver, Consumer<Fallback> fallbacks) {
+    this.fabric = fabric;
+    this.leases = leases;
+    this.driver = driver;
+    this.fallbacks = fallbacks;
+    this.copies = new HeapCopies(fabric, leases);
+    this.pieces = new Pieces(env);
+  }
+
+  public <T> T read(long id, long length, Reader<T> reader) {
+    try {
+      ObjectId unreadable = null;
+      for (int tried = 0; ; tried++) {
+        boolean wantsCopy =
+            tried < MOST_COPIES_TRIED && (fabric.neighbourhood().isPresent() || isDriver());
+        Reply reply = locate(id, wantsCopy ? neighbourhood() : NO_NEIGHBOURHOOD, unreadable);
+        Optional<Lease> lease = Optional.empty();
+        try {
+          if (reply.advice() == Advice.FETCH) {
+            lease = fetch(id, length);
+          } else if (reply.advice() == Advice.COPY) {
+            ObjectId copy = requireNonNull(reply.object());
+            if (!isNeighbour(copy.owner())) {
+              // It shares no memory with this process after all, but may with others.
+              tried = MOST_COPIES_TRIED;
+              continue;
+            }
+            lease = Optional.of(leases.take(copy));
+          }
+          try (InputStream bytes =
+              lease.isPresent() ? LeaseInput.open(lease.get()) : pieces.open(id, length)) {
+            return reader.read(lease, bytes);
+          }
+        } catch (RuntimeException e) {
+          if (reply.advice() != Advice.COPY || !isLoss(e)) {
+            throw e;
+          }
+          unreadable = reply.object();
+        } finally {
+          lease.ifPresent(Lease::close);
+        }
+      }
+    } catch (IOException e) {
+      throw new UncheckedIOException("cannot read broadcast " + id, e);
+    }
+  }
+
+  /** For the report. */
+  public void noteProbedInPlace(long id) {
+    ask(Kind.PROBED, id, NO_NEIGHBOURHOOD, null);
+  }
+
+  HeapCopies copies() {
+    return copies;
+  }
+
+  Pieces pieces() {
+    return pieces;
+  }
+
+  Leases leases() {
+    return leases;
+  }
+
+  String neighbourhood() {
+    return fabric.neighbourhood().orElse("rank " + fabric.self().rank());
+  }
+
+  private boolean isDriver() {
+    return fabric.self().rank().name().equals("driver");
+  }
+
+  /** Returns {@code COPY}, {@code FETCH} or {@code PIECES}. */
+  private Reply locate(long id, String neighbourhood, @Nullable ObjectId unreadable) {
+    long start = System.nanoTime();
+    while (true) {
+      Reply reply = ask(Kind.LOCATE, id, neighbourhood, unreadable);
+      long waited = System.nanoTime() - start;
+      if (reply.advice() == Advice.UNAVAILABLE) {
+        throw new FabricException("cannot read broadcast " + id + ": " + reply.text());
+      }
+      if (reply.advice() == Advice.WAIT_FOR_NEIGHBOUR && waited > NEIGHBOUR_WAIT.toNanos()) {
+        return Reply.of(Advice.PIECES);
+      }
+      if (reply.advice() != Advice.WAIT_FOR_NEIGHBOUR && reply.advice() != Advice.WAIT_FOR_PIECES) {
+        return reply;
+      }
+      TaskContext task = TaskContext.get();
+      if (task != null) {
+        task.killTaskIfInterrupted();
+      }
+      if (Thread.currentThread().isInterrupted()) {
+        throw new FabricException("interrupted while waiting for broadcast " + id);
+      }
+      LockSupport.parkNanos(Math.min(waited / 8, LONGEST_POLL.toNanos()));
+    }
+  }
+
+  /** Makes the neighbourhood's copy, and leases it; empty if this heap has no room. */
+  private Optional<Lease> fetch(long id, long length) throws IOException {
+    ObjectId copy = null;
+    Lease lease = null;
+    try (Draft draft = copies.newDraft(length);
+        InputStream bytes = pieces.open(id, length)) {
+      bytes.transferTo(draft);
+      if (draft.length() != length) {
+        throw new FabricException(
+            "broadcast " + id + " has " + draft.length() + " of its " + length + " bytes");
+      }
+      copy = copies.publish(draft, () -> {});
+      lease = leases.take(copy);
+    } catch (Draft.NoRoomException e) {
+      fallbacks.accept(
+          new Fallback(
+              "some broadcasts",
+              "executor "
+                  + fabric.self().rank()
+                  + " reads a copy of its own, since "
+                  + e.full().reason(),
+              e.full().remedy()));
+    } catch (ObjectReleasedException evictedAtOnce) {
+      copy = null;
+    } finally {
+      endFetch(id, copy, lease);
+    }
+    return Optional.ofNullable(lease);
+  }
+
+  private void endFetch(long id, @Nullable ObjectId copy, @Nullable Lease lease) {
+    // Also in a task that was killed, since its neighbours are waiting.
+    boolean interrupted = Thread.interrupted();
+    boolean noted = false;
+    try {
+      noted = ask(Kind.FETCHED, id, neighbourhood(), copy).advice() == Advice.NOTED;
+    } catch (FabricException e) {
+      if (lease != null) {
+        lease.close();
+      }
+      throw e;
+    } finally {
+      if (copy != null && !noted) {
+        leases.release(copy);
+      }
+      if (interrupted) {
+        Thread.currentThread().interrupt();
+      }
+    }
+  }
+
+  /** Only a shared-memory route can prove a peer alive, and so keep a lease in force. */
+  private boolean isNeighbour(Rank owner) {
+    try {
+      Liveness liveness = fabric.peer(owner).liveness();
+      if (liveness == Liveness.ENDED) {
+        throw new PeerLostException(owner);
+      }
+      return liveness == Liveness.ALIVE;
+    } catch (NoRouteException e) {
+      return false;
+    }
+  }
+
+  /** Serializers wrap what their streams throw. */
+  private static boolean isLoss(Throwable failure) {
+    return Stream.iterate(failure, Objects::nonNull, Throwable::getCause)
+        .anyMatch(
+            cause ->
+                cause instanceof ObjectReleasedException
+                    || cause instanceof PeerLostException
+                    || cause instanceof RegionGoneException);
+  }
+
+  private Reply ask(Kind kind, long id, String neighbourhood, @Nullable ObjectId object) {
+    Request request = new Request(kind, id, fabric.self().rank(), neighbourhood, object);
+    return Reply.fromBytes(driver.ask(DriverLine.Desk.BROADCASTS, request.toBytes()));
+  }
+}
