@@ -28,7 +28,7 @@ final class Probes {
     // A fifth of the probes miss, and a thousandth of the rest leave the join.
     Dataset<Row> joined =
         spark
-            .range(0, 40 * rows, 1, 8)
+            .range(0, 10 * rows, 1, 8)
             .selectExpr("id", key.formatted("pmod(hash(id), " + (rows + rows / 4) + ")") + " AS k")
             .join(broadcast(table), "k")
             .where("(id + v) % 1000 = 0");

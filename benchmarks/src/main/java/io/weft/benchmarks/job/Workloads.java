@@ -86,7 +86,7 @@ public final class Workloads {
       case "merge-join" -> queries(List.of(MERGE_JOIN));
       case "broadcast-join" -> queries(List.of(BROADCAST_JOIN));
       case "rdd-pairs" -> rddPairs();
-      case "broadcast-256M" -> this::broadcastArray;
+      case "broadcast-256M" -> broadcastArray();
       case "tpch" ->
           queries(IntStream.rangeClosed(1, 22).mapToObj(n -> tpchQuery("q" + n)).toList());
       default -> queries(List.of(tpchQuery(name.substring("tpch-".length()))));
@@ -161,9 +161,13 @@ public final class Workloads {
         .iterator();
   }
 
-  private Optional<String> broadcastArray() {
+  private Workload broadcastArray() {
     long[] values = new long[(int) Math.max(1, (32 << 20) * scale)];
     Arrays.setAll(values, i -> i * 0x9E3779B97F4A7C15L);
+    return () -> broadcastAndSum(values);
+  }
+
+  private Optional<String> broadcastAndSum(long[] values) {
     Broadcast<long[]> broadcast = context.broadcast(values);
     long sum =
         context

@@ -10,8 +10,14 @@ import org.jspecify.annotations.Nullable;
  * them.
  */
 final class RowKeyBuilder implements TableBuilder {
+  /** This many records' slots are read in one go, so that their cache misses overlap. */
+  private static final int GROUP = 64;
+
   private final BytesToBytesMap map;
   private final RowKeyTable shape;
+
+  @SuppressWarnings("UnusedVariable") // keeps the compiler from dropping those reads
+  private long prefetched;
 
   RowKeyBuilder(HashedRelation relation) throws ReflectiveOperationException {
     this.map = PrivateFields.read(relation, "binaryMap", BytesToBytesMap.class);
@@ -43,29 +49,48 @@ final class RowKeyBuilder implements TableBuilder {
     for (long slot = table; slot < record; slot += Long.BYTES) {
       Platform.putLong(base, slot, 0);
     }
+    long[] group = new long[GROUP];
+    long[] hashes = new long[GROUP];
     for (var records = map.iterator(); records.hasNext(); ) {
-      record = append(records.next(), base, table, record);
+      int count = 0;
+      for (; count < GROUP && records.hasNext(); count++) {
+        BytesToBytesMap.Location from = records.next();
+        hashes[count] =
+            RowKeyTable.hash(from.getKeyBase(), from.getKeyOffset(), from.getKeyLength());
+        group[count] = record;
+        record = copy(from, base, record);
+      }
+      long slots = 0;
+      for (int i = 0; i < count; i++) {
+        slots |= Memory.getLong(base, table + (hashes[i] & (shape.slots() - 1)) * Long.BYTES);
+      }
+      prefetched = slots;
+      for (int i = 0; i < count; i++) {
+        index(base, table, group[i], hashes[i]);
+      }
     }
   }
 
-  /** Returns where the next record goes. A key's latest row comes first, as in Spark's own. */
-  private long append(
-      BytesToBytesMap.Location from, @Nullable Object base, long table, long record) {
-    Object keyBase = from.getKeyBase();
+  /** Returns where the next record goes. */
+  private static long copy(BytesToBytesMap.Location from, @Nullable Object base, long record) {
     int keySize = from.getKeyLength();
     int rowSize = from.getValueLength();
-    long hash = RowKeyTable.hash(keyBase, from.getKeyOffset(), keySize);
-    long slot =
-        RowKeyTable.findSlot(
-            base, table, shape.slots(), hash, keyBase, from.getKeyOffset(), keySize);
     long key = record + RowKeyTable.KEY;
-    Platform.putLong(base, record, Platform.getLong(base, slot) & RowKeyTable.POSITION_MASK);
     Platform.putInt(base, record + RowKeyTable.KEY_SIZE, keySize);
     Platform.putInt(base, record + RowKeyTable.ROW_SIZE, rowSize);
-    Platform.copyMemory(keyBase, from.getKeyOffset(), base, key, keySize);
+    Platform.copyMemory(from.getKeyBase(), from.getKeyOffset(), base, key, keySize);
     Platform.copyMemory(from.getValueBase(), from.getValueOffset(), base, key + keySize, rowSize);
+    return key + keySize + rowSize;
+  }
+
+  /** A key's latest row comes first, as in Spark's own. */
+  private void index(@Nullable Object base, long table, long record, long hash) {
+    int keySize = Platform.getInt(base, record + RowKeyTable.KEY_SIZE);
+    long slot =
+        RowKeyTable.findSlot(
+            base, table, shape.slots(), hash, base, record + RowKeyTable.KEY, keySize);
+    Platform.putLong(base, record, Platform.getLong(base, slot) & RowKeyTable.POSITION_MASK);
     Platform.putLong(
         base, slot, (hash & ~RowKeyTable.POSITION_MASK) | (record - table) / Long.BYTES);
-    return key + keySize + rowSize;
   }
 }
