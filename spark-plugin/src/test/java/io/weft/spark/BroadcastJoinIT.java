@@ -1,9 +1,12 @@
 package io.weft.spark;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.awaitility.Awaitility.await;
 
+import io.weft.spark.plugin.WeftRuntime;
 import io.weft.spark.testing.Cluster;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.List;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
@@ -42,6 +45,10 @@ class BroadcastJoinIT {
       assertThat(cluster.report().broadcast().joinsProbedInPlace()).isEqualTo(ofKeys.size());
       assertThat(BroadcastJoins.ofEveryType(cluster.spark)).isEqualTo(ofEveryType);
       assertThat(BroadcastJoins.thatPruneAndReuse(cluster.spark, partitioned)).isEqualTo(pruned);
+      // Pruning reads the keys on the driver, and must not pin the table there.
+      await()
+          .atMost(Duration.ofSeconds(2))
+          .until(() -> WeftRuntime.require().leases().grantedCount() == 0);
       assertThat(
               cluster.report().broadcast().spilledBytes()
                   + cluster.report().broadcast().stockBytes())

@@ -43,7 +43,7 @@ class StartUpIT {
             json.readTree(
                 """
                 {"shuffle": {"heapBytes": 20000, "spilledBytes": 0, "stockBytes": 0, "arrowBytes": 0},
-                 "broadcast": {"heapBytes": 0, "stockBytes": 0, "joinsProbedInPlace": 0},
+                 "broadcast": {"heapBytes": 0, "stockBytes": 0, "spilledBytes": 0, "joinsProbedInPlace": 0},
                  "readBytes": {"shm": 20000, "spark": 0, "disk": 0},
                  "heap": {"peakBytes": 8454144},
                  "fallbacks": []}"""));

@@ -25,8 +25,15 @@ public final class BatchBroadcast extends WeftBroadcast<VectorSchemaRoot> {
   private static final long serialVersionUID = 1L;
 
   /** A process's one copy, where it cannot map the batch. Spark closes it when it removes it. */
-  private record OwnCopy(View root, long estimatedSize)
-      implements KnownSizeEstimation, AutoCloseable {
+  private record OwnCopy(View root) implements KnownSizeEstimation, AutoCloseable {
+    /**
+     * Its bytes are not on the JVM's heap. Counting them would only make Spark refuse to keep it.
+     */
+    @Override
+    public long estimatedSize() {
+      return 1024;
+    }
+
     @Override
     public synchronized void close() {
       root.close();
@@ -113,8 +120,7 @@ public final class BatchBroadcast extends WeftBroadcast<VectorSchemaRoot> {
     }
     OwnCopy copy =
         new OwnCopy(
-            BatchStreams.read(bytes, Columns.ALL, ArrowUtils.rootAllocator(), Scope.PROCESS),
-            length());
+            BatchStreams.read(bytes, Columns.ALL, ArrowUtils.rootAllocator(), Scope.PROCESS));
     View view = copy.alias(scope).orElseThrow();
     ClassTag<OwnCopy> tag = scala.reflect.ClassTag$.MODULE$.apply(OwnCopy.class);
     if (!BroadcastService.current().cache().put(id(), copy, StorageLevel.MEMORY_ONLY(), tag)) {

@@ -16,6 +16,7 @@ import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executor;
 import java.util.concurrent.TimeUnit;
+import java.util.concurrent.atomic.AtomicBoolean;
 import org.apache.spark.TaskContext;
 import org.apache.spark.storage.StorageLevel;
 import org.apache.spark.unsafe.Platform;
@@ -33,6 +34,7 @@ final class OpenTables {
   private static final class Open {
     final TableMemory memory;
     final Runnable close;
+    final AtomicBoolean counted = new AtomicBoolean();
 
     /** Guarded by the map of open tables. */
     int users = 1;
@@ -60,6 +62,11 @@ final class OpenTables {
       scope.onEnd(new Object(), leave);
     } else {
       Garbage.whenCollected(user, leave);
+    }
+    if (table.memory.base() == null
+        && TaskContext.get() != null
+        && !table.counted.getAndSet(true)) {
+      store.noteProbedInPlace(id);
     }
     return table.memory;
   }
@@ -103,9 +110,7 @@ final class OpenTables {
       Optional<long[]> addresses =
           lease.map(lease.contents().extents(), Mapping.Mode.PRIVATE_UNTIL_COLLECTED);
       if (addresses.isPresent()) {
-        if (TaskContext.get() != null) {
-          store.noteProbedInPlace(id);
-        }
+
         return new Open(new TableMemory(null, addresses.get()[0], lease), lease.retain());
       }
     }

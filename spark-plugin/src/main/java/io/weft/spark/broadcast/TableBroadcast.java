@@ -1,7 +1,11 @@
 package io.weft.spark.broadcast;
 
+import io.weft.arrow.memory.Scope;
 import io.weft.arrow.share.Batches;
+import io.weft.spark.broadcast.join.TableMemory;
 import io.weft.spark.broadcast.join.TableShape;
+import io.weft.spark.broadcast.join.TableSource;
+import java.util.function.Function;
 import org.apache.spark.sql.execution.joins.HashedRelation;
 
 /**
@@ -20,11 +24,25 @@ public final class TableBroadcast extends WeftBroadcast<HashedRelation> {
 
   @Override
   public HashedRelation getValue() {
-    return TableShape.fromBytes(shape)
-        .relation(
-            user ->
-                BroadcastService.current()
-                    .tables()
-                    .acquire(id(), length(), Batches.current().scope(), user));
+    return TableShape.fromBytes(shape).relation(new Source());
+  }
+
+  private final class Source implements TableSource {
+    @Override
+    public TableMemory acquire(Object user) {
+      return BroadcastService.current()
+          .tables()
+          .acquire(id(), length(), Batches.current().scope(), user);
+    }
+
+    @Override
+    public <T> T briefly(Function<TableMemory, T> work) {
+      Scope scope = new Scope();
+      try {
+        return work.apply(BroadcastService.current().tables().acquire(id(), length(), scope, this));
+      } finally {
+        scope.end(/* failed= */ false);
+      }
+    }
   }
 }

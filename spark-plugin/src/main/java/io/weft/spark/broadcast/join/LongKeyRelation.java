@@ -1,6 +1,7 @@
 package io.weft.spark.broadcast.join;
 
 import io.weft.spark.batches.Iterators;
+import java.util.Arrays;
 import java.util.stream.IntStream;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.catalyst.expressions.GenericInternalRow;
@@ -92,16 +93,11 @@ public final class LongKeyRelation extends LongHashedRelation {
 
   @Override
   public scala.collection.Iterator<InternalRow> keys() {
-    LongKeyRelation table = asReadOnlyCopy();
-    int step = dense ? 1 : 2;
+    long[] keys =
+        source.briefly(
+            table -> new LongKeyRelation(shape, user -> table).asReadOnlyCopy().allKeys());
     return Iterators.toScala(
-        IntStream.range(0, shape.indexWords() / step)
-            .filter(slot -> table.word(slot * step + step - 1) != 0)
-            .mapToObj(
-                slot ->
-                    new GenericInternalRow(
-                        new Object[] {dense ? leastKey + slot : table.word(slot * step)}))
-            .iterator());
+        Arrays.stream(keys).mapToObj(key -> new GenericInternalRow(new Object[] {key})).iterator());
   }
 
   @Override
@@ -116,6 +112,14 @@ public final class LongKeyRelation extends LongHashedRelation {
   @Override
   public void writeExternal(java.io.ObjectOutput out) {
     throw new UnsupportedOperationException("a shared join table travels only as its broadcast");
+  }
+
+  private long[] allKeys() {
+    int step = dense ? 1 : 2;
+    return IntStream.range(0, shape.indexWords() / step)
+        .filter(slot -> word(slot * step + step - 1) != 0)
+        .mapToLong(slot -> dense ? leastKey + slot : word(slot * step))
+        .toArray();
   }
 
   private void bind() {

@@ -1,7 +1,7 @@
 package io.weft.spark.broadcast.join;
 
 import io.weft.spark.batches.Iterators;
-import java.lang.ref.Reference;
+import java.util.List;
 import java.util.stream.LongStream;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.catalyst.expressions.UnsafeRow;
@@ -55,12 +55,9 @@ public final class RowKeyRelation implements HashedRelation {
   /** Each key once, and as a copy, which may outlive the table. */
   @Override
   public scala.collection.Iterator<InternalRow> keys() {
-    RowKeyRelation bound = asReadOnlyCopy();
     return Iterators.toScala(
-        LongStream.range(0, slots)
-            .map(number -> Memory.getLong(bound.base, bound.table + number * Long.BYTES))
-            .filter(slot -> slot != 0)
-            .mapToObj(bound::copyOfKey)
+        source
+            .briefly(bytes -> new RowKeyRelation(shape, user -> bytes).asReadOnlyCopy().allKeys())
             .iterator());
   }
 
@@ -72,6 +69,14 @@ public final class RowKeyRelation implements HashedRelation {
   /** The table is not this relation's to free. */
   @Override
   public void close() {}
+
+  private List<UnsafeRow> allKeys() {
+    return LongStream.range(0, slots)
+        .map(number -> Memory.getLong(base, table + number * Long.BYTES))
+        .filter(slot -> slot != 0)
+        .mapToObj(this::copyOfKey)
+        .toList();
+  }
 
   private void bind() {
     TableMemory bound = source.acquire(this);
@@ -103,11 +108,7 @@ public final class RowKeyRelation implements HashedRelation {
     UnsafeRow key = new UnsafeRow(shape.keyFields());
     key.pointTo(
         base, record + RowKeyTable.KEY, Platform.getInt(base, record + RowKeyTable.KEY_SIZE));
-    try {
-      return key.copy();
-    } finally {
-      Reference.reachabilityFence(this);
-    }
+    return key.copy();
   }
 
   private final class Matches extends AbstractIterator<InternalRow> {

@@ -166,7 +166,10 @@ public final class BroadcastDesk implements AutoCloseable {
       return Reply.of(Advice.PIECES);
     }
     Rank fetcher = entry.fetchers.get(neighbourhood);
-    if (fetcher != null && !directory.find(List.of(fetcher)).isEmpty()) {
+    // A process reads a broadcast in one thread at a time, so its own claim is one that it dropped.
+    if (fetcher != null
+        && !fetcher.equals(request.rank())
+        && !directory.find(List.of(fetcher)).isEmpty()) {
       return Reply.of(Advice.WAIT_FOR_NEIGHBOUR);
     }
     entry.fetchers.put(neighbourhood, request.rank());

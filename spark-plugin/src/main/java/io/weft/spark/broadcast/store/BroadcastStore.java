@@ -49,6 +49,7 @@ public final class BroadcastStore {
   /** A neighbour may be paused, and stock Spark would not wait for it. */
   private static final Duration NEIGHBOUR_WAIT = Duration.ofSeconds(60);
 
+  private static final long SLOWEST_BYTES_PER_SECOND = 10 << 20;
   private static final Duration LONGEST_POLL = Duration.ofMillis(100);
 
   private final Fabric fabric;
@@ -74,7 +75,8 @@ public final class BroadcastStore {
       for (int tried = 0; ; tried++) {
         boolean wantsCopy =
             tried < MOST_COPIES_TRIED && (fabric.neighbourhood().isPresent() || isDriver());
-        Reply reply = locate(id, wantsCopy ? neighbourhood() : NO_NEIGHBOURHOOD, unreadable);
+        Reply reply =
+            locate(id, length, wantsCopy ? neighbourhood() : NO_NEIGHBOURHOOD, unreadable);
         Optional<Lease> lease = Optional.empty();
         try {
           if (reply.advice() == Advice.FETCH) {
@@ -132,19 +134,36 @@ public final class BroadcastStore {
   }
 
   /** Returns {@code COPY}, {@code FETCH} or {@code PIECES}. */
-  private Reply locate(long id, String neighbourhood, @Nullable ObjectId unreadable) {
+  private Reply locate(long id, long length, String neighbourhood, @Nullable ObjectId unreadable) {
+    Duration patience = NEIGHBOUR_WAIT.plusSeconds(length / SLOWEST_BYTES_PER_SECOND);
     long start = System.nanoTime();
+    long neighbourBegan = start;
     while (true) {
-      Reply reply = ask(Kind.LOCATE, id, neighbourhood, unreadable);
-      long waited = System.nanoTime() - start;
-      if (reply.advice() == Advice.UNAVAILABLE) {
-        throw new FabricException("cannot read broadcast " + id + ": " + reply.text());
+      Reply reply;
+      try {
+        reply = ask(Kind.LOCATE, id, neighbourhood, unreadable);
+      } catch (FabricException e) {
+        if (Thread.currentThread().isInterrupted()) {
+          // The unheard answer may have made this process the one that its neighbours wait for.
+          endFetch(id, null, null);
+        }
+        throw e;
       }
-      if (reply.advice() == Advice.WAIT_FOR_NEIGHBOUR && waited > NEIGHBOUR_WAIT.toNanos()) {
-        return Reply.of(Advice.PIECES);
-      }
-      if (reply.advice() != Advice.WAIT_FOR_NEIGHBOUR && reply.advice() != Advice.WAIT_FOR_PIECES) {
-        return reply;
+      long now = System.nanoTime();
+      switch (reply.advice()) {
+        case UNAVAILABLE ->
+            throw new FabricException("cannot read broadcast " + id + ": " + reply.text());
+        case WAIT_FOR_PIECES -> neighbourBegan = now;
+        case WAIT_FOR_NEIGHBOUR -> {
+          if (now - neighbourBegan > patience.toNanos()) {
+            reportOwnCopy(
+                "the neighbour that fetches the host's is too slow", "look for a paused executor");
+            return Reply.of(Advice.PIECES);
+          }
+        }
+        default -> {
+          return reply;
+        }
       }
       TaskContext task = TaskContext.get();
       if (task != null) {
@@ -153,7 +172,7 @@ public final class BroadcastStore {
       if (Thread.currentThread().isInterrupted()) {
         throw new FabricException("interrupted while waiting for broadcast " + id);
       }
-      LockSupport.parkNanos(Math.min(waited / 8, LONGEST_POLL.toNanos()));
+      LockSupport.parkNanos(Math.min((now - start) / 8, LONGEST_POLL.toNanos()));
     }
   }
 
@@ -171,20 +190,21 @@ public final class BroadcastStore {
       copy = copies.publish(draft, () -> {});
       lease = leases.take(copy);
     } catch (Draft.NoRoomException e) {
-      fallbacks.accept(
-          new Fallback(
-              "some broadcasts",
-              "executor "
-                  + fabric.self().rank()
-                  + " reads a copy of its own, since "
-                  + e.full().reason(),
-              e.full().remedy()));
+      reportOwnCopy(e.full().reason(), e.full().remedy());
     } catch (ObjectReleasedException evictedAtOnce) {
       copy = null;
     } finally {
       endFetch(id, copy, lease);
     }
     return Optional.ofNullable(lease);
+  }
+
+  private void reportOwnCopy(String reason, String remedy) {
+    fallbacks.accept(
+        new Fallback(
+            "some broadcasts",
+            "executor " + fabric.self().rank() + " reads a copy of its own, since " + reason,
+            remedy));
   }
 
   private void endFetch(long id, @Nullable ObjectId copy, @Nullable Lease lease) {
