@@ -38,6 +38,7 @@
     <spark.series>4.1</spark.series>
     <spark.version>4.1.2</spark.version>
     <scala.series>2.13</scala.series>
+    <scala.version>2.13.17</scala.version>
     <arrow.version>18.3.0</arrow.version>
 
     <weft.root>${maven.multiModuleProjectDirectory}</weft.root>
@@ -252,6 +253,12 @@
                 <version>1.28.0</version>
               </googleJavaFormat>
             </java>
+            <scala>
+              <scalafmt>
+                <version>3.8.1</version>
+                <file>${weft.root}/config/scalafmt.conf</file>
+              </scalafmt>
+            </scala>
           </configuration>
         </plugin>
       </plugins>

@@ -15,6 +15,7 @@
     <spark.series>3.5</spark.series>
     <spark.version>3.5.8</spark.version>
     <scala.series>2.12</scala.series>
+    <scala.version>2.12.18</scala.version>
     <arrow.version>12.0.1</arrow.version>
     <weft.plugin.target>${project.build.directory}</weft.plugin.target>
   </properties>
@@ -28,6 +29,10 @@
             <testInclude>**/SparkVersionIT.java</testInclude>
           </testIncludes>
         </configuration>
+      </plugin>
+      <plugin>
+        <groupId>net.alchim31.maven</groupId>
+        <artifactId>scala-maven-plugin</artifactId>
       </plugin>
       <plugin>
         <artifactId>maven-shade-plugin</artifactId>

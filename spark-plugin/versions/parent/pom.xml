@@ -67,6 +67,33 @@
     </plugins>
     <pluginManagement>
       <plugins>
+        <!-- The few plan nodes that javac cannot compile. They come first and know no Java class. -->
+        <plugin>
+          <groupId>net.alchim31.maven</groupId>
+          <artifactId>scala-maven-plugin</artifactId>
+          <version>4.9.10</version>
+          <executions>
+            <execution>
+              <phase>process-resources</phase>
+              <goals>
+                <goal>compile</goal>
+              </goals>
+              <configuration>
+                <sourceDir>${weft.plugin.sources}/main/scala</sourceDir>
+                <sendJavaToScalac>false</sendJavaToScalac>
+                <recompileMode>all</recompileMode>
+                <checkMultipleScalaVersions>false</checkMultipleScalaVersions>
+                <jvmArgs>
+                  <jvmArg>-XX:TieredStopAtLevel=1</jvmArg>
+                </jvmArgs>
+                <args>
+                  <arg>-Xlint</arg>
+                  <arg>-Xfatal-warnings</arg>
+                </args>
+              </configuration>
+            </execution>
+          </executions>
+        </plugin>
         <plugin>
           <artifactId>maven-jar-plugin</artifactId>
           <executions>

@@ -57,7 +57,8 @@ final class BenchCommand implements Callable<Integer> {
       split = ",",
       paramLabel = "NAME",
       description = "From ${COMPLETION-CANDIDATES}.")
-  private List<Contender> contenders = List.of(Contender.values());
+  private List<Contender> contenders =
+      List.of(Contender.FLOOR, Contender.DEFAULT, Contender.TUNED, Contender.COMET, Contender.WEFT);
 
   @Option(names = "--scale", description = "Multiplies the size of every workload.")
   private double scale = 1;
@@ -155,7 +156,8 @@ final class BenchCommand implements Callable<Integer> {
     Collections.rotate(order, round - 1);
     for (Contender contender : order) {
       boolean floor = contender == Contender.FLOOR;
-      if (floor && !Workloads.hasFloor(workload)) {
+      if ((floor && !Workloads.hasFloor(workload))
+          || (Workloads.needsWeft(workload) && !contender.isWeft())) {
         continue;
       }
       Plan plan =

@@ -13,7 +13,15 @@ enum Contender {
   /** DataFusion Comet, which replaces scans, joins and aggregates too. */
   COMET,
   /** The one flag and nothing else. */
-  WEFT;
+  WEFT,
+  /** Weft with the exchange set to rows. */
+  ROWS,
+  /** Weft with the exchange set to Arrow. */
+  ARROW;
+
+  boolean isWeft() {
+    return compareTo(WEFT) >= 0;
+  }
 
   @Override
   public String toString() {

@@ -88,8 +88,7 @@ final class Launcher {
       JSON.writeValue(planFile, plan);
       Map<String, String> conf = conf(contender, local, report);
       conf.putAll(extraConf);
-      List<String> jars =
-          contender == Contender.WEFT ? List.of("--jars", weftJar.toString()) : List.of();
+      List<String> jars = contender.isWeft() ? List.of("--jars", weftJar.toString()) : List.of();
       submit(
           conf,
           jars,
@@ -190,13 +189,16 @@ final class Launcher {
                   "spark.broadcast.checksum",
                   "false");
           case COMET -> cometConf(benchmarksJar.resolveSibling("comet.jar").toString());
-          case WEFT ->
+          case WEFT, ROWS, ARROW ->
               Map.of(
                   "spark.plugins",
                   "io.weft.spark.WeftPlugin",
                   "spark.weft.report.path",
                   report.toString());
         });
+    if (contender.isWeft() && contender != Contender.WEFT) {
+      conf.put("spark.weft.exchange", contender.toString());
+    }
     return conf;
   }
 

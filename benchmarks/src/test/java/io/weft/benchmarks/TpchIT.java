@@ -10,6 +10,8 @@ import java.util.Map;
 import java.util.Set;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /**
  * All 22 queries through {@code spark-submit} on two executor processes. The scale factor is the
@@ -61,9 +63,11 @@ class TpchIT {
     return result.report();
   }
 
-  @Test
-  void withNoShuffleByteInAFile() throws Exception {
-    JsonNode report = reportOfSameAnswers(Map.of());
+  @ParameterizedTest
+  @ValueSource(strings = {"rows", "arrow"})
+  void withNoShuffleByteInAFile(String exchange) throws Exception {
+    JsonNode report = reportOfSameAnswers(Map.of("spark.weft.exchange", exchange));
+    assertThat(report.at("/shuffle/arrowBytes").asLong() > 0).isEqualTo(exchange.equals("arrow"));
     assertThat(report.at("/shuffle/spilledBytes").asLong()).isZero();
     assertThat(report.at("/readBytes/shm").asLong()).isPositive();
     assertThat(report.at("/readBytes/spark").asLong()).isZero();

@@ -14,6 +14,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.concurrent.Future;
+import java.util.stream.LongStream;
 import org.apache.spark.api.java.JavaPairRDD;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -58,6 +59,49 @@ class LostExecutorIT {
           .anyMatch(message -> message.contains("Weft cannot read from executor"));
       assertThat(cluster.report().shuffle().heapBytes()).isGreaterThan(44_000_000);
       assertThat(cluster.report().fallbacks()).isEmpty();
+    }
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"rows", "arrow"})
+  void aRoundRobinThatIsRecomputedDealsEachRowOnce(String exchange, @TempDir Path folder)
+      throws Exception {
+    try (Cluster cluster = Cluster.weft("spark.weft.exchange=" + exchange);
+        TaskLog tasks = new TaskLog(cluster)) {
+      long victim = cluster.executorPids().iterator().next();
+      Gate gate = new Gate(folder.toString());
+      // The filter keeps Spark from merging the two.
+      Future<List<Long>> ids =
+          cluster
+              .spark
+              .range(0, 200_000, 1, 6)
+              .repartition(7)
+              .where("rand(1) < 2")
+              .repartition(8)
+              .javaRDD()
+              .mapPartitionsWithIndex(
+                  (index, rows) -> {
+                    if (index >= 3 && rows.hasNext()) {
+                      gate.pass();
+                    }
+                    return rows;
+                  },
+                  false)
+              .collectAsync();
+      gate.awaitTasks(2);
+      cluster.kill(victim);
+      gate.open();
+      assertThat(
+              ids.get().stream()
+                  .sorted()
+                  .toList()
+                  .equals(LongStream.range(0, 200_000).boxed().toList()))
+          .isTrue();
+      assertThat(tasks.sum(task -> task.shuffleWriteMetrics().recordsWritten()))
+          .as("both shuffles were written again in part")
+          .isGreaterThan(400_000);
+      assertThat(cluster.report().shuffle().readInPlaceBytes() > 0)
+          .isEqualTo(exchange.equals("arrow"));
     }
   }
 

@@ -15,6 +15,7 @@ import java.time.Duration;
 import java.util.List;
 import java.util.Map;
 import org.apache.spark.SparkEnv;
+import org.apache.spark.sql.SparkSession;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
@@ -43,6 +44,14 @@ class OtherPathsIT {
                 .as(scenario.name())
                 .isEqualTo(stock.get(scenario));
           }
+          for (SqlScenario scenario :
+              List.of(SCENARIOS.get(0), SqlScenario.ROWS_LONGER_THAN_A_FRAME)) {
+            SparkSession arrow = cluster.spark.newSession();
+            arrow.conf().set("spark.weft.exchange", "arrow");
+            assertThat(scenario.run(arrow))
+                .as("%s as Arrow", scenario)
+                .isEqualTo(stock.get(scenario));
+          }
         });
   }
 
@@ -52,6 +61,7 @@ class OtherPathsIT {
       Traffic traffic = runScenarios(cluster);
       assertThat(traffic.spilled()).isGreaterThan(traffic.heap());
       assertThat(traffic.read()).containsKeys("disk", "spark");
+      assertThat(cluster.report().shuffle().arrowBytes()).isGreaterThan(10 << 20);
       assertThat(cluster.report().heap().peakBytes()).isBetween(1L, 1L << 20);
       assertThat(cluster.report().fallbacks())
           .extracting(Fallback::remedy)
@@ -88,6 +98,8 @@ class OtherPathsIT {
     try (Cluster cluster =
         Cluster.weft("spark.weft.transports=opaque", "spark.executor.userClassPathFirst=true")) {
       runScenarios(cluster).assertInMemory("opaque");
+      assertThat(cluster.report().shuffle().arrowBytes()).isPositive();
+      assertThat(cluster.report().shuffle().readInPlaceBytes()).isZero();
       assertThat(cluster.report().fallbacks()).isEmpty();
 
       cluster.removeAllShuffles();

@@ -19,6 +19,7 @@ import org.apache.arrow.vector.ipc.ArrowReader;
 import org.apache.spark.broadcast.Broadcast;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
+import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.execution.SparkPlan;
 import org.junit.jupiter.api.Test;
 import scala.Tuple2;
@@ -41,9 +42,14 @@ class SparkVersionIT {
           .traffic(
               () -> {
                 assertThat(RddScenarios.run(cluster.context)).isEqualTo(records);
-                assertThat(SqlScenario.LIMIT_JOIN_AND_AGGREGATE.run(cluster.spark)).isEqualTo(rows);
+                for (String exchange : List.of("rows", "arrow")) {
+                  SparkSession spark = cluster.spark.newSession();
+                  spark.conf().set("spark.weft.exchange", exchange);
+                  assertThat(SqlScenario.LIMIT_JOIN_AND_AGGREGATE.run(spark)).isEqualTo(rows);
+                }
               })
           .assertInMemory("shm");
+      assertThat(cluster.report().shuffle().readInPlaceBytes()).isPositive();
     }
   }
 

@@ -31,6 +31,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.EnumSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** SQL on the usual path: two executor processes that map each other's heaps. */
 class SqlShuffleIT {
@@ -76,12 +77,13 @@ class SqlShuffleIT {
         .containsExactly("100001 100001", "1 1", "0 0", "0 0");
   }
 
-  @Test
-  void makesAboutAsManyFilesAndPartitionsAsStock() {
+  @ParameterizedTest
+  @ValueSource(strings = {"rows", "arrow"})
+  void makesAboutAsManyFilesAndPartitionsAsStock(String exchange) {
+    SparkSession spark = cluster.spark.newSession();
+    spark.conf().set("spark.weft.exchange", exchange);
     List<Integer> counts = new ArrayList<>();
-    cluster
-        .traffic(() -> counts.addAll(fileAndPartitionCounts(cluster.spark.newSession())))
-        .assertInMemory("shm");
+    cluster.traffic(() -> counts.addAll(fileAndPartitionCounts(spark))).assertInMemory("shm");
     for (int i = 0; i < counts.size(); i++) {
       int expected = stockCounts.get(i);
       assertThat(expected).as("neither one nor all, in %s", stockCounts).isBetween(8, 120);

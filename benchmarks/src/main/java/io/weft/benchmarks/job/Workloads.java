@@ -3,6 +3,8 @@ package io.weft.benchmarks.job;
 import static java.util.Objects.requireNonNull;
 import static org.apache.spark.sql.functions.col;
 
+import io.weft.spark.SharedTable;
+import io.weft.spark.Weft;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.UncheckedIOException;
@@ -30,13 +32,22 @@ import scala.Tuple2;
 /** The workloads, by name. Sizes are for scale 1. */
 public final class Workloads {
   public static final String NAMES =
-      "narrow-N, wide-N, merge-join, rdd-pairs, broadcast-256M, broadcast-join, probe-dense, probe-sparse, probe-text, tpch, tpch-q1 to tpch-q22";
+      "narrow-N, wide-N, summed-N, shared-N, merge-join, rdd-pairs, broadcast-256M, broadcast-join, probe-dense, probe-sparse, probe-text, tpch, tpch-q1 to tpch-q22";
 
-  private static final Pattern REPARTITION = Pattern.compile("(narrow|wide)-([1-9]\\d{0,5})");
+  private static final Pattern REPARTITION =
+      Pattern.compile("(narrow|wide|summed|shared)-([1-9]\\d{0,5})");
   private static final Pattern OTHERS =
       Pattern.compile("merge-join|rdd-pairs|broadcast-(256M|join)|tpch(-q([1-9]|1\\d|2[0-2]))?");
   private static final int MAP_TASKS = 8;
 
+  private static final String[] SUMS = {
+    "sum(l_orderkey)",
+    "sum(l_suppkey)",
+    "max(l_extendedprice)",
+    "max(l_discount)",
+    "max(l_shipdate)",
+    "max(l_commitdate)"
+  };
   private static final String MERGE_JOIN =
       """
       SELECT /*+ MERGE(orders) */ o_orderpriority, count(*), sum(l_extendedprice)
@@ -58,12 +69,18 @@ public final class Workloads {
   }
 
   public static boolean exists(String name) {
-    return hasFloor(name) || OTHERS.matcher(name).matches() || name.matches(Probes.NAMES);
+    return REPARTITION.matcher(name).matches()
+        || OTHERS.matcher(name).matches()
+        || name.matches(Probes.NAMES);
   }
 
   /** Whether the workload still makes sense with its shuffle left out. */
   public static boolean hasFloor(String name) {
-    return REPARTITION.matcher(name).matches();
+    return name.matches("(narrow|wide|summed|shared)-.*");
+  }
+
+  public static boolean needsWeft(String name) {
+    return name.startsWith("shared-");
   }
 
   public static boolean needsTables(String name) {
@@ -76,8 +93,14 @@ public final class Workloads {
       boolean narrow = repartition.group(1).equals("narrow");
       Dataset<Row> rows = narrow ? twoLongs() : spark.table("lineitem");
       int partitions = Integer.parseInt(repartition.group(2));
-      return discard(
-          withoutShuffle ? rows : rows.repartition(partitions, col(narrow ? "k" : "l_partkey")));
+      Supplier<Dataset<Row>> shuffled =
+          () ->
+              withoutShuffle ? rows : rows.repartition(partitions, col(narrow ? "k" : "l_partkey"));
+      return switch (repartition.group(1)) {
+        case "summed" -> () -> Optional.of(digest(shuffled.get().selectExpr(SUMS)));
+        case "shared" -> () -> share(shuffled.get());
+        default -> discard(shuffled.get());
+      };
     }
     if (name.matches(Probes.NAMES)) {
       return Probes.create(spark, name, scale);
@@ -97,6 +120,12 @@ public final class Workloads {
     return spark
         .range(0, (long) (20e6 * scale), 1, MAP_TASKS)
         .selectExpr("id AS k", "id * 31 AS v");
+  }
+
+  private static Optional<String> share(Dataset<Row> rows) {
+    SharedTable table = Weft.share(rows);
+    table.release();
+    return Optional.of(table.partitionCount() + " partitions");
   }
 
   private static Workload discard(Dataset<Row> rows) {

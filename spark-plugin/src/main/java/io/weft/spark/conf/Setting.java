@@ -3,6 +3,7 @@ package io.weft.spark.conf;
 import java.util.Optional;
 import java.util.function.Function;
 import org.apache.spark.SparkConf;
+import org.apache.spark.sql.internal.SQLConf;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -17,7 +18,15 @@ public record Setting<T>(
 
   /** The value, or else the default. */
   Optional<T> read(SparkConf conf) {
-    String text = conf.contains(key) ? conf.get(key) : defaultText;
+    return parse(conf.contains(key) ? conf.get(key) : defaultText);
+  }
+
+  /** For a setting that has a default and can change with each query. */
+  public T read(SQLConf session) {
+    return parse(session.getConfString(key, defaultText)).orElseThrow();
+  }
+
+  private Optional<T> parse(@Nullable String text) {
     if (text == null) {
       return Optional.empty();
     }

@@ -10,7 +10,7 @@ import org.apache.commons.text.similarity.LevenshteinDistance;
 import org.apache.spark.SparkConf;
 import scala.Tuple2;
 
-/** Weft's settings, checked. All are fixed when the application starts. */
+/** Weft's settings, checked. These are the values with which the application starts. */
 public final class WeftConf {
   private final SparkConf spark;
 

@@ -9,7 +9,8 @@ public enum Operation {
   LOCATE_MAP_OUTPUTS(3),
   FETCH_FRAMES(4),
   LEASE(5),
-  ATOMIC(6);
+  ATOMIC(6),
+  HOLD_SHUFFLE(7);
 
   final byte code;
 

@@ -21,6 +21,8 @@ import org.apache.spark.shuffle.sort.SortShuffleManager;
 final class Installation {
   private static final String MANAGER_KEY = "spark.shuffle.manager";
   private static final String MANAGER = "io.weft.spark.WeftShuffleManager";
+  private static final String EXTENSIONS_KEY = "spark.sql.extensions";
+  private static final String EXTENSION = "io.weft.spark.exchange.ExchangeExtension";
   private static final Set<String> STOCK_MANAGERS =
       Set.of("sort", "tungsten-sort", SortShuffleManager.class.getName().toLowerCase(Locale.ROOT));
   private static final String MIGRATION_KEY = "spark.storage.decommission.shuffleBlocks.enabled";
@@ -103,13 +105,6 @@ final class Installation {
               "this release has host memory only",
               "unset " + Settings.MEMORY.key()));
     }
-    if (conf.get(Settings.EXCHANGE).equals("arrow")) {
-      fallbacks.accept(
-          new Fallback(
-              "the Arrow exchange",
-              "this release shuffles rows only",
-              "unset " + Settings.EXCHANGE.key()));
-    }
   }
 
   private boolean installShuffle(Consumer<Fallback> fallbacks) {
@@ -122,6 +117,7 @@ final class Installation {
     }
     if (obstacles.isEmpty()) {
       spark.set(MANAGER_KEY, MANAGER);
+      addExtension();
       return true;
     }
     if (conf.get(Settings.STRICT)) {
@@ -129,6 +125,13 @@ final class Installation {
     }
     obstacles.forEach(fallbacks);
     return false;
+  }
+
+  private void addExtension() {
+    String others = spark.get(EXTENSIONS_KEY, "");
+    if (!others.contains(EXTENSION)) {
+      spark.set(EXTENSIONS_KEY, others.isBlank() ? EXTENSION : others + "," + EXTENSION);
+    }
   }
 
   private void checkManager() {

@@ -14,6 +14,7 @@ import io.weft.spark.report.Fallback;
 import io.weft.spark.report.FallbackLog;
 import io.weft.spark.report.Report;
 import io.weft.spark.report.ShuffleCounters;
+import io.weft.spark.shuffle.format.RowFormat;
 import io.weft.spark.shuffle.format.WeftShuffleHandle;
 import io.weft.spark.table.store.TableDesk;
 import io.weft.spark.task.TeamDesk;
@@ -108,6 +109,11 @@ public final class WeftDriver {
 
   public static Optional<WeftDriver> current() {
     return Optional.ofNullable(CURRENT.get());
+  }
+
+  /** Whether Weft will carry a shuffle of SQL's rows with so many partitions, and no serializer. */
+  public boolean carries(int partitions) {
+    return carriesShuffles && partitions <= MOST_PARTITIONS && RowFormat.isAvailable();
   }
 
   /** Weft's handle if it carries this shuffle, or else {@code stock}. */

@@ -93,7 +93,7 @@ public final class WeftRuntime implements AutoCloseable {
     Supplier<File> spillFiles =
         () -> env.blockManager().diskBlockManager().createTempLocalBlock()._2();
     this.shuffles =
-        new ShuffleService(conf.spark(), fabric, endpoint, spillFiles, driver.fallbacks());
+        new ShuffleService(conf.spark(), fabric, leases, endpoint, spillFiles, driver.fallbacks());
     // Last, since it costs the most.
     fabric.heap().addEvictor(this::spillShuffleOutput);
   }

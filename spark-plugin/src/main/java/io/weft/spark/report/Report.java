@@ -15,7 +15,8 @@ public record Report(
     HeapUse heap,
     List<Fallback> fallbacks) {
   /** Where map output went. */
-  public record Shuffle(long heapBytes, long spilledBytes, long stockBytes, long arrowBytes) {}
+  public record Shuffle(
+      long heapBytes, long spilledBytes, long stockBytes, long arrowBytes, long readInPlaceBytes) {}
 
   /** Where broadcasts went. */
   public record Broadcast(
@@ -32,7 +33,11 @@ public record Report(
       List<Fallback> fallbacks) {
     return new Report(
         new Shuffle(
-            counters.heapBytes(), counters.spilledBytes(), stockBytes, counters.arrowBytes()),
+            counters.heapBytes(),
+            counters.spilledBytes(),
+            stockBytes,
+            counters.arrowBytes(),
+            counters.inPlaceBytes()),
         broadcasts.figures(),
         counters.readBytes(),
         new HeapUse(peakBytes),

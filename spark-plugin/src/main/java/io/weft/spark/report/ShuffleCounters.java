@@ -23,6 +23,7 @@ public final class ShuffleCounters implements Serializable {
   private final LongAccumulator heapBytes;
   private final LongAccumulator spilledBytes;
   private final LongAccumulator arrowBytes;
+  private final LongAccumulator inPlaceBytes;
 
   /** What executors spilled outside any shuffle task, and told the driver by message. */
   private final AtomicLong evictedBytes = new AtomicLong();
@@ -34,6 +35,7 @@ public final class ShuffleCounters implements Serializable {
     this.heapBytes = context.longAccumulator();
     this.spilledBytes = context.longAccumulator();
     this.arrowBytes = context.longAccumulator();
+    this.inPlaceBytes = context.longAccumulator();
     this.paths =
         Stream.concat(transports.stream(), Stream.of("shm", "spark", DISK))
             .distinct()
@@ -49,6 +51,10 @@ public final class ShuffleCounters implements Serializable {
 
   public void addArrow(long bytes) {
     arrowBytes.add(bytes);
+  }
+
+  public void addInPlace(long bytes) {
+    inPlaceBytes.add(bytes);
   }
 
   /** On the driver. */
@@ -70,6 +76,10 @@ public final class ShuffleCounters implements Serializable {
 
   long arrowBytes() {
     return arrowBytes.sum();
+  }
+
+  long inPlaceBytes() {
+    return inPlaceBytes.sum();
   }
 
   Map<String, Long> readBytes() {

@@ -1,5 +1,6 @@
 package io.weft.spark.shuffle;
 
+import io.weft.fabric.lease.Leases;
 import io.weft.fabric.rank.Fabric;
 import io.weft.spark.net.Endpoint;
 import io.weft.spark.net.Operation;
@@ -33,17 +34,19 @@ public final class ShuffleService {
   public ShuffleService(
       SparkConf conf,
       Fabric fabric,
+      Leases leases,
       Endpoint endpoint,
       Supplier<File> spillFiles,
       Consumer<Fallback> fallbacks) {
     this.conf = conf;
     FramePacker packer = new FramePacker(conf.getBoolean("spark.shuffle.compress", true));
-    this.store = new MapOutputStore(fabric, packer, spillFiles, fallbacks);
+    this.store = new MapOutputStore(fabric, leases, packer, spillFiles, fallbacks);
     MapOutputServer server = new MapOutputServer(store, packer);
     endpoint.serve(Operation.LOCATE_MAP_OUTPUTS, server::locate);
+    endpoint.serve(Operation.HOLD_SHUFFLE, server::hold);
     endpoint.serve(Operation.FETCH_FRAMES, server::fetch);
     long maxBytesInFlight = conf.getSizeAsMb("spark.reducer.maxSizeInFlight", "48m") << 20;
-    this.owners = new Owners(fabric, endpoint, server, maxBytesInFlight, fallbacks);
+    this.owners = new Owners(fabric, leases, endpoint, server, maxBytesInFlight, fallbacks);
   }
 
   public <K, V> ShuffleWriter<K, V> writer(
@@ -51,7 +54,8 @@ public final class ShuffleService {
       long mapId,
       TaskContext context,
       ShuffleWriteMetricsReporter metrics) {
-    return new WeftShuffleWriter<>(handle, mapId, store, new SizeEstimator(conf), context, metrics);
+    return new WeftShuffleWriter<>(
+        handle, mapId, store, new SizeEstimator(conf, handle), context, metrics);
   }
 
   public <K, C> ShuffleReader<K, C> reader(
@@ -72,7 +76,7 @@ public final class ShuffleService {
 
   /** Harmless for an unknown shuffle. Spark may write the same id again afterwards. */
   public void remove(int shuffleId) {
-    store.remove(shuffleId);
     owners.forget(shuffleId);
+    store.remove(shuffleId);
   }
 }

@@ -14,33 +14,39 @@ import org.apache.spark.Partition;
 import org.apache.spark.TaskContext;
 import org.apache.spark.rdd.RDD;
 import org.apache.spark.sql.catalyst.InternalRow;
-import org.apache.spark.sql.catalyst.expressions.UnsafeRow;
-import org.apache.spark.sql.execution.arrow.ArrowWriter;
 import org.apache.spark.sql.internal.SQLConf;
 import org.apache.spark.sql.types.StructType;
 import org.apache.spark.storage.RDDBlockId;
 import org.jspecify.annotations.Nullable;
 import scala.reflect.ClassTag;
 
-/** A table's cached RDD: it writes rows as batches, and its elements are {@link BlockEntry}s. */
+/**
+ * A table's cached RDD: it writes a query's result as batches, and its elements are {@link
+ * BlockEntry}s.
+ */
 final class BlocksRdd extends RDD<byte[]> {
   static final ClassTag<byte[]> ENTRIES = scala.reflect.ClassTag$.MODULE$.apply(byte[].class);
 
   private static final long serialVersionUID = 1L;
 
-  /** Large enough to make a lease cheap, and small enough to copy when there is no other way. */
-  private static final int BATCH_BYTES = 4 << 20;
-
-  private static final int BATCH_ROWS = 1 << 17;
-
   private final RDD<InternalRow> rows;
+
+  /** Whether the rows are an Arrow exchange's {@link BatchCarrier}s. */
+  private final boolean batched;
+
   private final StructType schema;
   private final String timeZone;
   private final SqlSettings settings;
 
-  BlocksRdd(RDD<InternalRow> rows, StructType schema, String timeZone, SqlSettings settings) {
+  BlocksRdd(
+      RDD<InternalRow> rows,
+      boolean batched,
+      StructType schema,
+      String timeZone,
+      SqlSettings settings) {
     super(rows, ENTRIES);
     this.rows = rows;
+    this.batched = batched;
     this.schema = schema;
     this.timeZone = timeZone;
     this.settings = settings;
@@ -70,24 +76,25 @@ final class BlocksRdd extends RDD<byte[]> {
     /** Also when another job recomputes the partition. */
     private final SQLConf conf = settings.toConf();
 
-    private final scala.collection.Iterator<InternalRow> input;
     private final HeldBatches.@Nullable Holding holding;
     private final VectorSchemaRoot root;
-    private final ArrowWriter writer;
+    private final Filler filler;
 
     Entries(Partition partition, TaskContext task, HeldBatches.@Nullable Holding holding) {
       Batches batches = Batches.current();
-      this.input = SQLConf.withExistingConf(conf, () -> rows.iterator(partition, task));
+      scala.collection.Iterator<InternalRow> input =
+          SQLConf.withExistingConf(conf, () -> rows.iterator(partition, task));
       this.holding = holding;
       this.root =
           VectorSchemaRoot.create(TableSlice.arrowSchema(schema, timeZone), batches.scratch());
       batches.scope().onEnd(root, root::close);
-      this.writer = ArrowWriter.create(root);
+      this.filler =
+          batched ? new ColumnFiller(input, schema, root) : new RowFiller(input, schema, root);
     }
 
     @Override
     public boolean hasNext() {
-      if (SQLConf.<Boolean>withExistingConf(conf, input::hasNext)) {
+      if (SQLConf.<Boolean>withExistingConf(conf, filler::hasMore)) {
         return true;
       }
       root.close();
@@ -100,16 +107,7 @@ final class BlocksRdd extends RDD<byte[]> {
     }
 
     private byte[] nextEntry() {
-      writer.reset();
-      long rowBytes = 0;
-      int count = 0;
-      do {
-        InternalRow row = input.next();
-        writer.write(row);
-        rowBytes +=
-            row instanceof UnsafeRow unsafe ? unsafe.getSizeInBytes() : schema.defaultSize();
-      } while (++count < BATCH_ROWS && rowBytes < BATCH_BYTES && input.hasNext());
-      writer.finish();
+      filler.fill();
       long bytes = root.getFieldVectors().stream().mapToLong(FieldVector::getBufferSize).sum();
       Optional<BatchId> inHeap = holding == null ? Optional.empty() : holding.add(root, bytes);
       return inHeap.map(BlockEntry::inHeap).orElseGet(() -> BlockEntry.inline(root, bytes));

@@ -1,6 +1,7 @@
 package io.weft.spark.table;
 
 import io.weft.arrow.share.Batches;
+import io.weft.spark.exchange.ArrowRowsRdd;
 import io.weft.spark.plugin.WeftDriver;
 import io.weft.spark.plugin.WeftRuntime;
 import io.weft.spark.table.store.SqlSettings;
@@ -15,6 +16,7 @@ import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.catalyst.InternalRow;
+import org.apache.spark.sql.execution.SQLExecutionRDD;
 import org.apache.spark.sql.types.StructType;
 import org.apache.spark.storage.StorageLevel;
 
@@ -32,7 +34,10 @@ public final class Tables {
     SqlSettings settings = SqlSettings.of(session);
     SparkContext spark = session.sparkContext();
     RDD<InternalRow> rows = settings.forJobs(spark, () -> dataFrame.queryExecution().toRdd());
-    BlocksRdd blocks = new BlocksRdd(rows, schema, timeZone, settings);
+    BlocksRdd blocks =
+        rows instanceof SQLExecutionRDD query && query.sqlRDD() instanceof ArrowRowsRdd exchanged
+            ? new BlocksRdd(exchanged.carriers(), /* batched= */ true, schema, timeZone, settings)
+            : new BlocksRdd(rows, /* batched= */ false, schema, timeZone, settings);
     blocks.setName("Weft shared table " + blocks.id()).persist(StorageLevel.MEMORY_AND_DISK());
     boolean computed = false;
     try {

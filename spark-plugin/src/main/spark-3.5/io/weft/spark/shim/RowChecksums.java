@@ -1,6 +1,7 @@
 package io.weft.spark.shim;
 
 import org.apache.spark.ShuffleDependency;
+import org.apache.spark.sql.catalyst.expressions.UnsafeRow;
 
 /** Spark 3.5 keeps no checksums over records. */
 public final class RowChecksums {
@@ -13,4 +14,10 @@ public final class RowChecksums {
   }
 
   public void update(int partition, Object key, Object value) {}
+
+  public void updateRow(int partition, UnsafeRow row) {}
+
+  public boolean isWanted() {
+    return false;
+  }
 }

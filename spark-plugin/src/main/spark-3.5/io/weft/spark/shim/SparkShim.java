@@ -10,6 +10,7 @@ import org.apache.spark.network.util.TransportConf;
 import org.apache.spark.scheduler.MapStatus;
 import org.apache.spark.scheduler.MapStatus$;
 import org.apache.spark.serializer.Serializer;
+import org.apache.spark.sql.catalyst.expressions.SpecializedGetters;
 import org.apache.spark.storage.BlockManagerId;
 import org.apache.spark.util.collection.ExternalSorter;
 import scala.Option;
@@ -30,6 +31,12 @@ public final class SparkShim {
   public static TransportConf shuffleTransportConf(
       SparkConf conf, int cores, SecurityManager security) {
     return SparkTransportConf.fromSparkConf(conf, "shuffle", cores, Option.empty());
+  }
+
+  /** A variant's value and metadata. */
+  @SuppressWarnings("DoNotCallSuggester") // no column has the type
+  public static Object[] variantParts(SpecializedGetters source, int ordinal) {
+    throw new UnsupportedOperationException("Spark 3.5 has no variants");
   }
 
   public static MapStatus mapStatus(

@@ -2,6 +2,7 @@ package io.weft.spark.shim;
 
 import org.apache.spark.ShuffleDependency;
 import org.apache.spark.shuffle.checksum.RowBasedChecksum;
+import org.apache.spark.sql.catalyst.expressions.UnsafeRow;
 
 /** Spark's checksums over a map task's records, by which it notices that a retry differed. */
 public final class RowChecksums {
@@ -21,6 +22,15 @@ public final class RowChecksums {
     if (perPartition.length > 0) {
       perPartition[partition].update(key, value);
     }
+  }
+
+  /** SQL's checksum takes no notice of the key, which saves boxing it. */
+  public void updateRow(int partition, UnsafeRow row) {
+    update(partition, row, row);
+  }
+
+  public boolean isWanted() {
+    return perPartition.length > 0;
   }
 
   RowBasedChecksum[] perPartition() {

@@ -10,6 +10,7 @@ import org.apache.spark.network.util.TransportConf;
 import org.apache.spark.scheduler.MapStatus;
 import org.apache.spark.scheduler.MapStatus$;
 import org.apache.spark.serializer.Serializer;
+import org.apache.spark.sql.catalyst.expressions.SpecializedGetters;
 import org.apache.spark.storage.BlockManagerId;
 import org.apache.spark.util.collection.ExternalSorter;
 import scala.Option;
@@ -31,6 +32,12 @@ public final class SparkShim {
       SparkConf conf, int cores, SecurityManager security) {
     return SparkTransportConf.fromSparkConf(
         conf, "shuffle", cores, Option.empty(), Option.apply(security.getRpcSSLOptions()));
+  }
+
+  /** A variant's value and metadata. */
+  public static Object[] variantParts(SpecializedGetters source, int ordinal) {
+    org.apache.spark.unsafe.types.VariantVal variant = source.getVariant(ordinal);
+    return new Object[] {variant.getValue(), variant.getMetadata()};
   }
 
   public static MapStatus mapStatus(

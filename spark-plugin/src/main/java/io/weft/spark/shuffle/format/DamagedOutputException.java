@@ -6,7 +6,7 @@ import io.weft.fabric.FabricException;
 public final class DamagedOutputException extends FabricException {
   private static final long serialVersionUID = 1L;
 
-  DamagedOutputException(String what) {
+  public DamagedOutputException(String what) {
     super("map output is damaged: " + what);
   }
 }

@@ -1,6 +1,10 @@
 package io.weft.spark.shuffle.format;
 
+import io.weft.fabric.memory.HostWindow;
 import java.nio.ByteBuffer;
+import java.util.Objects;
+import org.apache.spark.unsafe.Platform;
+import org.jspecify.annotations.Nullable;
 
 /**
  * A reusable buffer for one piece of a block. A block is its frames end to end; a record may run on
@@ -13,6 +17,11 @@ public final class Frame {
   private byte[] bytes = new byte[0];
   private int length;
 
+  /** Set while the content is not in {@link #bytes}, but still in the heap that it came from. */
+  private @Nullable HostWindow lender;
+
+  private long lentAddress;
+
   public byte[] bytes() {
     return bytes;
   }
@@ -23,11 +32,39 @@ public final class Frame {
 
   /** Sets the length, dropping the content, and returns the buffer to fill. */
   public ByteBuffer reset(int newLength) {
+    giveBack();
     if (bytes.length < newLength) {
       bytes = new byte[Math.max(newLength, Math.min(2 * bytes.length, MAX_LENGTH))];
     }
     length = newLength;
     return buffer();
+  }
+
+  /** Stands for bytes where they lie, and keeps them mapped until {@link #giveBack}. */
+  void borrow(HostWindow window, long offset, int newLength) {
+    reset(0);
+    Objects.checkFromIndexSize(offset, newLength, window.size());
+    lentAddress = window.pin() + offset;
+    lender = window;
+    length = newLength;
+  }
+
+  /** Empties a frame that borrowed its content. */
+  public void giveBack() {
+    if (lender != null) {
+      lender.unpin();
+      lender = null;
+      length = 0;
+    }
+  }
+
+  /** With {@link #address}, where the content is, whether copied or borrowed. */
+  public @Nullable Object base() {
+    return lender == null ? bytes : null;
+  }
+
+  public long address() {
+    return lender == null ? Platform.BYTE_ARRAY_OFFSET : lentAddress;
   }
 
   public ByteBuffer buffer() {

@@ -81,7 +81,7 @@ public final class FrameCursor {
         && length + checkedLength(entry) <= longestRun) {
       length += checkedLength(entry++);
     }
-    bytes.get(regionId, offset, into.reset(length));
+    bytes.get(regionId, offset, length, into);
     next = entriesStart + entry;
     return true;
   }

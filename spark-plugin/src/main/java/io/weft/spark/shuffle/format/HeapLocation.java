@@ -1,15 +1,35 @@
 package io.weft.spark.shuffle.format;
 
 import io.weft.fabric.heap.Guard;
+import io.weft.fabric.memory.HostWindow;
 import io.weft.fabric.memory.RegionGoneException;
 import io.weft.fabric.rank.Peer;
 import java.nio.ByteBuffer;
+import java.util.function.BooleanSupplier;
 
 /** All that a reader needs to get a map output from its owner's heap with no further help. */
 public record HeapLocation(Guard guard, FrameIndex.Place index) {
   /** Every get is checked against the guard before anything looks at its bytes. */
   public OutputBytes bytesAt(Peer owner) {
+    return bytesAt(owner, () -> false);
+  }
+
+  /**
+   * While the reader {@code holds} the shuffle, frames that are mapped are borrowed, not copied.
+   */
+  public OutputBytes bytesAt(Peer owner, BooleanSupplier holds) {
     return new OutputBytes() {
+      @Override
+      public void get(int regionId, long offset, int length, Frame into) {
+        if (holds.getAsBoolean()
+            && owner.isIntact(guard)
+            && owner.window(regionId) instanceof HostWindow mapped) {
+          into.borrow(mapped, offset, length);
+        } else {
+          get(regionId, offset, into.reset(length));
+        }
+      }
+
       @Override
       public void get(int regionId, long offset, ByteBuffer target) {
         try {

@@ -11,6 +11,11 @@ public interface OutputBytes extends AutoCloseable {
    */
   void get(int regionId, long offset, ByteBuffer target);
 
+  /** Gets frames. */
+  default void get(int regionId, long offset, int length, Frame into) {
+    get(regionId, offset, into.reset(length));
+  }
+
   /** Whether the frames are stored as {@link FramePacker} makes them. */
   boolean isPacked();
 

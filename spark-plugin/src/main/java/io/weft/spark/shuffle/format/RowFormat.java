@@ -28,11 +28,16 @@ public final class RowFormat {
 
   /** Where this is false, going through the serializer is slower but just as right. */
   static boolean suits(ShuffleDependency<?, ?, ?> dependency) {
-    return dependency.serializer().getClass() == UnsafeRowSerializer.class
+    return (dependency.serializer().getClass() == UnsafeRowSerializer.class
+            || dependency.serializer() instanceof ColumnsSerializer)
         && dependency.aggregator().isEmpty()
         && dependency.keyOrdering().isEmpty()
-        && FIELD_COUNT != null
-        && DATA_SIZE != null;
+        && isAvailable();
+  }
+
+  /** False on a Spark whose serializer has other fields. */
+  public static boolean isAvailable() {
+    return FIELD_COUNT != null && DATA_SIZE != null;
   }
 
   public static void putLength(byte[] bytes, int index, int length) {

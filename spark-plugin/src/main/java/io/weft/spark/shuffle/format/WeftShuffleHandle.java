@@ -14,6 +14,8 @@ public final class WeftShuffleHandle<K, V, C> extends BaseShuffleHandle<K, V, C>
   public enum Encoding {
     /** Each row's length and bytes, with no serializer. */
     ROWS,
+    /** SQL's rows as Arrow batches. */
+    COLUMNS,
     /** Cut from one serialization stream per task, which a relocatable serializer allows. */
     SHARED_STREAM,
     /** An open stream per partition, where stock Spark has one too. */
@@ -35,7 +37,8 @@ public final class WeftShuffleHandle<K, V, C> extends BaseShuffleHandle<K, V, C>
     if (dependency.mapSideCombine()) {
       encoding = Encoding.SORTED;
     } else if (RowFormat.suits(dependency)) {
-      encoding = Encoding.ROWS;
+      encoding =
+          dependency.serializer() instanceof ColumnsSerializer ? Encoding.COLUMNS : Encoding.ROWS;
     } else if (blocksConcatenate) {
       encoding = Encoding.SHARED_STREAM;
     } else if (stock instanceof BypassMergeSortShuffleHandle<?, ?>) {

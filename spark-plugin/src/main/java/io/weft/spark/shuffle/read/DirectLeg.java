@@ -7,6 +7,7 @@ import io.weft.spark.shuffle.format.FrameCursor;
 import io.weft.spark.shuffle.format.HeapLocation;
 import io.weft.spark.shuffle.format.OutputMovedException;
 import java.util.List;
+import java.util.function.BooleanSupplier;
 import org.jspecify.annotations.Nullable;
 
 /** Frames that the reader gets from the owner's heap by itself, for as long as they stay there. */
@@ -16,6 +17,7 @@ final class DirectLeg implements Leg {
   private final int shuffleId;
   private final Wanted wanted;
   private final HeapLocation location;
+  private final BooleanSupplier holds;
   private final ReadMetrics metrics;
   private @Nullable FrameCursor cursor;
   private @Nullable ServedLeg remainder;
@@ -26,12 +28,14 @@ final class DirectLeg implements Leg {
       int shuffleId,
       Wanted wanted,
       HeapLocation location,
+      BooleanSupplier holds,
       ReadMetrics metrics) {
     this.owners = owners;
     this.owner = owner;
     this.shuffleId = shuffleId;
     this.wanted = wanted;
     this.location = location;
+    this.holds = holds;
     this.metrics = metrics;
   }
 
@@ -40,7 +44,8 @@ final class DirectLeg implements Leg {
     if (remainder == null) {
       try {
         if (cursor == null) {
-          cursor = new FrameCursor(location.bytesAt(owner), location.index(), wanted.range());
+          cursor =
+              new FrameCursor(location.bytesAt(owner, holds), location.index(), wanted.range());
         }
         return cursor.nextRun(into);
       } catch (FabricException e) {

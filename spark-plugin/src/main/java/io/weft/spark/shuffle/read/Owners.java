@@ -1,11 +1,16 @@
 package io.weft.spark.shuffle.read;
 
 import io.weft.fabric.FabricException;
+import io.weft.fabric.lease.Lease;
+import io.weft.fabric.lease.Leases;
+import io.weft.fabric.lease.ObjectId;
+import io.weft.fabric.memory.HostWindow;
 import io.weft.fabric.rank.Fabric;
 import io.weft.fabric.rank.Peer;
 import io.weft.fabric.rank.PeerLostException;
 import io.weft.fabric.rank.Rank;
 import io.weft.fabric.rank.Replies;
+import io.weft.fabric.rank.Wire;
 import io.weft.spark.conf.Settings;
 import io.weft.spark.net.Endpoint;
 import io.weft.spark.net.Operation;
@@ -24,12 +29,15 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Consumer;
 import java.util.function.Supplier;
+import org.apache.spark.TaskContext;
 
 /** This process's dealings with the owners of map output, shared by all its tasks. */
 public final class Owners {
   private static final Duration DEPARTURE_CHECK_INTERVAL = Duration.ofMillis(250);
 
   private final Fabric fabric;
+  private final Leases leases;
+  private final HeldShuffles held = new HeldShuffles();
   private final Endpoint endpoint;
   private final MapOutputServer localServer;
   private final long maxBytesInFlight;
@@ -41,6 +49,7 @@ public final class Owners {
 
   public Owners(
       Fabric fabric,
+      Leases leases,
       Endpoint endpoint,
       MapOutputServer localServer,
       long maxBytesInFlight,
@@ -50,10 +59,13 @@ public final class Owners {
     this.localServer = localServer;
     this.maxBytesInFlight = maxBytesInFlight;
     this.fallbacks = fallbacks;
+    this.leases = leases;
+    fabric.onUpkeep(() -> held.drop(any -> true));
   }
 
   public void forget(int shuffleId) {
     locations.remove(shuffleId);
+    held.drop(id -> id == shuffleId);
   }
 
   Fabric fabric() {
@@ -88,6 +100,25 @@ public final class Owners {
                       .get()));
     }
     return known.computeIfAbsent(mapId, absent -> Optional.empty());
+  }
+
+  /** Returns whether {@code task} may read the owner's part of the shuffle in place. */
+  boolean hold(Peer owner, int shuffleId, HeapLocation anyOutput, TaskContext task) {
+    return owner.window(anyOutput.guard().regionId()) instanceof HostWindow
+        && held.hold(owner.rank(), shuffleId, () -> lease(owner, shuffleId), task);
+  }
+
+  private Optional<Lease> lease(Peer owner, int shuffleId) {
+    ByteBuffer request = LocateMessages.request(shuffleId);
+    ByteBuffer reply =
+        isSelf(owner)
+            ? localServer.hold(request)
+            : call(owner, Operation.HOLD_SHUFFLE, request).get();
+    byte[] id = new byte[reply.remaining()];
+    reply.get(id);
+    return id.length == 0
+        ? Optional.empty()
+        : Optional.of(leases.take(Wire.decode(id, ObjectId::readFrom)));
   }
 
   void noteMoved(int shuffleId, long mapId) {

@@ -27,6 +27,14 @@ final class ReadMetrics implements TaskCompletionListener {
     records++;
   }
 
+  void addRecords(int count) {
+    records += count;
+  }
+
+  void addInPlace(int length) {
+    counters.addInPlace(length);
+  }
+
   void addWait(long nanos) {
     waitNanos += nanos;
   }

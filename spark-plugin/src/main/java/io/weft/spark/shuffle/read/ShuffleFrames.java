@@ -13,18 +13,20 @@ import java.util.Deque;
 import java.util.List;
 import java.util.Optional;
 import java.util.concurrent.ThreadLocalRandom;
+import java.util.function.BooleanSupplier;
 import org.apache.spark.TaskContext;
 import org.apache.spark.shuffle.FetchFailedException;
 import org.apache.spark.unsafe.Platform;
 import org.jspecify.annotations.Nullable;
 
 /**
- * All the frames that one task reads. It holds only copies, so a reader that stops early or lingers
- * after its task pins nothing and can touch nothing that was freed.
+ * All the frames that one task reads. They are copies, so that a reader that stops early or lingers
+ * after its task pins nothing, unless it asks to read them in place.
  */
 final class ShuffleFrames implements FrameSource {
   private final Owners owners;
   private final int shuffleId;
+  private final boolean inPlace;
   private final TaskContext context;
   private final ReadMetrics metrics;
   private final Deque<Leg> legs = new ArrayDeque<>();
@@ -36,10 +38,12 @@ final class ShuffleFrames implements FrameSource {
       Owners owners,
       int shuffleId,
       List<List<Wanted>> byOwner,
+      boolean inPlace,
       TaskContext context,
       ReadMetrics metrics) {
     this.owners = owners;
     this.shuffleId = shuffleId;
+    this.inPlace = inPlace;
     this.context = context;
     this.metrics = metrics;
     Rank self = owners.fabric().self().rank();
@@ -73,16 +77,30 @@ final class ShuffleFrames implements FrameSource {
   /** Keeps the tracker's order, so that a job on one executor sees records in stock's order. */
   private void plan(Peer owner, List<Wanted> wanted) {
     int servedFrom = 0;
+    BooleanSupplier holds = null;
     for (int i = 0; i < wanted.size(); i++) {
       Optional<HeapLocation> location =
           owners.locate(owner, shuffleId, wanted.get(i).range().mapId());
       if (location.isPresent()) {
         planServed(owner, wanted.subList(servedFrom, i));
-        legs.add(new DirectLeg(owners, owner, shuffleId, wanted.get(i), location.get(), metrics));
+        holds = holds != null ? holds : hold(owner, location.get());
+        legs.add(
+            new DirectLeg(owners, owner, shuffleId, wanted.get(i), location.get(), holds, metrics));
         servedFrom = i + 1;
       }
     }
     planServed(owner, wanted.subList(servedFrom, wanted.size()));
+  }
+
+  private BooleanSupplier hold(Peer owner, HeapLocation anyOutput) {
+    try {
+      if (inPlace && owners.hold(owner, shuffleId, anyOutput, context)) {
+        return () -> !context.isCompleted();
+      }
+    } catch (FabricException e) {
+      // Copying needs no lease, and meets the same failure if the owner is lost.
+    }
+    return () -> false;
   }
 
   private void planServed(Peer owner, List<Wanted> wanted) {
@@ -110,6 +128,9 @@ final class ShuffleFrames implements FrameSource {
         last = wanted;
         metrics.addFrame(
             leg.path(), leg.isRemote(), into.length(), beganRange ? wanted.blocks() : 0);
+        if (into.base() == null) {
+          metrics.addInPlace(into.length());
+        }
         return true;
       }
       legs.remove();

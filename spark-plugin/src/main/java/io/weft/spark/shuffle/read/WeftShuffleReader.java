@@ -2,6 +2,7 @@ package io.weft.spark.shuffle.read;
 
 import io.weft.spark.shim.RowChecksums;
 import io.weft.spark.shim.SparkShim;
+import io.weft.spark.shuffle.format.ColumnsSerializer;
 import io.weft.spark.shuffle.format.RowFormat;
 import io.weft.spark.shuffle.format.WeftShuffleHandle;
 import org.apache.spark.Aggregator;
@@ -49,10 +50,19 @@ public final class WeftShuffleReader<K, C> implements ShuffleReader<K, C> {
   private Iterator<Product2<Object, Object>> records() {
     ReadMetrics metrics = new ReadMetrics(reporter, handle.counters(), context);
     context.addTaskCompletionListener(metrics);
+    boolean columns = handle.encoding() == WeftShuffleHandle.Encoding.COLUMNS;
     FrameSource frames =
         new ShuffleFrames(
-            owners, handle.shuffleId(), Wanted.byOwner(handle, request), context, metrics);
+            owners,
+            handle.shuffleId(),
+            Wanted.byOwner(handle, request),
+            /* inPlace= */ columns,
+            context,
+            metrics);
     Serializer serializer = handle.dependency().serializer();
+    if (columns) {
+      return new BatchIterator(frames, ((ColumnsSerializer) serializer).schema(), context, metrics);
+    }
     if (handle.encoding() == WeftShuffleHandle.Encoding.ROWS) {
       return new RowIterator(frames, RowFormat.fieldCount(serializer), context, metrics);
     }

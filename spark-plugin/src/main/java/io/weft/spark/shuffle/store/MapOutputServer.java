@@ -1,5 +1,6 @@
 package io.weft.spark.shuffle.store;
 
+import io.weft.fabric.rank.Wire;
 import io.weft.spark.shuffle.format.BlockRange;
 import io.weft.spark.shuffle.format.FetchReply;
 import io.weft.spark.shuffle.format.FetchRequest;
@@ -31,6 +32,15 @@ public final class MapOutputServer {
 
   public Map<Long, Optional<HeapLocation>> heapLocations(int shuffleId) {
     return store.heapLocations(shuffleId);
+  }
+
+  /** Takes the request of {@link #locate}, and names what to lease, if anything. */
+  public ByteBuffer hold(ByteBuffer request) {
+    return ByteBuffer.wrap(
+        store
+            .holdId(LocateMessages.readRequest(request))
+            .map(id -> Wire.encode(id::writeTo))
+            .orElse(new byte[0]));
   }
 
   /** Answers a {@link FetchRequest} with a {@link FetchReply}. */

@@ -4,6 +4,8 @@ import static java.util.Objects.requireNonNull;
 
 import io.weft.fabric.FabricException;
 import io.weft.fabric.heap.HeapFullException;
+import io.weft.fabric.lease.Leases;
+import io.weft.fabric.lease.ObjectId;
 import io.weft.fabric.rank.Fabric;
 import io.weft.spark.report.Fallback;
 import io.weft.spark.shuffle.format.BlockRange;
@@ -48,9 +50,16 @@ public final class MapOutputStore {
 
     /** In the heap, and no thread is moving them yet. */
     final Deque<Entry> spillable = new ArrayDeque<>();
+
+    final int id;
+
+    Shuffle(int id) {
+      this.id = id;
+    }
   }
 
   private final Fabric fabric;
+  private final Holds holds;
   private final FramePacker packer;
   private final Supplier<File> spillFiles;
   private final Consumer<Fallback> fallbacks;
@@ -60,8 +69,13 @@ public final class MapOutputStore {
   private final Set<Integer> byLastUse = new LinkedHashSet<>();
 
   public MapOutputStore(
-      Fabric fabric, FramePacker packer, Supplier<File> spillFiles, Consumer<Fallback> fallbacks) {
+      Fabric fabric,
+      Leases leases,
+      FramePacker packer,
+      Supplier<File> spillFiles,
+      Consumer<Fallback> fallbacks) {
     this.fabric = fabric;
+    this.holds = new Holds(leases);
     this.packer = packer;
     this.spillFiles = spillFiles;
     this.fallbacks = fallbacks;
@@ -74,7 +88,7 @@ public final class MapOutputStore {
 
   /** Takes over {@code output}. */
   public synchronized void add(int shuffleId, long mapId, StoredOutput output) {
-    Shuffle shuffle = shuffles.computeIfAbsent(shuffleId, id -> new Shuffle());
+    Shuffle shuffle = shuffles.computeIfAbsent(shuffleId, Shuffle::new);
     Entry entry = new Entry(output);
     shuffle.byMapId.put(mapId, entry);
     if (output instanceof StoredOutput.InHeap) {
@@ -103,7 +117,12 @@ public final class MapOutputStore {
         }
       }
     }
-    outputs.forEach(StoredOutput::free);
+    holds.free(shuffleId, outputs);
+  }
+
+  /** What a reader must lease to read the shuffle in place; empty if it was removed. */
+  synchronized Optional<ObjectId> holdId(int shuffleId) {
+    return shuffles.containsKey(shuffleId) ? Optional.of(holds.idOf(shuffleId)) : Optional.empty();
   }
 
   synchronized StoredOutput get(int shuffleId, long mapId) {
@@ -140,7 +159,8 @@ public final class MapOutputStore {
   }
 
   /**
-   * Moves one output of the coldest shuffle other than {@code keptShuffleId} to disk.
+   * Moves one output of the coldest shuffle other than {@code keptShuffleId} to disk. One that is
+   * being read in place is passed over, since moving it would free nothing.
    *
    * @return the bytes moved, or empty if there was no such output
    */
@@ -172,7 +192,7 @@ public final class MapOutputStore {
       entry.output = onDisk;
       unneeded = entry.removed ? onDisk : inHeap;
     }
-    unneeded.free();
+    holds.free(shuffle.id, List.of(unneeded));
     return OptionalLong.of(inHeap.length());
   }
 
@@ -182,7 +202,7 @@ public final class MapOutputStore {
       Shuffle shuffle = requireNonNull(shuffles.get(shuffleId));
       if (shuffle.spillable.isEmpty()) {
         ids.remove();
-      } else if (shuffleId != keptShuffleId) {
+      } else if (shuffleId != keptShuffleId && !holds.isHeld(shuffleId)) {
         return shuffle;
       }
     }

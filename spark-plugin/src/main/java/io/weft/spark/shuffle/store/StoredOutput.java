@@ -15,6 +15,9 @@ public sealed interface StoredOutput {
   /** The caller closes the result. */
   OutputBytes open();
 
+  /** Turns away readers that get the output by themselves. */
+  default void revoke() {}
+
   /** Freeing twice is harmless. */
   void free();
 
@@ -36,9 +39,14 @@ public sealed interface StoredOutput {
     }
 
     @Override
+    public void revoke() {
+      fabric.guards().revoke(location.guard());
+    }
+
+    @Override
     public void free() {
       // In this order, a reader that copies recycled space finds out.
-      fabric.guards().revoke(location.guard());
+      revoke();
       blocks.forEach(fabric.heap()::free);
     }
   }

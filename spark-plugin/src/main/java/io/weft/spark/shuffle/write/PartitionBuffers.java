@@ -80,6 +80,14 @@ final class PartitionBuffers {
     append(partition, row.getBaseObject(), row.getBaseOffset(), size);
   }
 
+  /** Stores bytes at once, in frames of their own. Not for a partition that is buffered too. */
+  void appendWhole(int partition, byte[] bytes, int length) {
+    for (int done = 0; done < length; done += Frame.MAX_LENGTH) {
+      int piece = Math.min(length - done, Frame.MAX_LENGTH);
+      store(partition, done == 0 ? bytes : Arrays.copyOfRange(bytes, done, done + piece), piece);
+    }
+  }
+
   void append(int partition, byte[] bytes, int offset, int length) {
     Objects.checkFromIndexSize(offset, length, bytes.length);
     append(partition, bytes, (long) Platform.BYTE_ARRAY_OFFSET + offset, length);
@@ -150,11 +158,15 @@ final class PartitionBuffers {
   private void flush(int partition) {
     int length = used[partition];
     if (length > 0) {
-      long start = System.nanoTime();
-      output.append(partition, buffers[partition], length);
-      storeNanos += System.nanoTime() - start;
-      lengths[partition] += length;
+      store(partition, buffers[partition], length);
       used[partition] = 0;
     }
+  }
+
+  private void store(int partition, byte[] frame, int length) {
+    long start = System.nanoTime();
+    output.append(partition, frame, length);
+    storeNanos += System.nanoTime() - start;
+    lengths[partition] += length;
   }
 }

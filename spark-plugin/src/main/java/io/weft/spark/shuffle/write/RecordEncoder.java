@@ -2,6 +2,8 @@ package io.weft.spark.shuffle.write;
 
 import io.weft.spark.shim.RowChecksums;
 import io.weft.spark.shim.SparkShim;
+import io.weft.spark.shuffle.format.ColumnsSerializer;
+import io.weft.spark.shuffle.format.Feed;
 import io.weft.spark.shuffle.format.RowFormat;
 import io.weft.spark.shuffle.format.WeftShuffleHandle;
 import org.apache.spark.Partitioner;
@@ -9,7 +11,7 @@ import org.apache.spark.ShuffleDependency;
 import org.apache.spark.TaskContext;
 import org.apache.spark.serializer.SerializationStream;
 import org.apache.spark.serializer.SerializerInstance;
-import org.apache.spark.sql.catalyst.expressions.UnsafeRow;
+import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.util.collection.ExternalSorter;
 import org.jspecify.annotations.Nullable;
 import scala.Option;
@@ -44,25 +46,32 @@ final class RecordEncoder<K, V, C> {
   /** Returns how many records were written, which combining may have made fewer. */
   long encode(Iterator<Product2<K, V>> records) {
     return switch (handle.encoding()) {
-      case ROWS -> encodeRows(records);
+      case ROWS -> encodeSql(records, new SqlSink.Rows(buffers, checksums));
+      case COLUMNS ->
+          encodeSql(
+              records,
+              new SqlSink.Batches(
+                  ((ColumnsSerializer) dependency.serializer()).schema(),
+                  partitioner.numPartitions(),
+                  buffers,
+                  checksums));
       case SHARED_STREAM -> encodeInSharedStream(records);
       case STREAM_PER_PARTITION -> encodeInStreamPerPartition(records);
       case SORTED -> encodeSorted(records);
     };
   }
 
-  private long encodeRows(Iterator<Product2<K, V>> records) {
-    long count = 0;
-    long rowBytes = 0;
+  private long encodeSql(Iterator<Product2<K, V>> records, SqlSink sink) {
     while (records.hasNext()) {
       Product2<K, V> record = records.next();
-      UnsafeRow row = (UnsafeRow) record._2();
-      buffers.appendRow(route(record._1(), row), row);
-      rowBytes += row.getSizeInBytes();
-      count++;
+      if (record._2() instanceof Feed feed) {
+        feed.pushTo(sink);
+      } else {
+        sink.add(partitioner.getPartition(record._1()), (InternalRow) record._2());
+      }
     }
-    RowFormat.addDataSize(dependency.serializer(), rowBytes);
-    return count;
+    RowFormat.addDataSize(dependency.serializer(), sink.finish());
+    return sink.count;
   }
 
   private long encodeInSharedStream(Iterator<Product2<K, V>> records) {

@@ -1,19 +1,21 @@
 package io.weft.spark.shuffle.write;
 
 import io.weft.spark.shuffle.format.BlockRange;
+import io.weft.spark.shuffle.format.ColumnsSerializer;
 import io.weft.spark.shuffle.format.Frame;
 import io.weft.spark.shuffle.format.FrameCursor;
 import io.weft.spark.shuffle.format.FrameIndex;
 import io.weft.spark.shuffle.format.FramePacker;
 import io.weft.spark.shuffle.format.OutputBytes;
+import io.weft.spark.shuffle.format.WeftShuffleHandle;
 import io.weft.spark.shuffle.store.StoredOutput;
 import java.io.IOException;
 import java.io.OutputStream;
 import java.util.Comparator;
+import java.util.function.UnaryOperator;
 import java.util.stream.IntStream;
 import org.apache.commons.io.output.CountingOutputStream;
 import org.apache.spark.SparkConf;
-import org.apache.spark.io.CompressionCodec;
 
 /**
  * Estimates what stock Spark's compressed blocks would measure. AQE coalesces and splits by these
@@ -32,20 +34,30 @@ public final class SizeEstimator {
   private static final double GOLDEN_RATIO = 0.6180339887;
 
   private final SparkConf conf;
+  private final StockBytes stockBytes;
   private final Frame stored = new Frame();
   private final Frame unpacked = new Frame();
   private double samplePosition;
 
-  public SizeEstimator(SparkConf conf) {
+  public SizeEstimator(SparkConf conf, WeftShuffleHandle<?, ?, ?> handle) {
     this.conf = conf;
+    this.stockBytes =
+        handle.dependency().serializer() instanceof ColumnsSerializer columns
+            ? StockBytes.ofBatches(columns.schema())
+            : StockBytes.SAME;
   }
 
   /** A size is zero only for an empty block, which Spark then never reads. */
   long[] estimate(StoredOutput output, long[] lengths) throws IOException {
-    if (!conf.getBoolean("spark.shuffle.compress", true)) {
+    boolean compress = conf.getBoolean("spark.shuffle.compress", true);
+    if (!compress && stockBytes.equals(StockBytes.SAME)) {
       return lengths;
     }
-    CompressionCodec codec = org.apache.spark.io.CompressionCodec$.MODULE$.createCodec(conf);
+    UnaryOperator<OutputStream> codec =
+        compress
+            ? org.apache.spark.io.CompressionCodec$.MODULE$.createCodec(conf)
+                ::compressedOutputStream
+            : UnaryOperator.identity();
     long[] sizes = new long[lengths.length];
     try (OutputBytes bytes = output.open()) {
       Sampler sampler =
@@ -102,7 +114,11 @@ public final class SizeEstimator {
   }
 
   private double sampleRatio(
-      OutputBytes bytes, FrameIndex.Place index, int partition, long length, CompressionCodec codec)
+      OutputBytes bytes,
+      FrameIndex.Place index,
+      int partition,
+      long length,
+      UnaryOperator<OutputStream> codec)
       throws IOException {
     BlockRange block = BlockRange.of(0, partition);
     FrameCursor cursor = new FrameCursor(bytes, index, block);
@@ -113,14 +129,14 @@ public final class SizeEstimator {
     }
     long raw = 0;
     CountingOutputStream compressed = new CountingOutputStream(OutputStream.nullOutputStream());
-    try (OutputStream out = codec.compressedOutputStream(compressed)) {
+    try (OutputStream out = codec.apply(compressed)) {
       while (raw < SAMPLE_LENGTH && cursor.nextFrame(stored)) {
         Frame frame = stored;
         if (bytes.isPacked()) {
           FramePacker.unpack(stored.buffer(), unpacked);
           frame = unpacked;
         }
-        out.write(frame.bytes(), 0, frame.length());
+        stockBytes.write(frame, out);
         raw += frame.length();
       }
     }

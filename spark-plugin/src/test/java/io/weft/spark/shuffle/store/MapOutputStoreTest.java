@@ -5,8 +5,14 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.weft.fabric.FabricException;
 import io.weft.fabric.heap.MemoryBudget;
+import io.weft.fabric.lease.Lease;
+import io.weft.fabric.lease.Leases;
+import io.weft.fabric.lease.ObjectId;
+import io.weft.fabric.lease.ObjectReleasedException;
 import io.weft.fabric.rank.Fabric;
 import io.weft.fabric.rank.LocalDirectory;
+import io.weft.fabric.rank.Messenger;
+import io.weft.fabric.rank.Peer;
 import io.weft.fabric.rank.Rank;
 import io.weft.fabric.testing.Bytes;
 import io.weft.fabric.testing.OpaqueTransport;
@@ -15,6 +21,7 @@ import io.weft.spark.shuffle.format.FetchReply;
 import io.weft.spark.shuffle.format.FetchRequest;
 import io.weft.spark.shuffle.format.Frame;
 import io.weft.spark.shuffle.format.FramePacker;
+import io.weft.spark.shuffle.format.HeapLocation;
 import java.io.ByteArrayOutputStream;
 import java.io.File;
 import java.io.IOException;
@@ -25,10 +32,12 @@ import java.util.Collections;
 import java.util.List;
 import java.util.Random;
 import java.util.UUID;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
+import java.util.function.UnaryOperator;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import net.jqwik.api.ForAll;
@@ -45,6 +54,7 @@ class MapOutputStoreTest {
   private final List<File> files = new CopyOnWriteArrayList<>();
   private final FramePacker packer = new FramePacker(true);
   private Fabric fabric;
+  private Leases leases;
   private MapOutputStore store;
 
   private void start(long heapSize) {
@@ -55,7 +65,19 @@ class MapOutputStoreTest {
             MemoryBudget.fixed(heapSize),
             new LocalDirectory(),
             Fabric.Upkeep.DEFAULT);
-    store = new MapOutputStore(fabric, packer, this::newFile, fallback -> {});
+    leases =
+        new Leases(
+            fabric,
+            new Messenger() {
+              @Override
+              public void serve(Topic topic, UnaryOperator<byte[]> handler) {}
+
+              @Override
+              public CompletableFuture<byte[]> call(Peer peer, Topic topic, byte[] request) {
+                throw new AssertionError("the rank is alone");
+              }
+            });
+    store = new MapOutputStore(fabric, leases, packer, this::newFile, fallback -> {});
   }
 
   private File newFile() {
@@ -70,6 +92,27 @@ class MapOutputStoreTest {
     fabric.close();
     files.forEach(File::delete);
     files.clear();
+  }
+
+  @Test
+  void heldOutputIsNeitherSpilledNorFreedUntilTheLastLeaseEnds() {
+    start(8 << 20);
+    MapOutputBuilder builder = store.newOutput(SHUFFLE, 1);
+    builder.append(0, new byte[1000], 1000);
+    store.add(SHUFFLE, 0, builder.finish());
+    HeapLocation location = store.heapLocations(SHUFFLE).get(0L).orElseThrow();
+    ObjectId id = store.holdId(SHUFFLE).orElseThrow();
+    Lease first = leases.take(id);
+    Lease second = leases.take(id);
+    assertThat(store.spillColdest()).isEmpty();
+
+    store.remove(SHUFFLE);
+    assertThat(fabric.self().isIntact(location.guard())).isFalse();
+    assertThatThrownBy(() -> leases.take(id)).isInstanceOf(ObjectReleasedException.class);
+    first.close();
+    assertThat(fabric.heap().usedBytes()).isGreaterThan(1000);
+    second.close();
+    assertThat(fabric.heap().usedBytes()).isZero();
   }
 
   /** Stores random frames in random partitions, and returns each partition's bytes. */

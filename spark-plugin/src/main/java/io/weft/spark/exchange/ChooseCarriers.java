@@ -1,0 +1,56 @@
+package io.weft.spark.exchange;
+
+import io.weft.spark.conf.Settings;
+import io.weft.spark.exchange.plan.Carrier;
+import io.weft.spark.exchange.plan.WeftExchange;
+import io.weft.spark.plugin.WeftDriver;
+import io.weft.spark.shuffle.columns.Layout;
+import java.util.Optional;
+import org.apache.spark.sql.catalyst.rules.Rule;
+import org.apache.spark.sql.execution.SparkPlan;
+import org.apache.spark.sql.execution.exchange.ShuffleExchangeExec;
+
+/** Replaces Spark's exchanges with ones that carry rows or Arrow batches. */
+final class ChooseCarriers extends Rule<SparkPlan> {
+  @Override
+  public SparkPlan apply(SparkPlan plan) {
+    Optional<WeftDriver> driver = WeftDriver.current();
+    if (driver.isEmpty()) {
+      return plan;
+    }
+    String wanted = Settings.EXCHANGE.read(conf());
+    return replace(plan, wanted, driver.get());
+  }
+
+  private static SparkPlan replace(SparkPlan plan, String wanted, WeftDriver driver) {
+    SparkPlan node = plan.mapChildren(child -> replace(child, wanted, driver));
+    // A subclass is Weft's already, or another plugin's.
+    if (node.getClass() != ShuffleExchangeExec.class
+        || !driver.carries(node.outputPartitioning().numPartitions())) {
+      return node;
+    }
+    ShuffleExchangeExec stock = (ShuffleExchangeExec) node;
+    SparkPlan exchange =
+        new WeftExchange(
+            stock.outputPartitioning(),
+            stock.child(),
+            stock.shuffleOrigin(),
+            stock.advisoryPartitionSize(),
+            choose(stock, wanted));
+    exchange.copyTagsFrom(stock);
+    return exchange;
+  }
+
+  private static Carrier choose(ShuffleExchangeExec exchange, String wanted) {
+    if (wanted.equals("rows") || (wanted.equals("auto") && !arrowPays(exchange))) {
+      return new RowCarrier("");
+    }
+    return Layout.findUnsupported(exchange.schema())
+        .<Carrier>map(type -> new RowCarrier(type.simpleString() + " has no Arrow form"))
+        .orElseGet(ArrowCarrier::new);
+  }
+
+  private static boolean arrowPays(ShuffleExchangeExec exchange) {
+    return false;
+  }
+}

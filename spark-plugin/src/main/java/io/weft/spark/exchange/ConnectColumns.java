@@ -1,0 +1,83 @@
+package io.weft.spark.exchange;
+
+import io.weft.spark.batches.Iterators;
+import io.weft.spark.exchange.plan.ArrowBatchesExec;
+import io.weft.spark.exchange.plan.WeftExchange;
+import io.weft.spark.shuffle.columns.Layout;
+import java.util.Arrays;
+import java.util.List;
+import org.apache.spark.sql.catalyst.expressions.Expression;
+import org.apache.spark.sql.catalyst.plans.physical.HashPartitioning;
+import org.apache.spark.sql.catalyst.plans.physical.Partitioning;
+import org.apache.spark.sql.catalyst.plans.physical.RangePartitioning;
+import org.apache.spark.sql.catalyst.plans.physical.RoundRobinPartitioning;
+import org.apache.spark.sql.catalyst.rules.Rule;
+import org.apache.spark.sql.execution.CodegenSupport;
+import org.apache.spark.sql.execution.ColumnarToRowExec;
+import org.apache.spark.sql.execution.SparkPlan;
+import org.apache.spark.sql.execution.adaptive.AQEShuffleReadExec;
+import org.apache.spark.sql.execution.adaptive.ShuffleQueryStageExec;
+import org.apache.spark.sql.types.UserDefinedType;
+
+/**
+ * Connects Arrow exchanges by columns to the operators beside them, once Spark has placed its own
+ * transitions. Until then they count as rows, since Spark would otherwise run a union of them by
+ * columns, which loses the partitioning that the plan relies on.
+ */
+final class ConnectColumns extends Rule<SparkPlan> {
+  @Override
+  public SparkPlan apply(SparkPlan plan) {
+    if (plan instanceof ArrowBatchesExec) {
+      return plan;
+    }
+    SparkPlan node = plan.mapChildren(this::apply);
+    if (isArrow(node)
+        && node.children().head() instanceof ColumnarToRowExec rows
+        && canPartition(rows.child(), node.outputPartitioning())) {
+      return node.withNewChildren(Iterators.list(List.of(rows.child())));
+    }
+    if (node instanceof CodegenSupport generated
+        && generated.supportCodegen()
+        && conf().wholeStageEnabled()) {
+      return node.mapChildren(
+          child ->
+              yieldsFlatBatches(child)
+                  ? new ColumnarToRowExec(new ArrowBatchesExec(child))
+                  : child);
+    }
+    return node;
+  }
+
+  private static boolean isArrow(SparkPlan plan) {
+    return plan instanceof WeftExchange exchange && exchange.carrier() instanceof ArrowCarrier;
+  }
+
+  /** Whether the partitioning gives the same on the columns of {@code source} as on its rows. */
+  private boolean canPartition(SparkPlan source, Partitioning partitioning) {
+    if (source.supportsRowBased()
+        || source.schema().existsRecursively(type -> type instanceof UserDefinedType<?>)) {
+      return false;
+    }
+    if (partitioning instanceof HashPartitioning || partitioning instanceof RangePartitioning) {
+      return ((Expression) partitioning)
+          .references()
+          .iterator()
+          .forall(key -> Layout.isFlat(key.dataType()));
+    }
+    // Spark deals out rows in the order of their bytes, so that a retry deals them alike.
+    return partitioning instanceof RoundRobinPartitioning
+        ? partitioning.numPartitions() == 1 || !conf().sortBeforeRepartition()
+        : Router.knows(partitioning);
+  }
+
+  /** Spark's views of nested columns differ from rows in corner cases, so those are made rows. */
+  private static boolean yieldsFlatBatches(SparkPlan plan) {
+    if (plan instanceof AQEShuffleReadExec read) {
+      return yieldsFlatBatches(read.child());
+    }
+    SparkPlan exchange =
+        plan instanceof ShuffleQueryStageExec stage ? (SparkPlan) stage.shuffle() : plan;
+    return isArrow(exchange)
+        && Arrays.stream(plan.schema().fields()).allMatch(field -> Layout.isFlat(field.dataType()));
+  }
+}

@@ -1,0 +1,38 @@
+package io.weft.spark.shuffle.write;
+
+import io.weft.spark.shuffle.columns.BatchView;
+import io.weft.spark.shuffle.format.DamagedOutputException;
+import io.weft.spark.shuffle.format.Frame;
+import io.weft.spark.shuffle.format.RowFormat;
+import java.io.IOException;
+import java.io.OutputStream;
+import org.apache.spark.sql.catalyst.expressions.UnsafeProjection;
+import org.apache.spark.sql.catalyst.expressions.UnsafeRow;
+import org.apache.spark.sql.types.StructType;
+
+/** Writes what stock Spark would have compressed in place of a frame. */
+interface StockBytes {
+  StockBytes SAME = (frame, out) -> out.write(frame.bytes(), 0, frame.length());
+
+  void write(Frame frame, OutputStream out) throws IOException;
+
+  /** For frames that each hold a batch, which compresses quite unlike its rows. */
+  static StockBytes ofBatches(StructType schema) {
+    BatchView view = new BatchView(schema);
+    UnsafeProjection toRow = UnsafeProjection.create(schema);
+    byte[] header = new byte[RowFormat.HEADER];
+    return (frame, out) -> {
+      try {
+        view.pointTo(frame.base(), frame.address(), frame.length());
+        for (int i = 0; i < view.batch().numRows(); i++) {
+          UnsafeRow row = toRow.apply(view.batch().getRow(i));
+          RowFormat.putLength(header, 0, row.getSizeInBytes());
+          out.write(header);
+          out.write(row.getBytes());
+        }
+      } catch (DamagedOutputException pieceOfALongRow) {
+        SAME.write(frame, out);
+      }
+    };
+  }
+}

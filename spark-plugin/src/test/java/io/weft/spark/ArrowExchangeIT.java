@@ -1,0 +1,241 @@
+package io.weft.spark;
+
+import static org.apache.spark.sql.functions.col;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.awaitility.Awaitility.await;
+
+import io.weft.spark.exchange.plan.WeftExchange;
+import io.weft.spark.report.Report;
+import io.weft.spark.testing.Cluster;
+import io.weft.spark.testing.Plans;
+import io.weft.spark.testing.Traffic;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.stream.Stream;
+import org.apache.spark.SparkEnv;
+import org.apache.spark.sql.Dataset;
+import org.apache.spark.sql.Row;
+import org.apache.spark.sql.SparkSession;
+import org.apache.spark.sql.execution.SparkPlan;
+import org.junit.jupiter.api.AfterAll;
+import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.EnumSource;
+import org.junit.jupiter.params.provider.ValueSource;
+
+/** SQL's shuffles as Arrow batches, on two executor processes. */
+class ArrowExchangeIT {
+  private static final String UNION_AND_REUSE =
+      """
+      WITH t AS (SELECT /*+ REPARTITION(4, k) */ id % 100 AS k, id FROM range(0, 5000, 1, 2))
+      SELECT k, count(*), sum(id) FROM (SELECT * FROM t UNION ALL SELECT * FROM t) GROUP BY k""";
+
+  @TempDir static Path folder;
+  private static Map<SqlScenario, List<String>> stock;
+  private static List<String> stockRandom;
+  private static List<String> stockUnion;
+  private static List<Long> stockChecksums;
+  private static Cluster cluster;
+
+  @BeforeAll
+  static void start() {
+    stock = SqlScenario.stockResults();
+    try (Cluster without = Cluster.stock()) {
+      stockRandom = RandomExchanges.run(without.spark.newSession(), folder);
+      stockUnion = SqlScenario.rows(without.spark.sql(UNION_AND_REUSE));
+      stockChecksums = rowChecksums(without.spark.newSession());
+    }
+    cluster = Cluster.weft("spark.weft.exchange=arrow");
+  }
+
+  @AfterAll
+  static void stop() {
+    cluster.close();
+  }
+
+  private static SparkSession session(String exchange) {
+    SparkSession spark = cluster.spark.newSession();
+    spark.conf().set("spark.weft.exchange", exchange);
+    return spark;
+  }
+
+  /** Asserts that Arrow batches went through the heaps, and were read where they lay. */
+  private static void inArrow(Runnable jobs) {
+    Report.Shuffle before = cluster.report().shuffle();
+    cluster.traffic(jobs).assertInMemory("shm");
+    assertThat(cluster.report().shuffle().arrowBytes()).isGreaterThan(before.arrowBytes());
+    assertThat(cluster.report().shuffle().readInPlaceBytes())
+        .isGreaterThan(before.readInPlaceBytes());
+  }
+
+  private static List<String> nodeNames(Dataset<Row> executed) {
+    return Plans.nodes(executed).stream().map(SparkPlan::nodeName).toList();
+  }
+
+  @ParameterizedTest
+  @EnumSource
+  void givesStocksResult(SqlScenario scenario) {
+    inArrow(
+        () -> assertThat(scenario.run(cluster.spark.newSession())).isEqualTo(stock.get(scenario)));
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"rows", "arrow", "auto"})
+  void randomTablesEndUpAsOnStock(String exchange) {
+    long before = cluster.report().shuffle().arrowBytes();
+    Traffic traffic =
+        cluster.traffic(
+            () ->
+                assertThat(RandomExchanges.run(session(exchange), folder)).isEqualTo(stockRandom));
+    traffic.assertInMemory("shm");
+    long arrow = cluster.report().shuffle().arrowBytes() - before;
+    if (!exchange.equals("auto")) {
+      assertThat(arrow).isEqualTo(exchange.equals("arrow") ? traffic.heap() : 0);
+    }
+  }
+
+  @ParameterizedTest
+  @ValueSource(booleans = {true, false})
+  void isReusedAndKeepsAUnionsPartitioning(boolean adaptive) {
+    SparkSession spark = session("arrow");
+    spark.conf().set("spark.sql.adaptive.enabled", adaptive);
+    Dataset<Row> result = spark.sql(UNION_AND_REUSE);
+    inArrow(() -> assertThat(SqlScenario.rows(result)).hasSize(100).isEqualTo(stockUnion));
+    assertThat(nodeNames(result)).containsOnlyOnce("ArrowExchange", "ReusedExchange");
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"parquet", "orc", "shared"})
+  void goesFromColumnsToGeneratedCodeWithoutRows(String format) {
+    SparkSession spark = session("arrow");
+    Dataset<Row> rows =
+        spark
+            .range(0, 50_000, 1, 2)
+            .selectExpr("id", "nullif(id % 7, 0) AS k", "string(id % 11) AS s", "id / 4BD AS d");
+    Dataset<Row> source;
+    if (format.equals("shared")) {
+      source = Weft.share(rows).toDataFrame();
+    } else {
+      rows.write().format(format).save(folder.resolve(format).toString());
+      source = spark.read().format(format).load(folder.resolve(format).toString());
+    }
+    String total = "sum(hash(id, k, s, d))";
+    Dataset<Row> result = source.repartition(5, col("k")).selectExpr(total);
+    inArrow(
+        () ->
+            assertThat(SqlScenario.rows(result))
+                .isEqualTo(SqlScenario.rows(rows.coalesce(1).selectExpr(total))));
+    assertThat(Plans.nodes(result))
+        .anyMatch(
+            node ->
+                node instanceof WeftExchange exchange
+                    && exchange.numPartitions() == 5
+                    && exchange.child().children().isEmpty()
+                    && exchange.child().supportsColumnar()
+                    && exchange.longMetric("recordsRead").value() == 50_000
+                    && exchange.longMetric("shuffleRecordsWritten").value() == 50_000);
+    assertThat(nodeNames(result)).contains("ArrowBatches");
+  }
+
+  @ParameterizedTest
+  @ValueSource(ints = {1, 3, 5, 7})
+  void feedsASharedTable(int seed) {
+    Dataset<Row> table = RandomExchanges.table(session("arrow"), seed, folder);
+    Dataset<Row> shuffled = table.repartition(3, col("id"));
+    inArrow(
+        () -> {
+          SharedTable shared = Weft.share(shuffled);
+          assertThat(RandomExchanges.digest(shared.toDataFrame().coalesce(1), false))
+              .isEqualTo(RandomExchanges.digest(table.coalesce(1), false));
+          assertThat(shared.batches().rdd().toDebugString()).doesNotContain("ArrowRowsRdd");
+          shared.release();
+        });
+  }
+
+  @Test
+  void reportsStocksRowChecksums() {
+    inArrow(
+        () ->
+            assertThat(rowChecksums(session("arrow")))
+                .doesNotContain(0L)
+                .isEqualTo(stockChecksums));
+  }
+
+  private static List<Long> rowChecksums(SparkSession spark) {
+    spark.conf().set("spark.sql.shuffle.orderIndependentChecksum.enabled", "true");
+    return Stream.of(0, 1)
+        .map(
+            seed -> {
+              Dataset<Row> rows =
+                  RandomExchanges.table(spark, seed, folder).repartition(5, col("id"));
+              rows.queryExecution().toRdd().count();
+              int shuffleId = spark.sparkContext().newShuffleId() - 1;
+              var tracker =
+                  (org.apache.spark.MapOutputTrackerMaster) SparkEnv.get().mapOutputTracker();
+              long checksum =
+                  tracker.shuffleStatuses().apply(shuffleId).mapStatuses()[0].checksumValue();
+              java.lang.ref.Reference.reachabilityFence(rows);
+              return checksum;
+            })
+        .toList();
+  }
+
+  @Test
+  void explainSaysWhyATypeKeepsItsRows() {
+    SparkSession spark = session("arrow");
+    spark.conf().set("spark.sql.geospatial.enabled", true);
+    String point = "0101000000000000000000F03F0000000000000040";
+    Dataset<Row> shapes =
+        spark
+            .sql(
+                "SELECT id, array(st_geomfromwkb(unhex(if(id < 0, '', '"
+                    + point
+                    + "')))) g FROM range(9)")
+            .repartition(2, col("id"));
+    assertThat(shapes.queryExecution().simpleString())
+        .containsPattern("Exchange \\(rows, since geometry.* has no Arrow form\\)");
+    long before = cluster.report().shuffle().arrowBytes();
+    cluster
+        .traffic(() -> assertThat(shapes.queryExecution().toRdd().count()).isEqualTo(9))
+        .assertInMemory("shm");
+    assertThat(cluster.report().shuffle().arrowBytes()).isEqualTo(before);
+  }
+
+  @Test
+  void aBadValueInASessionNamesTheSetting() {
+    assertThatThrownBy(() -> session("columns").range(9).repartition(2).count())
+        .hasMessageContaining(
+            "spark.weft.exchange is 'columns'. It must be one of auto, rows, arrow");
+  }
+
+  @Test
+  void stoppingEarlyKillsNoExecutorAndLeaksNothing() {
+    Set<Long> executors = cluster.executorPids();
+    cluster.removeAllShuffles();
+    await().until(() -> cluster.leases() == 0);
+    long idle = cluster.heapBytesInUse();
+    Dataset<Row> rows =
+        session("arrow")
+            .range(0, 400_000, 1, 2)
+            .selectExpr("id", "md5(string(id)) AS s")
+            .repartition(2, col("id"));
+    inArrow(
+        () -> {
+          assertThat(rows.limit(5).collectAsList()).hasSize(5);
+          assertThat(
+                  rows.javaRDD()
+                      .pipe(List.of("sh", "-c", "echo early; sleep 1; cat >/dev/null"))
+                      .take(1))
+              .containsExactly("early");
+          assertThat(rows.queryExecution().toRdd().toJavaRDD().first().getString(1)).hasSize(32);
+        });
+    cluster.removeAllShuffles();
+    await().until(() -> cluster.heapBytesInUse() <= idle);
+    assertThat(cluster.executorPids()).isEqualTo(executors);
+  }
+}
