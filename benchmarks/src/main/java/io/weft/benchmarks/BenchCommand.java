@@ -177,6 +177,10 @@ final class BenchCommand implements Callable<Integer> {
               step ->
                   System.out.printf("round %d of %d, %-8s%s%n", round, rounds, contender, step));
       result.outcomes().forEach(outcome -> scores.add(contender, outcome));
+      if (contender.isWeft()) {
+        System.out.println(
+            "  " + result.report().path("shuffle") + " " + result.report().path("heap"));
+      }
       for (JsonNode fallback : result.report().path("fallbacks")) {
         System.out.println("  Weft stepped aside: " + fallback);
       }

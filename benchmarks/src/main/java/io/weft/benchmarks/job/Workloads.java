@@ -76,7 +76,7 @@ public final class Workloads {
 
   /** Whether the workload still makes sense with its shuffle left out. */
   public static boolean hasFloor(String name) {
-    return name.matches("(narrow|wide|summed|shared)-.*");
+    return name.matches("(narrow|wide|summed|shared)-.*|merge-join|rdd-pairs");
   }
 
   public static boolean needsWeft(String name) {
@@ -106,9 +106,9 @@ public final class Workloads {
       return Probes.create(spark, name, scale);
     }
     return switch (name) {
-      case "merge-join" -> queries(List.of(MERGE_JOIN));
+      case "merge-join" -> withoutShuffle ? scansOfMergeJoin() : queries(List.of(MERGE_JOIN));
       case "broadcast-join" -> queries(List.of(BROADCAST_JOIN));
-      case "rdd-pairs" -> rddPairs();
+      case "rdd-pairs" -> rddPairs(withoutShuffle);
       case "broadcast-256M" -> broadcastArray();
       case "tpch" ->
           queries(IntStream.rangeClosed(1, 22).mapToObj(n -> tpchQuery("q" + n)).toList());
@@ -125,7 +125,7 @@ public final class Workloads {
   private static Optional<String> share(Dataset<Row> rows) {
     SharedTable table = Weft.share(rows);
     table.release();
-    return Optional.of(table.partitionCount() + " partitions");
+    return Optional.of(table.schema().simpleString());
   }
 
   private static Workload discard(Dataset<Row> rows) {
@@ -150,14 +150,22 @@ public final class Workloads {
             texts.stream().map(text -> digest(spark.sql(text))).collect(Collectors.joining(" ")));
   }
 
-  private Workload rddPairs() {
+  private Workload scansOfMergeJoin() {
+    return discard(
+        spark.sql(
+            "SELECT l_orderkey, l_extendedprice, '' FROM lineitem UNION ALL SELECT o_orderkey, NULL, o_orderpriority FROM orders"));
+  }
+
+  private Workload rddPairs(boolean withoutShuffle) {
     int perTask = (int) (4e6 * scale / MAP_TASKS);
     Supplier<JavaPairRDD<Long, byte[]>> shuffled =
-        () ->
-            context
-                .parallelize(IntStream.range(0, MAP_TASKS).boxed().toList(), MAP_TASKS)
-                .flatMapToPair(task -> randomPairs(task, perTask))
-                .partitionBy(new HashPartitioner(64));
+        () -> {
+          JavaPairRDD<Long, byte[]> pairs =
+              context
+                  .parallelize(IntStream.range(0, MAP_TASKS).boxed().toList(), MAP_TASKS)
+                  .flatMapToPair(task -> randomPairs(task, perTask));
+          return withoutShuffle ? pairs : pairs.partitionBy(new HashPartitioner(64));
+        };
     return new Workload() {
       @Override
       public Optional<String> run() {

@@ -1,6 +1,7 @@
 package io.weft.spark.exchange;
 
 import io.weft.spark.exchange.plan.HasBatches;
+import io.weft.spark.shuffle.columns.RowBuilder;
 import io.weft.spark.shuffle.format.BatchCarrier;
 import java.io.Serializable;
 import org.apache.spark.Partition;
@@ -48,10 +49,11 @@ public final class ArrowRowsRdd extends RDD<InternalRow> implements HasBatches {
 
   @Override
   public scala.collection.Iterator<InternalRow> compute(Partition partition, TaskContext task) {
-    return new BatchRows(
-        carriers.iterator(partition, task).map(new Unwrap()),
-        UnsafeProjection.create(schema),
-        task);
+    scala.collection.Iterator<ColumnarBatch> batches =
+        carriers.iterator(partition, task).map(new Unwrap());
+    return RowBuilder.suits(schema)
+        ? new BuiltRows(batches, schema.size(), task)
+        : new BatchRows(batches, UnsafeProjection.create(schema), task);
   }
 
   private static final class Unwrap

@@ -14,6 +14,7 @@ import org.apache.spark.sql.catalyst.plans.physical.RoundRobinPartitioning;
 import org.apache.spark.sql.catalyst.rules.Rule;
 import org.apache.spark.sql.execution.CodegenSupport;
 import org.apache.spark.sql.execution.ColumnarToRowExec;
+import org.apache.spark.sql.execution.SortExec;
 import org.apache.spark.sql.execution.SparkPlan;
 import org.apache.spark.sql.execution.adaptive.AQEShuffleReadExec;
 import org.apache.spark.sql.execution.adaptive.ShuffleQueryStageExec;
@@ -36,7 +37,9 @@ final class ConnectColumns extends Rule<SparkPlan> {
         && canPartition(rows.child(), node.outputPartitioning())) {
       return node.withNewChildren(Iterators.list(List.of(rows.child())));
     }
+    // A sort needs whole rows, which the exchange builds faster.
     if (node instanceof CodegenSupport generated
+        && !(node instanceof SortExec)
         && generated.supportCodegen()
         && conf().wholeStageEnabled()) {
       return node.mapChildren(

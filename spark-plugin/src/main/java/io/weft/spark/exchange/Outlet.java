@@ -3,28 +3,43 @@ package io.weft.spark.exchange;
 import static java.util.Objects.requireNonNull;
 
 import io.weft.spark.shuffle.format.RowSink;
-import java.util.function.ToIntFunction;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.catalyst.expressions.GenericInternalRow;
+import org.apache.spark.sql.catalyst.expressions.UnsafeRow;
+import org.apache.spark.unsafe.Platform;
 import org.jspecify.annotations.Nullable;
 
 /** Where generated code pushes its rows. It is the only row that such code yields. */
 public final class Outlet extends GenericInternalRow {
   private static final long serialVersionUID = 1L;
 
-  private transient @Nullable ToIntFunction<InternalRow> route;
+  /** For a row of at most 64 primitives: its null bits, then a word for each. */
+  public final transient long[] words;
+
+  /** The row that {@link #words} make. */
+  public final transient UnsafeRow row;
+
+  private transient @Nullable Router router;
   private transient @Nullable RowSink sink;
 
-  public Outlet() {
+  public Outlet(int columns) {
     super(0);
+    this.words = new long[1 + columns];
+    this.row = new UnsafeRow(columns);
+    // A row with no columns has no null bits either.
+    row.pointTo(words, Platform.LONG_ARRAY_OFFSET, columns == 0 ? 0 : words.length * Long.BYTES);
   }
 
-  void connect(ToIntFunction<InternalRow> newRoute, RowSink newSink) {
-    route = newRoute;
+  void connect(Router newRouter, RowSink newSink) {
+    router = newRouter;
     sink = newSink;
   }
 
-  public void push(InternalRow row) {
-    requireNonNull(sink).add(requireNonNull(route).applyAsInt(row), row);
+  public void push(InternalRow next) {
+    requireNonNull(sink).add(requireNonNull(router).partitionOf(next), next);
+  }
+
+  public void push(int hash, InternalRow next) {
+    requireNonNull(sink).add(requireNonNull(router).partitionOf(hash), next);
   }
 }

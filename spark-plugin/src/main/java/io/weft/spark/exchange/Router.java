@@ -1,21 +1,31 @@
 package io.weft.spark.exchange;
 
-import java.io.Serializable;
-import java.util.function.ToIntFunction;
 import org.apache.spark.sql.catalyst.InternalRow;
-import org.apache.spark.sql.catalyst.expressions.BindReferences;
+import org.apache.spark.sql.catalyst.expressions.Attribute;
 import org.apache.spark.sql.catalyst.expressions.Expression;
 import org.apache.spark.sql.catalyst.expressions.Literal;
+import org.apache.spark.sql.catalyst.expressions.Pmod;
 import org.apache.spark.sql.catalyst.expressions.UnsafeProjection;
+import org.apache.spark.sql.catalyst.expressions.codegen.CodeGenerator;
 import org.apache.spark.sql.catalyst.plans.physical.HashPartitioning;
 import org.apache.spark.sql.catalyst.plans.physical.Partitioning;
 import org.apache.spark.sql.catalyst.plans.physical.SinglePartition$;
-import org.apache.spark.sql.execution.SparkPlan;
 import org.apache.spark.sql.types.DataTypes;
+import org.apache.spark.sql.types.StringType;
 
-/** Finds a row's partition by Spark's own expression. */
-record Router(Expression partitionId) implements Serializable {
-  static final Expression ZERO = new Literal(0, DataTypes.IntegerType);
+/**
+ * Finds a row's partition by Spark's own hash. It takes the remainder itself, because Spark's code
+ * for that branches on the hash's sign, which no processor can predict.
+ */
+final class Router {
+  private final UnsafeProjection hash;
+  private final int partitions;
+
+  /** {@code hash} is bound to the row. */
+  Router(Expression hash, int partitions) {
+    this.hash = UnsafeProjection.create(hash);
+    this.partitions = partitions;
+  }
 
   /** Spark keeps the logic of other partitionings to itself. */
   static boolean knows(Partitioning partitioning) {
@@ -23,20 +33,39 @@ record Router(Expression partitionId) implements Serializable {
         || partitioning.equals(SinglePartition$.MODULE$);
   }
 
-  static Router of(Partitioning partitioning, SparkPlan input) {
-    return new Router(
-        partitioning instanceof HashPartitioning hash
-            ? BindReferences.bindReference(
-                hash.partitionIdExpression(),
-                org.apache.spark.sql.catalyst.expressions.package$.MODULE$.AttributeSeq(
-                    input.output()),
-                false)
-            : ZERO);
+  /** An integer whose non-negative remainder is the partition. */
+  static Expression hashOf(Partitioning partitioning) {
+    if (!(partitioning instanceof HashPartitioning hashed)) {
+      return constant();
+    }
+    Expression id = hashed.partitionIdExpression();
+    return id instanceof Pmod remainder
+            && remainder.right().equals(new Literal(hashed.numPartitions(), DataTypes.IntegerType))
+        ? remainder.left()
+        : id;
   }
 
-  /** For one task. */
-  ToIntFunction<InternalRow> start() {
-    UnsafeProjection projection = UnsafeProjection.create(partitionId);
-    return row -> projection.apply(row).getInt(0);
+  static Expression constant() {
+    return new Literal(0, DataTypes.IntegerType);
+  }
+
+  /** Whether the hash is sure to be the same from a stage's variables as from its row. */
+  static boolean hasPlainKeys(Partitioning partitioning) {
+    return !(partitioning instanceof HashPartitioning hashed)
+        || hashed.expressions().forall(Router::isPlain);
+  }
+
+  private static boolean isPlain(Expression key) {
+    return key instanceof Attribute
+        && (CodeGenerator.isPrimitiveType(key.dataType()) || key.dataType() instanceof StringType);
+  }
+
+  int partitionOf(InternalRow row) {
+    return partitionOf(hash.apply(row).getInt(0));
+  }
+
+  int partitionOf(int rowHash) {
+    int remainder = rowHash % partitions;
+    return remainder + (remainder >> (Integer.SIZE - 1) & partitions);
   }
 }

@@ -39,6 +39,8 @@ public final class Cluster implements AutoCloseable {
         .set("spark.sql.session.timeZone", "UTC")
         .set("spark.sql.shuffle.partitions", "8")
         .set("spark.default.parallelism", "2")
+        // Spark would hide generated code that does not compile.
+        .set("spark.sql.codegen.fallback", "false")
         // Short jobs on few cores would spend most of their time in the optimising compiler.
         .set("spark.executor.extraJavaOptions", "-XX:TieredStopAtLevel=1");
     for (String setting : settings) {

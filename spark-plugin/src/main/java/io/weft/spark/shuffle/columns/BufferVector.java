@@ -72,6 +72,10 @@ public final class BufferVector extends ColumnVector {
     }
   }
 
+  boolean hasValidity() {
+    return validity != NO_VALIDITY;
+  }
+
   @Override
   public boolean hasNull() {
     return numNulls() > 0;
@@ -190,7 +194,7 @@ public final class BufferVector extends ColumnVector {
   }
 
   /** Checked on every read, since a thread that outlives its task may see the memory reused. */
-  private int length(int row, int start) {
+  int length(int row, int start) {
     int end = start(row + 1);
     if (start < 0 || end < start || end > extent) {
       throw BatchView.damaged();

@@ -2,6 +2,7 @@ package io.weft.spark.shuffle.columns;
 
 import java.util.Arrays;
 import org.apache.spark.sql.catalyst.expressions.SpecializedGetters;
+import org.apache.spark.sql.execution.vectorized.WritableColumnVector;
 import org.apache.spark.sql.vectorized.ColumnVector;
 import org.apache.spark.unsafe.Platform;
 import org.apache.spark.unsafe.types.UTF8String;
@@ -12,14 +13,28 @@ final class BytesColumn extends Column {
   /** Up to here, copying whole words is quicker than the call of a bulk copy. */
   private static final int SHORT_VALUE = 64;
 
+  private static final int SEEN = 64;
+
   private final Layout layout;
+
+  /** Dictionary ids of the vector being added, and the value that each became. */
+  private final int[] seenIds = new int[SEEN];
+
+  private final int[] seenAt = new int[SEEN];
+
   private int[] offsets = new int[1];
   private int[] spareOffsets = new int[1];
 
-  /** Both have a word to spare after the last value, so that a copy may overrun it. */
-  private byte[] data = new byte[Long.BYTES];
+  /**
+   * Both have {@link #SHORT_VALUE} bytes to spare after the last value, so that a copy may overrun
+   * it.
+   */
+  private byte[] data = new byte[SHORT_VALUE];
 
-  private byte[] spareData = new byte[Long.BYTES];
+  private byte[] spareData = new byte[SHORT_VALUE];
+
+  /** The longest value so far that is short. */
+  private int longestShort;
 
   BytesColumn(Layout layout) {
     this.layout = layout;
@@ -43,35 +58,76 @@ final class BytesColumn extends Column {
 
   @Override
   void addAll(ColumnVector source, int from, int to) {
-    if (layout != Layout.STRING) {
+    if (!(source instanceof WritableColumnVector vector)) {
       super.addAll(source, from, to);
-      return;
-    }
-    for (int i = from; i < to; i++) {
-      UTF8String text = source.getUTF8String(i);
-      if (text == null || source.isNullAt(i)) {
-        addNull();
-      } else {
-        put(text.getBaseObject(), text.getBaseOffset(), text.numBytes());
-        count++;
-      }
+    } else if (vector.hasDictionary()) {
+      addEncoded(vector, from, to);
+    } else if (vector.hasNull() || !addAdjacent(vector, from, to)) {
+      super.addAll(source, from, to);
     }
   }
 
+  /** Decoding allocates, so a value that came before is copied from where it went. */
+  private void addEncoded(WritableColumnVector source, int from, int to) {
+    WritableColumnVector ids = source.getDictionaryIds();
+    Arrays.fill(seenIds, -1);
+    for (int i = from; i < to; i++) {
+      if (source.isNullAt(i)) {
+        addNull();
+        continue;
+      }
+      int id = ids.getDictId(i);
+      int entry = id & (SEEN - 1);
+      if (seenIds[entry] == id) {
+        int start = offsets[seenAt[entry]];
+        int length = offsets[seenAt[entry] + 1] - start;
+        int at = reserve(length);
+        copy(data, start, data, at, length);
+      } else {
+        seenIds[entry] = id;
+        seenAt[entry] = count;
+        byte[] bytes = source.getBinary(i);
+        put(bytes, Platform.BYTE_ARRAY_OFFSET, bytes.length);
+      }
+      count++;
+    }
+  }
+
+  /** Takes the values in one copy, if they lie end to end. */
+  private boolean addAdjacent(WritableColumnVector source, int from, int to) {
+    int first = source.getArrayOffset(from);
+    int end = first;
+    for (int i = from; i < to; i++) {
+      if (source.getArrayOffset(i) != end) {
+        return false;
+      }
+      end += source.getArrayLength(i);
+    }
+    int at = offsets[count];
+    for (int i = from; i < to; i++, count++) {
+      reserve(source.getArrayLength(i));
+    }
+    System.arraycopy(source.arrayData().getBytes(first, end - first), 0, data, at, end - first);
+    return true;
+  }
+
   private void put(@Nullable Object base, long address, int length) {
+    int at = reserve(length);
+    Platform.copyMemory(base, address, data, (long) Platform.BYTE_ARRAY_OFFSET + at, length);
+  }
+
+  /** Makes room for the value at {@link #count}, and returns where it starts. */
+  private int reserve(int length) {
     int start = offsets[count];
     if (count + 1 == offsets.length) {
       offsets = Arrays.copyOf(offsets, roomFor(count + 2L));
     }
-    if (length > data.length - Long.BYTES - start) {
-      data = Arrays.copyOf(data, roomFor((long) start + length + Long.BYTES));
+    if (length > data.length - SHORT_VALUE - start) {
+      data = Arrays.copyOf(data, roomFor((long) start + length + SHORT_VALUE));
     }
-    if (length == 1) {
-      data[start] = Platform.getByte(base, address);
-    } else {
-      Platform.copyMemory(base, address, data, (long) Platform.BYTE_ARRAY_OFFSET + start, length);
-    }
+    longestShort = Math.max(longestShort, length <= SHORT_VALUE ? length : 0);
     offsets[count + 1] = start + length;
+    return start;
   }
 
   @Override
@@ -94,12 +150,13 @@ final class BytesColumn extends Column {
     spareData = source;
   }
 
-  private static void copy(byte[] source, int start, byte[] target, int at, int length) {
+  /** Copies as many words for every short value, so that the processor can predict the loop. */
+  private void copy(byte[] source, int start, byte[] target, int at, int length) {
     if (length > SHORT_VALUE) {
       System.arraycopy(source, start, target, at, length);
       return;
     }
-    for (long done = Platform.BYTE_ARRAY_OFFSET, end = done + length;
+    for (long done = Platform.BYTE_ARRAY_OFFSET, end = done + longestShort;
         done < end;
         done += Long.BYTES) {
       Platform.putLong(target, at + done, Platform.getLong(source, start + done));

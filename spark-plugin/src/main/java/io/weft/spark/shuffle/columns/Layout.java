@@ -112,6 +112,15 @@ public enum Layout {
     return type instanceof UserDefinedType<?> defined ? unwrap(defined.sqlType()) : type;
   }
 
+  /** Whether a value lies in its slot of a row. */
+  boolean fitsWord() {
+    return bits > 0 && bits <= Long.SIZE;
+  }
+
+  boolean isBytes() {
+    return this == STRING || this == BINARY;
+  }
+
   /** The length of so many fixed-width values, without padding. */
   long lengthOf(int values) {
     return ((long) values * bits + Byte.SIZE - 1) / Byte.SIZE;

@@ -2,9 +2,9 @@ package io.weft.spark.shuffle.read;
 
 import static java.util.Objects.requireNonNull;
 
+import io.weft.spark.shuffle.format.RecordStreams;
 import java.util.NoSuchElementException;
 import org.apache.spark.TaskContext;
-import org.apache.spark.serializer.SerializerInstance;
 import org.jspecify.annotations.Nullable;
 import scala.Product2;
 import scala.Tuple2;
@@ -14,14 +14,14 @@ import scala.collection.Iterator;
 /** Records that go through the shuffle's serializer. */
 final class RecordIterator extends AbstractIterator<Product2<Object, Object>> {
   private final FrameInputStream streams;
-  private final SerializerInstance serializer;
+  private final RecordStreams serializer;
   private final TaskContext context;
   private final ReadMetrics metrics;
   private @Nullable Iterator<Tuple2<Object, Object>> records;
 
   RecordIterator(
       FrameInputStream streams,
-      SerializerInstance serializer,
+      RecordStreams serializer,
       TaskContext context,
       ReadMetrics metrics) {
     this.streams = streams;
@@ -37,7 +37,7 @@ final class RecordIterator extends AbstractIterator<Product2<Object, Object>> {
       if (!streams.nextStream()) {
         return false;
       }
-      records = serializer.deserializeStream(streams).asKeyValueIterator();
+      records = serializer.reading(streams).asKeyValueIterator();
     }
     return true;
   }

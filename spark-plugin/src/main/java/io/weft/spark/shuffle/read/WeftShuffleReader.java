@@ -3,6 +3,7 @@ package io.weft.spark.shuffle.read;
 import io.weft.spark.shim.RowChecksums;
 import io.weft.spark.shim.SparkShim;
 import io.weft.spark.shuffle.format.ColumnsSerializer;
+import io.weft.spark.shuffle.format.RecordStreams;
 import io.weft.spark.shuffle.format.RowFormat;
 import io.weft.spark.shuffle.format.WeftShuffleHandle;
 import org.apache.spark.Aggregator;
@@ -67,7 +68,7 @@ public final class WeftShuffleReader<K, C> implements ShuffleReader<K, C> {
       return new RowIterator(frames, RowFormat.fieldCount(serializer), context, metrics);
     }
     FrameInputStream streams = new FrameInputStream(frames, !handle.blocksConcatenate());
-    return new RecordIterator(streams, serializer.newInstance(), context, metrics);
+    return new RecordIterator(streams, new RecordStreams(handle), context, metrics);
   }
 
   private <V> Iterator<Product2<K, C>> aggregate(

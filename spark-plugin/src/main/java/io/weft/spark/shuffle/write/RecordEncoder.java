@@ -4,13 +4,13 @@ import io.weft.spark.shim.RowChecksums;
 import io.weft.spark.shim.SparkShim;
 import io.weft.spark.shuffle.format.ColumnsSerializer;
 import io.weft.spark.shuffle.format.Feed;
+import io.weft.spark.shuffle.format.RecordStreams;
 import io.weft.spark.shuffle.format.RowFormat;
 import io.weft.spark.shuffle.format.WeftShuffleHandle;
 import org.apache.spark.Partitioner;
 import org.apache.spark.ShuffleDependency;
 import org.apache.spark.TaskContext;
 import org.apache.spark.serializer.SerializationStream;
-import org.apache.spark.serializer.SerializerInstance;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.util.collection.ExternalSorter;
 import org.jspecify.annotations.Nullable;
@@ -27,6 +27,7 @@ final class RecordEncoder<K, V, C> {
   private final ShuffleDependency<K, V, C> dependency;
   private final Partitioner partitioner;
   private final PartitionBuffers buffers;
+  private final RecordStreams streams;
   private final RowChecksums checksums;
   private final TaskContext context;
 
@@ -39,6 +40,7 @@ final class RecordEncoder<K, V, C> {
     this.dependency = handle.dependency();
     this.partitioner = dependency.partitioner();
     this.buffers = buffers;
+    this.streams = new RecordStreams(handle);
     this.checksums = checksums;
     this.context = context;
   }
@@ -77,7 +79,7 @@ final class RecordEncoder<K, V, C> {
   private long encodeInSharedStream(Iterator<Product2<K, V>> records) {
     long count = 0;
     PartitionStream sink = new PartitionStream(buffers);
-    SerializationStream stream = dependency.serializer().newInstance().serializeStream(sink);
+    SerializationStream stream = streams.writing(sink);
     try {
       while (records.hasNext()) {
         Product2<K, V> record = records.next();
@@ -95,20 +97,19 @@ final class RecordEncoder<K, V, C> {
 
   private long encodeInStreamPerPartition(Iterator<Product2<K, V>> records) {
     long count = 0;
-    SerializerInstance serializer = dependency.serializer().newInstance();
-    @Nullable SerializationStream[] streams = new SerializationStream[partitioner.numPartitions()];
+    @Nullable SerializationStream[] open = new SerializationStream[partitioner.numPartitions()];
     while (records.hasNext()) {
       Product2<K, V> record = records.next();
       int partition = route(record._1(), record._2());
-      SerializationStream stream = streams[partition];
+      SerializationStream stream = open[partition];
       if (stream == null) {
-        stream = serializer.serializeStream(new PartitionStream(buffers).directTo(partition));
-        streams[partition] = stream;
+        stream = streams.writing(new PartitionStream(buffers).directTo(partition));
+        open[partition] = stream;
       }
       write(record, stream);
       count++;
     }
-    for (SerializationStream stream : streams) {
+    for (SerializationStream stream : open) {
       if (stream != null) {
         stream.close();
       }
@@ -129,10 +130,10 @@ final class RecordEncoder<K, V, C> {
     try {
       sorter.insertAll(records);
       long count = 0;
-      SerializerInstance serializer = dependency.serializer().newInstance();
+
       for (var partitions = sorter.partitionedIterator(); partitions.hasNext(); ) {
         var partition = partitions.next();
-        count += encodePartition((Integer) partition._1(), partition._2(), serializer);
+        count += encodePartition((Integer) partition._1(), partition._2());
       }
       context.taskMetrics().incMemoryBytesSpilled(sorter.memoryBytesSpilled());
       context.taskMetrics().incDiskBytesSpilled(sorter.diskBytesSpilled());
@@ -143,15 +144,13 @@ final class RecordEncoder<K, V, C> {
     }
   }
 
-  private long encodePartition(
-      int partition, Iterator<Product2<K, C>> records, SerializerInstance serializer) {
+  private long encodePartition(int partition, Iterator<Product2<K, C>> records) {
     // A stream's header alone would make an empty block look used.
     if (!records.hasNext()) {
       return 0;
     }
     long count = 0;
-    SerializationStream stream =
-        serializer.serializeStream(new PartitionStream(buffers).directTo(partition));
+    SerializationStream stream = streams.writing(new PartitionStream(buffers).directTo(partition));
     while (records.hasNext()) {
       write(records.next(), stream);
       count++;

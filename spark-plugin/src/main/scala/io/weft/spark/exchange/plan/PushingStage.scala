@@ -2,8 +2,13 @@ package io.weft.spark.exchange.plan
 
 import org.apache.spark.rdd.RDD
 import org.apache.spark.sql.catalyst.InternalRow
-import org.apache.spark.sql.catalyst.expressions.{Attribute, AttributeSet}
-import org.apache.spark.sql.catalyst.expressions.codegen.{CodegenContext, ExprCode}
+import org.apache.spark.sql.catalyst.expressions.{
+  Attribute,
+  AttributeSet,
+  BindReferences,
+  Expression
+}
+import org.apache.spark.sql.catalyst.expressions.codegen.{CodeGenerator, CodegenContext, ExprCode}
 import org.apache.spark.sql.execution.{
   CodegenSupport,
   SparkPlan,
@@ -16,16 +21,26 @@ import org.apache.spark.sql.execution.metric.SQLMetric
   * it, return and start again. It runs in place of the stage in the plan, and shares its metrics.
   *
   * @param outletClass
-  *   a row with a method `push(InternalRow)`. The code yields one, and then pushes to it.
+  *   the row that the code yields first, and then pushes to
+  * @param hash
+  *   what decides a row's partition, if the code is to compute it; otherwise the outlet does
   */
-final class PushingStage(@transient private val stage: WholeStageCodegenExec, outletClass: String)
-    extends WholeStageCodegenExec(PushExec(stage.child, outletClass))(stage.codegenStageId) {
+final class PushingStage(
+    @transient private val stage: WholeStageCodegenExec,
+    outletClass: String,
+    hash: Option[Expression]
+) extends WholeStageCodegenExec(PushExec(stage.child, outletClass, hash))(
+      stage.codegenStageId
+    ) {
 
   override lazy val metrics: Map[String, SQLMetric] = stage.metrics
 }
 
-private final case class PushExec(child: SparkPlan, outletClass: String)
-    extends UnaryExecNode
+private final case class PushExec(
+    child: SparkPlan,
+    outletClass: String,
+    hash: Option[Expression]
+) extends UnaryExecNode
     with CodegenSupport {
 
   private var outlet: String = ""
@@ -40,12 +55,62 @@ private final case class PushExec(child: SparkPlan, outletClass: String)
 
   override protected def doProduce(context: CodegenContext): String = {
     outlet = context.addMutableState(outletClass, "outlet", forceInline = true)
-    s"if ($outlet == null) { $outlet = new $outletClass(); append($outlet); return; }\n" +
+    s"if ($outlet == null) { $outlet = new $outletClass(${output.size}); append($outlet); return; }\n" +
       child.asInstanceOf[CodegenSupport].produce(context, this)
   }
 
-  override def doConsume(context: CodegenContext, columns: Seq[ExprCode], row: ExprCode): String =
-    s"${row.code}\n$outlet.push(${row.value});"
+  override def doConsume(context: CodegenContext, columns: Seq[ExprCode], row: ExprCode): String = {
+    val hasRow = row.code.isEmpty
+    hash match {
+      case None => s"${row.code}\n$outlet.push(${row.value});"
+      case Some(expression) if hasRow =>
+        evaluateRequiredVariables(output, columns, expression.references) + push(
+          context,
+          expression,
+          row.value
+        )
+      case Some(expression) =>
+        val evaluated = evaluateVariables(columns)
+        if (fitsWords)
+          evaluated + fillWords(context, columns) + push(context, expression, s"$outlet.row")
+        // The row's code evaluates the columns too.
+        else row.code.toString + push(context, expression, row.value)
+    }
+  }
+
+  private def push(context: CodegenContext, expression: Expression, row: String): String = {
+    val result = BindReferences.bindReference(expression, output).genCode(context)
+    s"\n${result.code}\n$outlet.push(${result.value}, $row);"
+  }
+
+  private def fitsWords: Boolean =
+    output.size <= java.lang.Long.SIZE && output.forall(column =>
+      CodeGenerator.isPrimitiveType(column.dataType)
+    )
+
+  /** Writes the very bytes that Spark's row writer would, without its cursor and its buffer. */
+  private def fillWords(context: CodegenContext, columns: Seq[ExprCode]): String = {
+    val words = context.freshName("words")
+    val isNull = output.zip(columns).map { case (attribute, column) =>
+      if (attribute.nullable) column.isNull.code else "false"
+    }
+    val nullBits = isNull.zipWithIndex.map { case (test, i) => s" | (($test) ? ${1L << i}L : 0L)" }
+    val stores = columns.indices.map { i =>
+      s"$words[${i + 1}] = (${isNull(i)}) ? 0L : ${word(output(i), s"(${columns(i).value})")};"
+    }
+    s"\nlong[] $words = $outlet.words;\n$words[0] = 0L${nullBits.mkString};\n${stores.mkString("\n")}"
+  }
+
+  private def word(column: Attribute, value: String): String =
+    CodeGenerator.javaType(column.dataType) match {
+      case "boolean" => s"($value ? 1L : 0L)"
+      case "byte"    => s"($value & 0xFFL)"
+      case "short"   => s"($value & 0xFFFFL)"
+      case "int"     => s"($value & 0xFFFFFFFFL)"
+      case "float"   => s"(Float.floatToRawIntBits($value) & 0xFFFFFFFFL)"
+      case "double"  => s"Double.doubleToRawLongBits($value)"
+      case _         => value
+    }
 
   /** Where the code cannot be compiled, or is too long. */
   override protected def doExecute(): RDD[InternalRow] = child.execute()

@@ -62,9 +62,18 @@ class ScatterTest {
   private static List<UnsafeRow> rows(StructType schema, List<byte[]> batches) {
     BatchView view = new BatchView(schema);
     Function<InternalRow, UnsafeRow> toBytes = RandomTable.copier(schema);
+    RowBuilder builder = new RowBuilder(schema.size());
     List<UnsafeRow> rows = new ArrayList<>();
     for (byte[] batch : batches) {
       show(view, batch).rowIterator().forEachRemaining(row -> rows.add(toBytes.apply(row)));
+      for (int first = 0; RowBuilder.suits(schema) && first < view.batch().numRows(); ) {
+        int built = builder.build(view.batch(), first);
+        for (int i = 0; i < built; i++, first++) {
+          assertThat(builder.row(i).equals(rows.get(rows.size() - view.batch().numRows() + first)))
+              .as("row %d of %s", first, schema)
+              .isTrue();
+        }
+      }
       assertThat(batch.length <= Frame.MAX_LENGTH || view.batch().numRows() == 1).isTrue();
     }
     return rows;
