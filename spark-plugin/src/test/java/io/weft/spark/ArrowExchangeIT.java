@@ -158,6 +158,24 @@ class ArrowExchangeIT {
   }
 
   @Test
+  void autoTakesArrowWhereColumnsComeInOrGoOut() {
+    SparkSession spark = session("auto");
+    String files = folder.resolve("auto").toString();
+    Dataset<Row> rows = spark.range(1000).selectExpr("id", "string(id) AS s", "array(id) AS a");
+    rows.write().parquet(files);
+    Dataset<Row> scan = spark.read().parquet(files);
+    assertThat(nodeNames(scan.drop("a").repartition(512, col("id")))).contains("ArrowExchange");
+    for (Dataset<Row> plan :
+        List.of(
+            scan.drop("a").repartition(513, col("id")),
+            scan.repartition(4, col("id")),
+            rows.drop("a").repartition(4, col("id")))) {
+      assertThat(nodeNames(plan)).contains("Exchange");
+    }
+    inArrow(() -> Weft.share(rows.drop("a").repartition(4, col("id"))).release());
+  }
+
+  @Test
   void reportsStocksRowChecksums() {
     inArrow(
         () ->

@@ -5,6 +5,7 @@ import com.esotericsoftware.kryo.io.Input;
 import com.esotericsoftware.kryo.io.Output;
 import java.io.Serializable;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
@@ -56,6 +57,22 @@ public final class RddScenarios {
 
   private RddScenarios() {}
 
+  private static Object plainValue(int n) {
+    return List.of(
+            Long.MIN_VALUE,
+            -n,
+            -0.0,
+            Double.NaN,
+            "",
+            "a",
+            "é\ud800".repeat(n * 40),
+            "x".repeat(n),
+            new byte[0],
+            new byte[n * 400],
+            (short) n)
+        .get(n % 11);
+  }
+
   static Map<String, Object> run(JavaSparkContext context) {
     JavaPairRDD<String, Cell> pairs =
         context
@@ -86,6 +103,23 @@ public final class RddScenarios {
             pairs
                 .join(pairs.filter(pair -> pair._2().value < 100), 3)
                 .mapValues(both -> new Cell(both._1().value * both._2().value))));
+    results.put(
+        "plain values among others",
+        context
+            .parallelize(IntStream.range(0, 300).boxed().toList(), 2)
+            .mapToPair(n -> new Tuple2<>(n, plainValue(n)))
+            .partitionBy(new HashPartitioner(3))
+            .map(
+                pair ->
+                    pair._1()
+                        + " "
+                        + pair._2().getClass()
+                        + " "
+                        + Arrays.deepHashCode(new Object[] {pair._2()}))
+            .collect()
+            .stream()
+            .sorted()
+            .toList());
     results.put(
         "null keys and values",
         context

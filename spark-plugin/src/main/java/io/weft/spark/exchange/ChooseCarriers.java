@@ -19,11 +19,12 @@ final class ChooseCarriers extends Rule<SparkPlan> {
       return plan;
     }
     String wanted = Settings.EXCHANGE.read(conf());
-    return replace(plan, wanted, driver.get());
+    return replace(plan, /* isRoot= */ true, wanted, driver.get());
   }
 
-  private static SparkPlan replace(SparkPlan plan, String wanted, WeftDriver driver) {
-    SparkPlan node = plan.mapChildren(child -> replace(child, wanted, driver));
+  private static SparkPlan replace(
+      SparkPlan plan, boolean isRoot, String wanted, WeftDriver driver) {
+    SparkPlan node = plan.mapChildren(child -> replace(child, /* isRoot= */ false, wanted, driver));
     // A subclass is Weft's already, or another plugin's.
     if (node.getClass() != ShuffleExchangeExec.class
         || !driver.carries(node.outputPartitioning().numPartitions())) {
@@ -36,21 +37,18 @@ final class ChooseCarriers extends Rule<SparkPlan> {
             stock.child(),
             stock.shuffleOrigin(),
             stock.advisoryPartitionSize(),
-            choose(stock, wanted));
+            choose(stock, isRoot, wanted));
     exchange.copyTagsFrom(stock);
     return exchange;
   }
 
-  private static Carrier choose(ShuffleExchangeExec exchange, String wanted) {
-    if (wanted.equals("rows") || (wanted.equals("auto") && !arrowPays(exchange))) {
+  private static Carrier choose(ShuffleExchangeExec exchange, boolean isRoot, String wanted) {
+    if (wanted.equals("rows")
+        || (wanted.equals("auto") && !AutoRule.prefersArrow(exchange, isRoot))) {
       return new RowCarrier("");
     }
     return Layout.findUnsupported(exchange.schema())
         .<Carrier>map(type -> new RowCarrier(type.simpleString() + " has no Arrow form"))
         .orElseGet(ArrowCarrier::new);
-  }
-
-  private static boolean arrowPays(ShuffleExchangeExec exchange) {
-    return false;
   }
 }

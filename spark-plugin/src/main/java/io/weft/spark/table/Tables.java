@@ -2,6 +2,7 @@ package io.weft.spark.table;
 
 import io.weft.arrow.share.Batches;
 import io.weft.spark.exchange.ArrowRowsRdd;
+import io.weft.spark.exchange.AutoRule;
 import io.weft.spark.plugin.WeftDriver;
 import io.weft.spark.plugin.WeftRuntime;
 import io.weft.spark.table.store.SqlSettings;
@@ -33,7 +34,8 @@ public final class Tables {
     TableSlice.arrowSchema(schema, timeZone);
     SqlSettings settings = SqlSettings.of(session);
     SparkContext spark = session.sparkContext();
-    RDD<InternalRow> rows = settings.forJobs(spark, () -> dataFrame.queryExecution().toRdd());
+    RDD<InternalRow> rows =
+        settings.forJobs(spark, () -> AutoRule.forArrowResult(dataFrame.queryExecution()::toRdd));
     BlocksRdd blocks =
         rows instanceof SQLExecutionRDD query && query.sqlRDD() instanceof ArrowRowsRdd exchanged
             ? new BlocksRdd(exchanged.carriers(), /* batched= */ true, schema, timeZone, settings)

@@ -127,7 +127,7 @@ public enum Layout {
   }
 
   /** By the type's class in generated code, which covers types that only some Sparks have. */
-  private static @Nullable Layout find(DataType type) {
+  static @Nullable Layout find(DataType type) {
     DataType plain = unwrap(type);
     if (plain instanceof DecimalType decimal) {
       return decimal.precision() <= Decimal.MAX_LONG_DIGITS() ? DECIMAL64 : DECIMAL128;

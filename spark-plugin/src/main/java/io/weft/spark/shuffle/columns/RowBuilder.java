@@ -38,8 +38,8 @@ public final class RowBuilder {
 
   public static boolean suits(StructType schema) {
     return Arrays.stream(schema.fields())
-        .map(field -> Layout.of(field.dataType()))
-        .allMatch(layout -> layout.fitsWord() || layout.isBytes());
+        .map(field -> Layout.find(field.dataType()))
+        .allMatch(layout -> layout != null && (layout.fitsWord() || layout.isBytes()));
   }
 
   /** Builds some of the rows from {@code first} on, in place of the last ones; returns how many. */
