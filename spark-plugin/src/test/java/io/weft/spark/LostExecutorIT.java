@@ -76,7 +76,7 @@ class LostExecutorIT {
               .spark
               .range(0, 200_000, 1, 6)
               .repartition(7)
-              .where("rand(1) < 2")
+              .where("rand(1) + id >= 0")
               .repartition(8)
               .javaRDD()
               .mapPartitionsWithIndex(

@@ -162,6 +162,21 @@ enum SqlScenario {
               .selectExpr("id", "md5(s)"));
     }
   },
+  A_LIMIT_STOPS_BEFORE_A_BAD_ROW {
+    @Override
+    List<String> run(SparkSession spark) {
+      Dataset<Long> ids = spark.range(0, 100, 1, 1);
+      return Stream.of(ids, ids.repartition(1))
+          .flatMap(
+              input ->
+                  Stream.of(
+                      input.where("10 / (50 - id) > 0").limit(2).repartition(2, col("id")).toDF(),
+                      input.where("10 / (50 - id) > 0").limit(2).selectExpr("sum(id)")))
+          .flatMap(result -> rows(result).stream())
+          .toList();
+    }
+  },
+
   GLOBAL_SORT {
     @Override
     List<String> run(SparkSession spark) {

@@ -18,6 +18,7 @@ import org.apache.spark.sql.execution.SortExec;
 import org.apache.spark.sql.execution.SparkPlan;
 import org.apache.spark.sql.execution.adaptive.AQEShuffleReadExec;
 import org.apache.spark.sql.execution.adaptive.ShuffleQueryStageExec;
+import org.apache.spark.sql.execution.exchange.Exchange;
 import org.apache.spark.sql.types.UserDefinedType;
 
 /**
@@ -28,10 +29,19 @@ import org.apache.spark.sql.types.UserDefinedType;
 final class ConnectColumns extends Rule<SparkPlan> {
   @Override
   public SparkPlan apply(SparkPlan plan) {
+    return connect(plan, /* mayLoop= */ conf().wholeStageEnabled());
+  }
+
+  /** {@code mayLoop} is whether the operators above let generated code loop over whole batches. */
+  private SparkPlan connect(SparkPlan plan, boolean mayLoop) {
     if (plan instanceof ArrowBatchesExec) {
       return plan;
     }
-    SparkPlan node = plan.mapChildren(this::apply);
+    boolean loops =
+        plan instanceof Exchange
+            ? conf().wholeStageEnabled()
+            : mayLoop && !Stages.needsCheckPerRow(plan);
+    SparkPlan node = plan.mapChildren(child -> connect(child, loops));
     if (isArrow(node)
         && node.children().head() instanceof ColumnarToRowExec rows
         && canPartition(rows.child(), node.outputPartitioning())) {
@@ -41,7 +51,7 @@ final class ConnectColumns extends Rule<SparkPlan> {
     if (node instanceof CodegenSupport generated
         && !(node instanceof SortExec)
         && generated.supportCodegen()
-        && conf().wholeStageEnabled()) {
+        && loops) {
       return node.mapChildren(
           child ->
               yieldsFlatBatches(child)

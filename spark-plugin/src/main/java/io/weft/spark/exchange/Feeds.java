@@ -43,7 +43,7 @@ final class Feeds {
             ? Option.apply(Router.hashOf(partitioning))
             : Option.empty();
     SparkPlan pushing =
-        input instanceof WholeStageCodegenExec stage
+        input instanceof WholeStageCodegenExec stage && !Stages.hasLimit(stage)
             ? new PushingStage(stage, Outlet.class.getName(), inCode)
             : input;
     return feeds(pushing.execute(), input, partitioning, Feeds::pushRows);

@@ -71,7 +71,8 @@ final class BytesColumn extends Column {
   private void addEncoded(WritableColumnVector source, int from, int to) {
     WritableColumnVector ids = source.getDictionaryIds();
     Arrays.fill(seenIds, -1);
-    for (int i = from; i < to; i++) {
+    int first = count;
+    for (int i = from; i < to && bytesIn(first, count) < STEP_BYTES; i++) {
       if (source.isNullAt(i)) {
         addNull();
         continue;
@@ -97,14 +98,15 @@ final class BytesColumn extends Column {
   private boolean addAdjacent(WritableColumnVector source, int from, int to) {
     int first = source.getArrayOffset(from);
     int end = first;
-    for (int i = from; i < to; i++) {
-      if (source.getArrayOffset(i) != end) {
+    int stop = from;
+    for (; stop < to && end - first < STEP_BYTES; stop++) {
+      if (source.getArrayOffset(stop) != end) {
         return false;
       }
-      end += source.getArrayLength(i);
+      end += source.getArrayLength(stop);
     }
     int at = offsets[count];
-    for (int i = from; i < to; i++, count++) {
+    for (int i = from; i < stop; i++, count++) {
       reserve(source.getArrayLength(i));
     }
     System.arraycopy(source.arrayData().getBytes(first, end - first), 0, data, at, end - first);
@@ -161,6 +163,14 @@ final class BytesColumn extends Column {
         done += Long.BYTES) {
       Platform.putLong(target, at + done, Platform.getLong(source, start + done));
     }
+  }
+
+  @Override
+  long footprint() {
+    return super.footprint()
+        + ((long) offsets.length + spareOffsets.length) * Integer.BYTES
+        + data.length
+        + spareData.length;
   }
 
   @Override

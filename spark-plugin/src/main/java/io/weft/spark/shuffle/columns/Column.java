@@ -9,6 +9,8 @@ import org.apache.spark.sql.vectorized.ColumnarArray;
 
 /** One column's values, gathered on the JVM's heap until they are cut into batches. */
 abstract class Column {
+  static final int STEP_BYTES = 1 << 20;
+
   private static final int LARGEST_ARRAY = Integer.MAX_VALUE - 16;
   private static final int FIRST_CAPACITY = 64;
 
@@ -58,11 +60,16 @@ abstract class Column {
     count++;
   }
 
-  /** Adds a range of a vector's values. */
+  /**
+   * Adds a range of a vector's values, or fewer once they pass {@link #STEP_BYTES}: a dictionary
+   * can make a small vector stand for gigabytes.
+   */
   void addAll(ColumnVector source, int from, int to) {
     ColumnarArray values = new ColumnarArray(source, 0, to);
-    for (int i = from; i < to; i++) {
+    long bytes = 0;
+    for (int i = from; i < to && bytes < STEP_BYTES; i++) {
       add(values, i);
+      bytes += unsafeLength(count - 1, count, /* inArray= */ false);
     }
   }
 
@@ -103,12 +110,18 @@ abstract class Column {
     writeValues(from, to, out);
   }
 
-  void clear() {
+  /** Drops all but the first so many values. */
+  void truncate(int kept) {
     if (hasNulls) {
-      Arrays.fill(nulls, false);
-      hasNulls = false;
+      Arrays.fill(nulls, Math.min(kept, nulls.length), nulls.length, false);
+      hasNulls = kept > 0;
     }
-    count = 0;
+    count = kept;
+  }
+
+  /** The bytes that its arrays take, used or not. */
+  long footprint() {
+    return nulls.length;
   }
 
   boolean hasValidity() {

@@ -38,9 +38,23 @@ final class FixedColumn extends Column {
           case DECIMAL64 ->
               source instanceof UnsafeRow || source instanceof UnsafeArrayData
                   ? source.getLong(ordinal)
-                  : source.getDecimal(ordinal, precision, scale).toUnscaledLong();
+                  : unscaled(source.getDecimal(ordinal, precision, scale));
           default -> source.getLong(ordinal);
         });
+  }
+
+  /** As Spark's row writer does, it rescales the value and makes one that does not fit null. */
+  private long unscaled(Decimal value) {
+    if (value.changePrecision(precision, scale)) {
+      return value.toUnscaledLong();
+    }
+    markNull(count);
+    return 0;
+  }
+
+  @Override
+  long footprint() {
+    return super.footprint() + ((long) values.length + spare.length) * Long.BYTES;
   }
 
   @Override

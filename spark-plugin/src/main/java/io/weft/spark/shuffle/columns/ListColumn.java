@@ -82,11 +82,18 @@ final class ListColumn extends Column {
   }
 
   @Override
-  void clear() {
-    super.clear();
+  void truncate(int kept) {
+    super.truncate(kept);
     for (Column child : children) {
-      child.clear();
+      child.truncate(offsets[kept]);
     }
+  }
+
+  @Override
+  long footprint() {
+    return super.footprint()
+        + (long) offsets.length * Integer.BYTES
+        + Arrays.stream(children).mapToLong(Column::footprint).sum();
   }
 
   @Override

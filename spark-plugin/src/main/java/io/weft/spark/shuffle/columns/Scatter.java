@@ -25,18 +25,22 @@ public final class Scatter {
   private static final long LEAST_GATHERED = 1 << 20;
   private static final long MOST_GATHERED = 8 << 20;
 
+  /** Times the limit: two copies, each with room to grow, and some to spare. */
+  private static final int MOST_KEPT = 4;
+
   /** The first step into a batch, whose rows may be huge. */
   private static final int FIRST_STEP = 16;
 
-  private final Column[] columns;
-  private final StructColumn whole;
-  private final BatchOutput output;
+  private final StructType schema;
   private final Target target;
   private final long limit;
 
   /** How many rows each partition has, and while they are sorted, where its next one goes. */
   private final int[] tally;
 
+  private Column[] columns;
+  private StructColumn whole;
+  private BatchOutput output;
   private int[] partitionOf = new int[0];
   private int[] order = new int[0];
   private int gathered;
@@ -45,16 +49,25 @@ public final class Scatter {
   private int step = FIRST_STEP;
 
   public Scatter(StructType schema, int partitions, Target target) {
-    this.columns = Column.children(schema);
-    this.whole = new StructColumn(Layout.STRUCT, columns);
-    this.output = new BatchOutput(Layout.nodes(schema) - 1);
+    this.schema = schema;
+    allocate();
     this.target = target;
     this.limit =
         Math.max(LEAST_GATHERED, Math.min(partitions * BYTES_PER_PARTITION, MOST_GATHERED));
     this.tally = new int[partitions];
   }
 
+  private void allocate() {
+    columns = Column.children(schema);
+    whole = new StructColumn(Layout.STRUCT, columns);
+    output = new BatchOutput(Layout.nodes(schema) - 1);
+  }
+
   public void add(int partition, InternalRow row) {
+    if (row instanceof UnsafeRow huge && huge.getSizeInBytes() > limit) {
+      // Alone, it needs no second copy to be sorted.
+      flush();
+    }
     for (int i = 0; i < columns.length; i++) {
       columns[i].add(row, i);
     }
@@ -73,6 +86,12 @@ public final class Scatter {
       int rows = Math.min(step, batch.numRows() - from);
       for (int i = 0; i < columns.length; i++) {
         columns[i].addAll(batch.column(i), from, from + rows);
+        if (columns[i].count < gathered + rows) {
+          rows = columns[i].count - gathered;
+          for (int earlier = 0; earlier < i; earlier++) {
+            columns[earlier].truncate(gathered + rows);
+          }
+        }
       }
       makeRoom(rows);
       System.arraycopy(partitions, from, partitionOf, gathered, rows);
@@ -88,6 +107,10 @@ public final class Scatter {
     return unsafeBytes;
   }
 
+  long footprint() {
+    return whole.footprint();
+  }
+
   /** Passes on all that was added. */
   public void flush() {
     if (gathered == 0) {
@@ -97,7 +120,12 @@ public final class Scatter {
     for (int partition = 0, from = 0; partition < tally.length; from = tally[partition++]) {
       cut(partition, from, tally[partition]);
     }
-    whole.clear();
+    // Arrays only grow, and the large columns may be others from now on.
+    if (whole.footprint() > MOST_KEPT * limit) {
+      allocate();
+    } else {
+      whole.truncate(0);
+    }
     gathered = 0;
     gatheredBytes = 0;
   }
@@ -139,7 +167,9 @@ public final class Scatter {
     for (int row = 0; row < gathered; row++) {
       order[tally[partitionOf[row]]++] = row;
     }
-    whole.reorderValues(order);
+    if (gathered > 1) {
+      whole.reorderValues(order);
+    }
   }
 
   /** Into batches that fit a frame, unless a single row does not. */

@@ -1,6 +1,7 @@
 package io.weft.spark.shuffle.columns;
 
 import io.weft.spark.shim.SparkShim;
+import java.util.Arrays;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.catalyst.expressions.GenericInternalRow;
 import org.apache.spark.sql.catalyst.expressions.SpecializedGetters;
@@ -68,11 +69,16 @@ final class StructColumn extends Column {
   }
 
   @Override
-  void clear() {
-    super.clear();
+  void truncate(int kept) {
+    super.truncate(kept);
     for (Column field : fields) {
-      field.clear();
+      field.truncate(kept);
     }
+  }
+
+  @Override
+  long footprint() {
+    return super.footprint() + Arrays.stream(fields).mapToLong(Column::footprint).sum();
   }
 
   @Override

@@ -3,6 +3,7 @@ package io.weft.spark.shuffle.columns;
 import java.math.BigInteger;
 import java.util.Arrays;
 import org.apache.spark.sql.catalyst.expressions.SpecializedGetters;
+import org.apache.spark.sql.types.Decimal;
 import org.apache.spark.sql.types.DecimalType;
 import org.apache.spark.unsafe.Platform;
 
@@ -19,12 +20,20 @@ final class WideDecimalColumn extends Column {
 
   @Override
   void addValue(SpecializedGetters source, int ordinal) {
-    BigInteger unscaled =
-        source
-            .getDecimal(ordinal, type.precision(), type.scale())
-            .toJavaBigDecimal()
-            .unscaledValue();
+    Decimal value = source.getDecimal(ordinal, type.precision(), type.scale());
+    // As in Spark's row writer.
+    if (!value.changePrecision(type.precision(), type.scale())) {
+      markNull(count);
+      addPlaceholder();
+      return;
+    }
+    BigInteger unscaled = value.toJavaBigDecimal().unscaledValue();
     put(unscaled.longValue(), unscaled.shiftRight(Long.SIZE).longValue());
+  }
+
+  @Override
+  long footprint() {
+    return super.footprint() + (long) words.length * Long.BYTES;
   }
 
   @Override

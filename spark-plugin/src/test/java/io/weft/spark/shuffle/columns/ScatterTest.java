@@ -6,6 +6,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import io.weft.spark.shuffle.format.DamagedOutputException;
 import io.weft.spark.shuffle.format.Frame;
 import io.weft.spark.testing.RandomTable;
+import java.lang.reflect.Proxy;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
@@ -16,6 +17,7 @@ import java.util.function.Function;
 import java.util.function.ToIntFunction;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
+import java.util.stream.LongStream;
 import java.util.stream.Stream;
 import net.jqwik.api.ForAll;
 import net.jqwik.api.Property;
@@ -30,7 +32,9 @@ import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.catalyst.expressions.GenericInternalRow;
 import org.apache.spark.sql.catalyst.expressions.UnsafeProjection;
 import org.apache.spark.sql.catalyst.expressions.UnsafeRow;
+import org.apache.spark.sql.execution.vectorized.Dictionary;
 import org.apache.spark.sql.execution.vectorized.OnHeapColumnVector;
+import org.apache.spark.sql.execution.vectorized.WritableColumnVector;
 import org.apache.spark.sql.types.Decimal;
 import org.apache.spark.sql.types.StructType;
 import org.apache.spark.sql.vectorized.ColumnarBatch;
@@ -188,6 +192,61 @@ class ScatterTest {
       texts.loadFieldBuffers(
           new ArrowFieldNode(2, 1), List.of(all.slice(32, 8), all.slice(40, 16), all.slice(56, 8)));
       assertThat(numbers + " " + texts).isEqualTo("[7, null] [null, weft]");
+    }
+  }
+
+  @Test
+  void aDictionaryOfLongValuesIsGatheredInBoundedMemory() {
+    StructType schema = StructType.fromDDL("n long, s string");
+    OnHeapColumnVector[] vectors = OnHeapColumnVector.allocateColumns(4096, schema);
+    byte[][] values = {new byte[1], new byte[50_000]};
+    vectors[1].setDictionary(
+        (Dictionary)
+            Proxy.newProxyInstance(
+                getClass().getClassLoader(),
+                new Class<?>[] {Dictionary.class},
+                (self, method, id) -> values[(Integer) id[0]]));
+    WritableColumnVector ids = vectors[1].reserveDictionaryIds(4096);
+    for (int row = 0; row < 4096; row++) {
+      vectors[0].putLong(row, row);
+      ids.putInt(row, row < 100 ? 0 : 1);
+    }
+    BatchView view = new BatchView(schema);
+    List<Long> seen = new ArrayList<>();
+    Scatter[] scatter = new Scatter[1];
+    scatter[0] =
+        new Scatter(
+            schema,
+            1,
+            (partition, batch, length) -> {
+              assertThat(scatter[0].footprint()).isLessThan(8 << 20);
+              show(view, Arrays.copyOf(batch, length))
+                  .rowIterator()
+                  .forEachRemaining(
+                      row -> {
+                        assertThat(row.getUTF8String(1).numBytes())
+                            .isEqualTo(row.getLong(0) < 100 ? 1 : 50_000);
+                        seen.add(row.getLong(0));
+                      });
+            });
+    scatter[0].add(new int[4096], new ColumnarBatch(vectors, 4096));
+    scatter[0].flush();
+    assertThat(seen).isEqualTo(LongStream.range(0, 4096).boxed().toList());
+  }
+
+  @Test
+  void columnsThatAreLargeInTurnDoNotAddUp() {
+    StructType schema =
+        StructType.fromDDL(
+            IntStream.range(0, 30)
+                .mapToObj(i -> "c" + i + " binary")
+                .collect(Collectors.joining(",")));
+    Scatter scatter = new Scatter(schema, 2, (partition, batch, length) -> {});
+    for (int row = 0; row < 30 * 200; row++) {
+      Object[] values = new Object[30];
+      values[row / 200] = new byte[10_000];
+      scatter.add(row % 2, new GenericInternalRow(values));
+      assertThat(scatter.footprint()).isLessThan(8 << 20);
     }
   }
 
