@@ -11,6 +11,7 @@ import io.weft.spark.testing.TaskLog;
 import java.io.File;
 import java.io.IOException;
 import java.nio.file.Files;
+import java.nio.file.NoSuchFileException;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.concurrent.Future;
@@ -109,9 +110,10 @@ class LostExecutorIT {
   private static long ownRegions() throws IOException {
     long files = 0;
     for (File fd : new File("/proc/self/fd").listFiles()) {
-      if (Files.isSymbolicLink(fd.toPath())
-          && Files.readSymbolicLink(fd.toPath()).toString().contains("memfd:weft-")) {
-        files++;
+      try {
+        files += Files.readSymbolicLink(fd.toPath()).toString().contains("memfd:weft-") ? 1 : 0;
+      } catch (NoSuchFileException closedMeanwhile) {
+        // Not a region's, which stays open.
       }
     }
     return Math.max(0, files - 1);

@@ -166,12 +166,11 @@ enum SqlScenario {
     @Override
     List<String> run(SparkSession spark) {
       Dataset<Long> ids = spark.range(0, 100, 1, 1);
-      return Stream.of(ids, ids.repartition(1))
-          .flatMap(
-              input ->
-                  Stream.of(
-                      input.where("10 / (50 - id) > 0").limit(2).repartition(2, col("id")).toDF(),
-                      input.where("10 / (50 - id) > 0").limit(2).selectExpr("sum(id)")))
+      // Being random, it is not pushed below a shuffle.
+      String filter = "10 / (50 - id) + rand(1) > 0";
+      return Stream.of(
+              ids.where(filter).limit(2).repartition(2, col("id")).toDF(),
+              ids.repartition(1).where(filter).limit(2).selectExpr("sum(id)"))
           .flatMap(result -> rows(result).stream())
           .toList();
     }
