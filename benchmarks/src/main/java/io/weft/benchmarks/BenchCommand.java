@@ -49,6 +49,7 @@ final class BenchCommand implements Callable<Integer> {
           "probe-dense",
           "probe-sparse",
           "probe-text",
+          "tiny",
           ApiScores.WORKLOAD,
           MemoryScores.WORKLOAD);
 

@@ -26,6 +26,7 @@ final class Scoreboard {
   private final Map<String, Map<String, Set<Contender>>> answers = new LinkedHashMap<>();
 
   void add(Contender contender, Outcome outcome) {
+    add(Phase.COLD, "start-up", contender, outcome.startUpSeconds());
     add(Phase.COLD, outcome.workload(), contender, outcome.coldSeconds());
     outcome
         .warmSeconds()

@@ -6,7 +6,12 @@ import java.util.Set;
 /**
  * What one application found for one workload.
  *
+ * @param startUpSeconds from the application's first line until every executor had run a task
  * @param answers the distinct digests of its runs
  */
 public record Outcome(
-    String workload, double coldSeconds, List<Double> warmSeconds, Set<String> answers) {}
+    String workload,
+    double startUpSeconds,
+    double coldSeconds,
+    List<Double> warmSeconds,
+    Set<String> answers) {}

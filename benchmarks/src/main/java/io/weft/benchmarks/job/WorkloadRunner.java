@@ -12,6 +12,7 @@ import java.util.List;
 import java.util.Locale;
 import java.util.Set;
 import java.util.concurrent.TimeoutException;
+import org.apache.spark.SparkContext;
 import org.apache.spark.api.java.JavaSparkContext;
 import org.apache.spark.sql.SparkSession;
 
@@ -27,20 +28,22 @@ public final class WorkloadRunner {
     ObjectMapper json = new ObjectMapper();
     Plan plan = json.readValue(new File(args[0]), Plan.class);
     List<Outcome> outcomes = new ArrayList<>();
+    long start = System.nanoTime();
     try (SparkSession spark = SparkSession.builder().getOrCreate()) {
+      awaitBothCores(spark);
+      double startUp = (System.nanoTime() - start) / 1e9;
       if (plan.workloads().stream().anyMatch(Workloads::needsTables)) {
         TpchData.createViews(spark, Path.of(plan.tables()));
       }
-      awaitBothExecutors(spark);
       Workloads workloads = new Workloads(spark, plan.scale());
       for (String name : plan.workloads()) {
-        outcomes.add(measure(name, workloads.create(name, plan.withoutShuffle()), plan));
+        outcomes.add(measure(name, workloads.create(name, plan.withoutShuffle()), plan, startUp));
       }
     }
     json.writeValue(new File(args[1]), outcomes);
   }
 
-  private static Outcome measure(String name, Workload workload, Plan plan)
+  private static Outcome measure(String name, Workload workload, Plan plan, double startUp)
       throws InterruptedException {
     Set<String> answers = new HashSet<>();
     double cold = time(workload, answers);
@@ -60,7 +63,7 @@ public final class WorkloadRunner {
         new StringBuilder(String.format(Locale.ROOT, "%s: cold %.2f s", name, cold));
     warm.forEach(seconds -> line.append(String.format(Locale.ROOT, ", warm %.2f s", seconds)));
     Progress.show(line.toString());
-    return new Outcome(name, cold, warm, answers);
+    return new Outcome(name, startUp, cold, warm, answers);
   }
 
   private static double time(Workload workload, Set<String> answers) throws InterruptedException {
@@ -72,18 +75,20 @@ public final class WorkloadRunner {
     return (System.nanoTime() - start) / 1e9;
   }
 
-  private static void awaitBothExecutors(SparkSession spark)
+  private static void awaitBothCores(SparkSession spark)
       throws InterruptedException, TimeoutException {
     long deadline = System.nanoTime() + EXECUTOR_WAIT.toNanos();
-    // The driver is listed too.
-    while (spark.sparkContext().statusTracker().getExecutorInfos().length < 3) {
+    SparkContext context = spark.sparkContext();
+    while (context.maxNumConcurrentTasks(context.resourceProfileManager().defaultResourceProfile())
+        < 2) {
       if (System.nanoTime() - deadline > 0) {
-        throw new TimeoutException("two executors did not start within " + EXECUTOR_WAIT);
+        throw new TimeoutException(
+            "executors with two cores in all did not start within " + EXECUTOR_WAIT);
       }
       Thread.sleep(50);
     }
     // An executor registers before its plugins have started; it takes a task only afterwards.
-    JavaSparkContext.fromSparkContext(spark.sparkContext())
+    JavaSparkContext.fromSparkContext(context)
         .parallelize(List.of(0, 1), 2)
         .rdd()
         .barrier()

@@ -27,17 +27,20 @@ import org.apache.spark.broadcast.Broadcast;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
+import org.apache.spark.sql.execution.SparkPlan;
 import scala.Tuple2;
+import scala.jdk.javaapi.CollectionConverters;
 
 /** The workloads, by name. Sizes are for scale 1. */
 public final class Workloads {
   public static final String NAMES =
-      "narrow-N, wide-N, summed-N, shared-N, merge-join, rdd-pairs, broadcast-256M, broadcast-join, probe-dense, probe-sparse, probe-text, tpch, tpch-q1 to tpch-q22";
+      "narrow-N, wide-N, summed-N, shared-N, merge-join, rdd-pairs, broadcast-256M, broadcast-join, probe-dense, probe-sparse, probe-text, tiny, tpch, tpch-q1 to tpch-q22";
 
   private static final Pattern REPARTITION =
       Pattern.compile("(narrow|wide|summed|shared)-([1-9]\\d{0,5})");
   private static final Pattern OTHERS =
-      Pattern.compile("merge-join|rdd-pairs|broadcast-(256M|join)|tpch(-q([1-9]|1\\d|2[0-2]))?");
+      Pattern.compile(
+          "merge-join|rdd-pairs|tiny|broadcast-(256M|join)|tpch(-q([1-9]|1\\d|2[0-2]))?");
   private static final int MAP_TASKS = 8;
 
   private static final String[] SUMS = {
@@ -58,6 +61,11 @@ public final class Workloads {
       FROM lineitem JOIN partsupp ON l_partkey = ps_partkey AND l_suppkey = ps_suppkey
       WHERE l_shipdate < DATE '1993-01-01'""";
 
+  private static final String TINY =
+      """
+      SELECT a.id %% 7 + %d, count(*) FROM range(1000) a JOIN range(100) b ON a.id = b.id
+      GROUP BY 1""";
+
   private final SparkSession spark;
   private final JavaSparkContext context;
   private final double scale;
@@ -74,9 +82,9 @@ public final class Workloads {
         || name.matches(Probes.NAMES);
   }
 
-  /** Whether the workload still makes sense with its shuffle left out. */
+  /** Whether the workload still makes sense with its shuffles and broadcasts left out. */
   public static boolean hasFloor(String name) {
-    return name.matches("(narrow|wide|summed|shared)-.*|merge-join|rdd-pairs");
+    return !name.matches(Probes.NAMES) && !name.equals("tiny");
   }
 
   public static boolean needsWeft(String name) {
@@ -84,7 +92,7 @@ public final class Workloads {
   }
 
   public static boolean needsTables(String name) {
-    return !name.matches("narrow-.*|probe-.*|rdd-pairs|broadcast-256M");
+    return !name.matches("narrow-.*|probe-.*|tiny|rdd-pairs|broadcast-256M");
   }
 
   Workload create(String name, boolean withoutShuffle) {
@@ -106,13 +114,19 @@ public final class Workloads {
       return Probes.create(spark, name, scale);
     }
     return switch (name) {
-      case "merge-join" -> withoutShuffle ? scansOfMergeJoin() : queries(List.of(MERGE_JOIN));
-      case "broadcast-join" -> queries(List.of(BROADCAST_JOIN));
       case "rdd-pairs" -> rddPairs(withoutShuffle);
-      case "broadcast-256M" -> broadcastArray();
-      case "tpch" ->
-          queries(IntStream.rangeClosed(1, 22).mapToObj(n -> tpchQuery("q" + n)).toList());
-      default -> queries(List.of(tpchQuery(name.substring("tpch-".length()))));
+      case "broadcast-256M" -> withoutShuffle ? residentArray() : broadcastArray();
+      default -> withoutShuffle ? scans(queryTexts(name)) : queries(queryTexts(name));
+    };
+  }
+
+  private static List<String> queryTexts(String name) {
+    return switch (name) {
+      case "merge-join" -> List.of(MERGE_JOIN);
+      case "broadcast-join" -> List.of(BROADCAST_JOIN);
+      case "tiny" -> IntStream.range(0, 10).mapToObj(TINY::formatted).toList();
+      case "tpch" -> IntStream.rangeClosed(1, 22).mapToObj(n -> tpchQuery("q" + n)).toList();
+      default -> List.of(tpchQuery(name.substring("tpch-".length())));
     };
   }
 
@@ -150,10 +164,18 @@ public final class Workloads {
             texts.stream().map(text -> digest(spark.sql(text))).collect(Collectors.joining(" ")));
   }
 
-  private Workload scansOfMergeJoin() {
-    return discard(
-        spark.sql(
-            "SELECT l_orderkey, l_extendedprice, '' FROM lineitem UNION ALL SELECT o_orderkey, NULL, o_orderpriority FROM orders"));
+  /** Reads the columns that each query reads, and does nothing with them. */
+  private Workload scans(List<String> texts) {
+    return () -> {
+      for (String text : texts) {
+        for (SparkPlan leaf :
+            CollectionConverters.asJava(
+                spark.sql(text).queryExecution().sparkPlan().collectLeaves())) {
+          leaf.executeColumnar().count();
+        }
+      }
+      return Optional.empty();
+    };
   }
 
   private Workload rddPairs(boolean withoutShuffle) {
@@ -198,21 +220,36 @@ public final class Workloads {
         .iterator();
   }
 
-  private Workload broadcastArray() {
+  private static long[] arrayOfScale(double scale) {
     long[] values = new long[(int) Math.max(1, (32 << 20) * scale)];
     Arrays.setAll(values, i -> i * 0x9E3779B97F4A7C15L);
-    return () -> broadcastAndSum(values);
+    return values;
   }
 
-  private Optional<String> broadcastAndSum(long[] values) {
-    Broadcast<long[]> broadcast = context.broadcast(values);
-    long sum =
-        context
-            .parallelize(List.of(0, 1, 2, 3), 4)
-            .map(task -> Arrays.stream(broadcast.value()).sum())
-            .reduce(Long::sum);
-    broadcast.destroy(/* blocking= */ true);
-    return Optional.of(Long.toString(sum));
+  private Workload broadcastArray() {
+    long[] values = arrayOfScale(scale);
+    return () -> {
+      Broadcast<long[]> broadcast = context.broadcast(values);
+      long sum = sumInFourTasks(broadcast);
+      broadcast.destroy(/* blocking= */ true);
+      return Optional.of(Long.toString(sum));
+    };
+  }
+
+  /** After its first run, the executors hold the array already. */
+  private Workload residentArray() {
+    Broadcast<long[]> broadcast = context.broadcast(arrayOfScale(scale));
+    return () -> {
+      sumInFourTasks(broadcast);
+      return Optional.empty();
+    };
+  }
+
+  private long sumInFourTasks(Broadcast<long[]> broadcast) {
+    return context
+        .parallelize(List.of(0, 1, 2, 3), 4)
+        .map(task -> Arrays.stream(broadcast.value()).sum())
+        .reduce(Long::sum);
   }
 
   /** The build takes the texts from Spark's {@code spark-sql} tests jar. */

@@ -12,18 +12,22 @@ import org.apache.spark.sql.catalyst.plans.physical.Partitioning;
 import org.apache.spark.sql.catalyst.plans.physical.SinglePartition$;
 import org.apache.spark.sql.types.DataTypes;
 import org.apache.spark.sql.types.StringType;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Finds a row's partition by Spark's own hash. It takes the remainder itself, because Spark's code
  * for that branches on the hash's sign, which no processor can predict.
  */
 final class Router {
-  private final UnsafeProjection hash;
+  private final Expression hash;
   private final int partitions;
+
+  /** Made on first use: generating it costs a short task more than its rows do. */
+  private @Nullable UnsafeProjection projection;
 
   /** {@code hash} is bound to the row. */
   Router(Expression hash, int partitions) {
-    this.hash = UnsafeProjection.create(hash);
+    this.hash = hash;
     this.partitions = partitions;
   }
 
@@ -61,7 +65,13 @@ final class Router {
   }
 
   int partitionOf(InternalRow row) {
-    return partitionOf(hash.apply(row).getInt(0));
+    if (partitions == 1 && hash instanceof Literal) {
+      return 0;
+    }
+    if (projection == null) {
+      projection = UnsafeProjection.create(hash);
+    }
+    return partitionOf(projection.apply(row).getInt(0));
   }
 
   int partitionOf(int rowHash) {
