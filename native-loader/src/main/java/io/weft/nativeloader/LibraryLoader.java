@@ -10,9 +10,14 @@ import java.nio.file.Path;
 import java.util.List;
 import java.util.Set;
 import java.util.TreeSet;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.stream.Collectors;
 
 /** Finds a native library and binds it to a JNA interface. */
 public final class LibraryLoader {
+  /** JNA unloads a library that is garbage collected, though its threads may still run. */
+  private static final Set<NativeLibrary> LOADED = ConcurrentHashMap.newKeySet();
+
   private final List<Path> searchPath;
 
   /** The folders of {@code searchPath} are tried in order, and then the system's. */
@@ -28,21 +33,43 @@ public final class LibraryLoader {
     String location = locate(fileName);
     try {
       T binding = Native.load(location, api);
-      List<String> missing = missingSymbols(binding, api);
+      NativeLibrary library =
+          ((Library.Handler) java.lang.reflect.Proxy.getInvocationHandler(binding))
+              .getNativeLibrary();
+      LOADED.add(library);
+      List<String> missing = missingSymbols(library, api);
       if (!missing.isEmpty()) {
         throw new NativeLibraryException(location + " lacks the symbols " + missing, null);
       }
       return binding;
     } catch (LinkageError e) {
       // Also reached when JNA cannot load its own stub, as from a noexec temporary folder.
-      throw new NativeLibraryException(
-          "cannot load %s (searched %s, then the system's paths): %s"
-              .formatted(location, searchPath, e.getMessage()),
-          e);
+      throw cannotLoad(location, e);
     }
   }
 
-  private String locate(String fileName) {
+  /** Loads {@code fileName} if it is on the search path, for a library that needs it. */
+  public void preload(String fileName) throws NativeLibraryException {
+    try {
+      if (isOnSearchPath(fileName)) {
+        LOADED.add(NativeLibrary.getInstance(locate(fileName)));
+      }
+    } catch (LinkageError e) {
+      throw cannotLoad(locate(fileName), e);
+    }
+  }
+
+  /** The first of these names that the search path has, or else the system; or else the first. */
+  public String choose(List<String> fileNames) {
+    return fileNames.stream()
+        .filter(this::isOnSearchPath)
+        .findFirst()
+        .or(() -> fileNames.stream().filter(LibraryLoader::systemHas).findFirst())
+        .orElse(fileNames.get(0));
+  }
+
+  /** The file on the search path, or else the bare name. */
+  public String locate(String fileName) {
     for (Path folder : searchPath) {
       Path candidate = folder.resolve(fileName);
       if (Files.isRegularFile(candidate)) {
@@ -52,10 +79,30 @@ public final class LibraryLoader {
     return fileName;
   }
 
-  private static List<String> missingSymbols(Library binding, Class<?> api) {
-    NativeLibrary library =
-        ((Library.Handler) java.lang.reflect.Proxy.getInvocationHandler(binding))
-            .getNativeLibrary();
+  private boolean isOnSearchPath(String fileName) {
+    return !locate(fileName).equals(fileName);
+  }
+
+  private static boolean systemHas(String fileName) {
+    try {
+      LOADED.add(NativeLibrary.getInstance(fileName));
+      return true;
+    } catch (LinkageError e) {
+      return false;
+    }
+  }
+
+  private NativeLibraryException cannotLoad(String location, LinkageError cause) {
+    // JNA goes on to list every place that it tried.
+    String reason =
+        String.valueOf(cause.getMessage()).lines().limit(2).collect(Collectors.joining(" "));
+    return new NativeLibraryException(
+        "cannot load %s (searched %s, then the system's paths): %s"
+            .formatted(location, searchPath, reason),
+        cause);
+  }
+
+  private static List<String> missingSymbols(NativeLibrary library, Class<?> api) {
     Set<String> missing = new TreeSet<>();
     for (Method method : api.getMethods()) {
       if (Modifier.isAbstract(method.getModifiers())) {

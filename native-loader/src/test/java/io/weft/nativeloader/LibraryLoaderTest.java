@@ -52,6 +52,15 @@ class LibraryLoaderTest {
   }
 
   @Test
+  void choosesTheFirstNameOnTheSearchPathAndThenInTheSystem(@TempDir Path folder) throws Exception {
+    List<String> names = List.of("libnone.so", "libm.so.6", "libolder.so");
+    LibraryLoader loader = new LibraryLoader(List.of(folder));
+    assertThat(loader.choose(names)).isEqualTo("libm.so.6");
+    Files.createFile(folder.resolve("libolder.so"));
+    assertThat(loader.choose(names)).isEqualTo("libolder.so");
+  }
+
+  @Test
   void namesEveryMissingSymbolBeforeAnyCall() {
     assertThatThrownBy(() -> systemOnly.load("libm.so.6", FromTheFuture.class))
         .isInstanceOf(NativeLibraryException.class)

@@ -1,0 +1,2 @@
+/** Internal: the DMA engine of NVIDIA's network cards. */
+package io.weft.nativeloader.doca;
