@@ -23,6 +23,7 @@
     <module>spark-plugin/versions/parent</module>
     <module>spark-plugin</module>
     <module>spark-plugin/versions/3.5</module>
+    <module>doctor</module>
     <module>benchmarks</module>
     <module>examples</module>
   </modules>
@@ -80,6 +81,19 @@
         <artifactId>spark-sql_${scala.series}</artifactId>
         <version>${spark.version}</version>
         <scope>provided</scope>
+      </dependency>
+      <dependency>
+        <groupId>info.picocli</groupId>
+        <artifactId>picocli</artifactId>
+        <version>4.7.7</version>
+      </dependency>
+      <!-- The stand-ins for native libraries. -->
+      <dependency>
+        <groupId>io.weft</groupId>
+        <artifactId>weft-native-loader</artifactId>
+        <version>${project.version}</version>
+        <type>test-jar</type>
+        <scope>test</scope>
       </dependency>
       <!-- The rest of Arrow is Spark's own, since jobs hand its classes to Weft. -->
       <dependency>

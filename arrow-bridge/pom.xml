@@ -39,6 +39,11 @@
       <type>test-jar</type>
       <scope>test</scope>
     </dependency>
+    <dependency>
+      <groupId>io.weft</groupId>
+      <artifactId>weft-native-loader</artifactId>
+      <type>test-jar</type>
+    </dependency>
   </dependencies>
 
   <build>

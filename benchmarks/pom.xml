@@ -23,7 +23,6 @@
     <dependency>
       <groupId>info.picocli</groupId>
       <artifactId>picocli</artifactId>
-      <version>4.7.7</version>
     </dependency>
     <!-- Jobs get Weft by flag alone. -->
     <dependency>
@@ -31,6 +30,11 @@
       <artifactId>weft-spark-4.1_2.13</artifactId>
       <version>${project.version}</version>
       <scope>provided</scope>
+    </dependency>
+    <dependency>
+      <groupId>io.weft</groupId>
+      <artifactId>weft-native-loader</artifactId>
+      <type>test-jar</type>
     </dependency>
   </dependencies>
 

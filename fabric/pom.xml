@@ -16,6 +16,11 @@
       <artifactId>weft-native-loader</artifactId>
       <version>${project.version}</version>
     </dependency>
+    <dependency>
+      <groupId>io.weft</groupId>
+      <artifactId>weft-native-loader</artifactId>
+      <type>test-jar</type>
+    </dependency>
   </dependencies>
 
   <build>

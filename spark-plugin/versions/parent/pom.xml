@@ -37,10 +37,20 @@
       <type>test-jar</type>
       <scope>test</scope>
     </dependency>
+    <dependency>
+      <groupId>io.weft</groupId>
+      <artifactId>weft-native-loader</artifactId>
+      <type>test-jar</type>
+    </dependency>
   </dependencies>
 
   <build>
     <sourceDirectory>${weft.plugin.sources}/main/java</sourceDirectory>
+    <resources>
+      <resource>
+        <directory>${weft.plugin.sources}/main/resources</directory>
+      </resource>
+    </resources>
     <testSourceDirectory>${weft.plugin.sources}/test/java</testSourceDirectory>
     <testResources>
       <testResource>

@@ -38,6 +38,7 @@ public final class SharedBatch implements Serializable {
   private final long sequence;
   private final int rowCount;
   private final long sizeInBytes;
+  private final boolean onDevice;
 
   private SharedBatch(BatchId id) {
     this.owner = id.object().owner().name();
@@ -45,6 +46,7 @@ public final class SharedBatch implements Serializable {
     this.sequence = id.object().sequence();
     this.rowCount = id.rowCount();
     this.sizeInBytes = id.sizeInBytes();
+    this.onDevice = id.onDevice();
   }
 
   /**
@@ -73,6 +75,11 @@ public final class SharedBatch implements Serializable {
     return sizeInBytes;
   }
 
+  /** Whether it was shared from a {@link DeviceBatch}, so that the host cannot open it. */
+  public boolean isOnDevice() {
+    return onDevice;
+  }
+
   /** The id of the executor that holds the batch, or {@code driver}. */
   public String executorId() {
     return owner;
@@ -93,9 +100,30 @@ public final class SharedBatch implements Serializable {
    *
    * @throws BatchUnavailableException if the batch was released or lost
    * @throws org.apache.arrow.memory.OutOfMemoryException if the allocator has no room for it
+   * @throws IllegalStateException if it lies in device memory
    */
   public VectorSchemaRoot open(BufferAllocator allocator) {
+    requireOnHost();
+    return copyToHost(allocator);
+  }
+
+  /**
+   * As {@link #open(BufferAllocator)}, also for a batch in device memory. This process needs no
+   * GPU.
+   */
+  public VectorSchemaRoot copyToHost(BufferAllocator allocator) {
     return read(batches -> batches.open(id(), allocator, Columns.ALL));
+  }
+
+  /**
+   * Opens the batch on this process's GPU: in place if it lies on that one, and otherwise as a copy
+   * that all of this process's tasks use. From another GPU of the host, that is copied device to
+   * device. Kernels must not write to it. The caller closes it, or else the end of its task does.
+   *
+   * @throws BatchUnavailableException if the batch was released or lost
+   */
+  public DeviceBatch openOnDevice() {
+    return new DeviceBatch(read(batches -> batches.onDevice().open(id())));
   }
 
   /** As {@link #openColumns(BufferAllocator, String...)}, with Weft's allocator. */
@@ -109,6 +137,7 @@ public final class SharedBatch implements Serializable {
    * @throws IllegalArgumentException unless each name is that of exactly one column
    */
   public VectorSchemaRoot openColumns(BufferAllocator allocator, String... names) {
+    requireOnHost();
     return read(batches -> batches.open(id(), allocator, Columns.named(List.of(names))));
   }
 
@@ -162,7 +191,16 @@ public final class SharedBatch implements Serializable {
   }
 
   private BatchId id() {
-    return new BatchId(new ObjectId(new Rank(owner), catalog, sequence), rowCount, sizeInBytes);
+    return new BatchId(
+        new ObjectId(new Rank(owner), catalog, sequence), rowCount, sizeInBytes, onDevice);
+  }
+
+  private void requireOnHost() {
+    if (onDevice) {
+      throw new IllegalStateException(
+          this
+              + " lies in device memory, which the host cannot read; use openOnDevice or copyToHost");
+    }
   }
 
   private <T> T read(Function<Batches, T> opener) {

@@ -4,12 +4,15 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import io.weft.benchmarks.job.Plan;
+import io.weft.nativeloader.testing.StandIn;
+import java.nio.file.Path;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
@@ -83,6 +86,23 @@ class TpchIT {
     assertThat(report.at("/shuffle/spilledBytes").asLong()).isPositive();
     assertThat(report.at("/readBytes/disk").asLong()).isPositive();
     assertThat(report.at("/heap/peakBytes").asLong()).isLessThanOrEqualTo(heapSize << 20);
+  }
+
+  @Test
+  void inTheMemoryOfAStandInGpu(@TempDir Path folder) throws Exception {
+    JsonNode report =
+        reportOfSameAnswers(
+            Map.of(
+                "spark.weft.memory",
+                "device",
+                "spark.weft.device.size",
+                "2g",
+                "spark.weft.library.path",
+                StandIn.gpu("cuda", folder).folder()));
+    assertThat(report.at("/readBytes/cuda").asLong()).isPositive();
+    assertThat(report.at("/readBytes/shm").asLong() + report.at("/readBytes/spark").asLong())
+        .isZero();
+    assertThat(report.at("/fallbacks")).isEmpty();
   }
 
   @Test

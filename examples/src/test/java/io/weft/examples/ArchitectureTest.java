@@ -12,7 +12,7 @@ import org.junit.jupiter.api.Test;
 class ArchitectureTest {
   /** Each module may know only those after it. */
   private static final List<String> MODULES =
-      List.of("examples", "benchmarks", "spark", "arrow", "fabric", "nativeloader");
+      List.of("examples", "benchmarks", "doctor", "spark", "arrow", "fabric", "nativeloader");
 
   private static final JavaClasses CLASSES =
       new ClassFileImporter()
@@ -42,6 +42,7 @@ class ArchitectureTest {
 
   @Test
   void eachLibraryStaysInItsModules() {
+    forbid("io.weft.doctor..", "io.weft.spark..", "io.weft.arrow..", "org.apache..", "scala..");
     forbid("io.weft.arrow..", "org.apache.spark..", "scala..");
     forbid("io.weft.fabric..", "org.apache..", "scala..", "com.sun.jna..");
     forbid("io.weft.nativeloader..", "org.apache..", "scala..");

@@ -4,11 +4,13 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
+import io.weft.nativeloader.testing.StandIn;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -82,6 +84,27 @@ class SubmitIT {
     JsonNode report = new ObjectMapper().readTree(folder.resolve("report.json").toFile());
     assertThat(report.at("/heap/peakBytes").asLong()).isPositive();
     assertThat(report.at("/fallbacks")).isEmpty();
+  }
+
+  @Test
+  void theGpuExampleRunsOnTheStandInAndSaysSoWhereThereIsNoGpu() throws Exception {
+    StandIn standIn = StandIn.gpu("cuda", folder.resolve("libraries"));
+    Map<String, String> answers =
+        Map.of("cuda,shm,spark", "add up to 2400000", "shm,spark", "Not every executor has a GPU");
+    for (String transports : answers.keySet()) {
+      assertThat(
+              weft(
+                  0,
+                  "submit",
+                  "--master=local[2]",
+                  "--driver-java-options=-XX:TieredStopAtLevel=1",
+                  "--conf=spark.ui.enabled=false",
+                  "--conf=spark.weft.transports=" + transports,
+                  "--conf=spark.weft.library.path=" + standIn.folder(),
+                  "--class=" + GpuAllToAll.class.getName(),
+                  System.getProperty("weft.module.jar")))
+          .contains(answers.get(transports));
+    }
   }
 
   @Test

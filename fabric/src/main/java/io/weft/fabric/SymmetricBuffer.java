@@ -65,6 +65,34 @@ public interface SymmetricBuffer extends AutoCloseable {
   /** Starts a get. {@code target} must be left alone until it is complete, even if cancelled. */
   CompletableFuture<Void> getAsync(int member, long offset, ByteBuffer target);
 
+  /**
+   * Puts all of {@code source}: device to device if the member's copy is on a device that this one
+   * reaches, and otherwise through the host.
+   */
+  default void putFromDevice(int member, long offset, DeviceBuffer source) {
+    throw new UnsupportedOperationException();
+  }
+
+  /** Fills all of {@code target}, by the same way as {@link #putFromDevice}. */
+  default void getToDevice(int member, long offset, DeviceBuffer target) {
+    throw new UnsupportedOperationException();
+  }
+
+  /** Starts a {@link #putFromDevice}. One through the host is complete when this returns. */
+  default CompletableFuture<Void> putFromDeviceAsync(int member, long offset, DeviceBuffer source) {
+    throw new UnsupportedOperationException();
+  }
+
+  /** Starts a {@link #getToDevice}. One through the host is complete when this returns. */
+  default CompletableFuture<Void> getToDeviceAsync(int member, long offset, DeviceBuffer target) {
+    throw new UnsupportedOperationException();
+  }
+
+  /** This member's own copy, if it is in device memory. It ends with this buffer. */
+  default Optional<DeviceBuffer> onDevice() {
+    return Optional.empty();
+  }
+
   /** Puts one value, at any offset, and not atomically. */
   void putInt(int member, long offset, int value);
 

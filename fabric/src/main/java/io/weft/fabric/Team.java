@@ -11,11 +11,11 @@ import org.jspecify.annotations.Nullable;
  *
  * <h2>Collectives</h2>
  *
- * {@link #allocate}, {@link #register}, {@link #barrier}, {@link #sync}, {@link #allGather} and
- * {@link #broadcast} are <em>collective</em>: every member calls them in the same order, from one
- * thread at a time. If a member dies, leaves, calls another collective or does not come within the
- * team's time-out, they throw a {@link TeamException} that names it, and so does every later one.
- * All other methods are thread-safe and need no other member to take part.
+ * {@link #allocate}, {@link #register}, their kin for the device, {@link #barrier}, {@link #sync},
+ * {@link #allGather} and {@link #broadcast} are <em>collective</em>: every member calls them in the
+ * same order, from one thread at a time. If a member dies, leaves, calls another collective or does
+ * not come within the team's time-out, they throw a {@link TeamException} that names it, and so
+ * does every later one. All other methods are thread-safe and need no other member to take part.
  *
  * <h2>Memory ordering</h2>
  *
@@ -67,6 +67,21 @@ public interface Team extends AutoCloseable {
    */
   SymmetricBuffer register(ByteBuffer memory);
 
+  /**
+   * Collective: as {@link #allocate}, on each member's {@link Device}. The buffer has no signals,
+   * atomic operations or direct views; keep those in another.
+   *
+   * @throws TeamException on every member, also if one has no GPU
+   */
+  default SymmetricBuffer allocateOnDevice(long size) {
+    throw new UnsupportedOperationException();
+  }
+
+  /** Collective: as {@link #register}, for a buffer like that of {@link #allocateOnDevice}. */
+  default SymmetricBuffer registerOnDevice(DeviceBuffer memory) {
+    throw new UnsupportedOperationException();
+  }
+
   /** Collective: completes the work of all contexts and streams, then waits for everyone. */
   void barrier();
 
@@ -93,7 +108,10 @@ public interface Team extends AutoCloseable {
   /** The next of the team's streams, which are handed out in turn and end with the team. */
   TransferStream nextStream();
 
-  /** Borrows a direct buffer from the team's pool. The caller closes it. */
+  /**
+   * Borrows a direct buffer from a pool, page-locked, up to 64 MiB in all, once this process uses
+   * its GPU. The caller closes it.
+   */
   StagingBuffer borrowStaging(int size);
 
   /** How this member reaches {@code member}. */

@@ -19,6 +19,27 @@ public interface TransferStream {
   /** Queues {@link SymmetricBuffer#get(int, long, ByteBuffer)}. */
   CompletableFuture<Void> get(SymmetricBuffer buffer, int member, long offset, ByteBuffer target);
 
+  /** Queues {@link SymmetricBuffer#putFromDevice}. */
+  default CompletableFuture<Void> putFromDevice(
+      SymmetricBuffer buffer, int member, long offset, DeviceBuffer source) {
+    throw new UnsupportedOperationException();
+  }
+
+  /** Queues {@link SymmetricBuffer#getToDevice}. */
+  default CompletableFuture<Void> getToDevice(
+      SymmetricBuffer buffer, int member, long offset, DeviceBuffer target) {
+    throw new UnsupportedOperationException();
+  }
+
+  /**
+   * Queues a wait for the work, such as kernels, that is on a {@code CUstream} or {@code
+   * hipStream_t} of this process's {@link Device} now. A put or a barrier that follows is so
+   * ordered after that work.
+   */
+  default CompletableFuture<Void> after(long deviceStream) {
+    throw new UnsupportedOperationException();
+  }
+
   /** Queues a local copy of {@code source}'s remaining bytes. Neither position moves. */
   CompletableFuture<Void> copy(ByteBuffer source, ByteBuffer target);
 

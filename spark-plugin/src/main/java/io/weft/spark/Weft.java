@@ -2,10 +2,13 @@ package io.weft.spark;
 
 import static java.util.Objects.requireNonNull;
 
+import io.weft.arrow.DeviceBatch;
 import io.weft.arrow.SharedBatch;
 import io.weft.arrow.share.Batches;
+import io.weft.fabric.Device;
 import io.weft.fabric.Team;
 import io.weft.spark.batches.BatchExchange;
+import io.weft.spark.batches.DeviceExchange;
 import io.weft.spark.plugin.WeftRuntime;
 import io.weft.spark.table.Tables;
 import io.weft.spark.task.BarrierStages;
@@ -13,6 +16,7 @@ import java.time.Duration;
 import java.util.Collections;
 import java.util.Iterator;
 import java.util.List;
+import java.util.Optional;
 import org.apache.arrow.memory.BufferAllocator;
 import org.apache.arrow.vector.VectorSchemaRoot;
 import org.apache.arrow.vector.dictionary.DictionaryProvider;
@@ -113,6 +117,35 @@ public final class Weft {
       RDD<Tuple2<K, VectorSchemaRoot>> batches, int partitions) {
     WeftRuntime.require();
     return BatchExchange.of(batches, partitions);
+  }
+
+  /**
+   * {@link #exchange(JavaPairRDD, int)} for batches on the GPU. They stay on their map task's
+   * device until the shuffle is removed, and go from there device to device. Those that would take
+   * more than half of its heap go through the host. Kernels must not write to a batch that arrives.
+   */
+  public static JavaRDD<DeviceBatch> exchangeOnDevice(
+      JavaPairRDD<Integer, DeviceBatch> batches, int partitions) {
+    return exchangeOnDevice(batches.rdd(), partitions).toJavaRDD();
+  }
+
+  /**
+   * {@link #exchangeOnDevice(JavaPairRDD, int)} for Scala.
+   *
+   * @param <K> {@code Int}
+   */
+  public static <K> RDD<DeviceBatch> exchangeOnDevice(
+      RDD<Tuple2<K, DeviceBatch>> batches, int partitions) {
+    WeftRuntime.require();
+    return DeviceExchange.of(batches, partitions);
+  }
+
+  /**
+   * This process's GPU, whose context and heap the first call makes. Empty unless the {@code cuda}
+   * or {@code hip} transport works here.
+   */
+  public static Optional<Device> device() {
+    return WeftRuntime.require().fabric().gpu().map(Device.class::cast);
   }
 
   /** As {@link #team(Duration)}, with the time-out {@code spark.weft.team.timeout}. */

@@ -73,7 +73,7 @@ public final class WeftShuffleManager extends SortShuffleManager {
 
   @Override
   public boolean unregisterShuffle(int shuffleId) {
-    WeftRuntime.current().ifPresent(runtime -> runtime.shuffles().remove(shuffleId));
+    WeftRuntime.current().ifPresent(runtime -> runtime.removeShuffle(shuffleId));
     return super.unregisterShuffle(shuffleId);
   }
 

@@ -3,12 +3,12 @@ package io.weft.spark;
 import static org.apache.spark.sql.functions.col;
 import static org.assertj.core.api.Assertions.assertThat;
 
+import io.weft.nativeloader.testing.Requirements;
 import io.weft.spark.report.Report;
 import io.weft.spark.testing.Cluster;
 import io.weft.spark.testing.DriverLog;
 import io.weft.spark.testing.Gate;
 import io.weft.spark.testing.Payloads;
-import io.weft.spark.testing.Requirements;
 import io.weft.spark.testing.Traffic;
 import java.io.IOException;
 import java.nio.file.Path;

@@ -14,6 +14,7 @@ import org.apache.arrow.memory.BufferAllocator;
 import org.apache.arrow.vector.FieldVector;
 import org.apache.arrow.vector.VectorLoader;
 import org.apache.arrow.vector.VectorSchemaRoot;
+import org.apache.arrow.vector.ipc.message.ArrowFieldNode;
 import org.apache.arrow.vector.ipc.message.ArrowRecordBatch;
 import org.apache.arrow.vector.ipc.message.MessageSerializer;
 import org.apache.arrow.vector.types.pojo.ArrowType;
@@ -40,7 +41,7 @@ public final class BatchLayout {
   private final int[] firstBuffers;
 
   /** Each dictionary's field is wrapped in one that holds only its encoding. */
-  BatchLayout(
+  public BatchLayout(
       int rowCount, Schema schema, List<Field> dictionaryFields, List<ColumnLayout> columns) {
     this.rowCount = rowCount;
     this.schema = schema;
@@ -82,6 +83,10 @@ public final class BatchLayout {
 
   public Schema schema() {
     return schema;
+  }
+
+  public List<ArrowFieldNode> nodes() {
+    return columns.stream().flatMap(column -> column.nodes().stream()).toList();
   }
 
   public List<Long> bufferLengths() {

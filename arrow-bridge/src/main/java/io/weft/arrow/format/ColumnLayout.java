@@ -14,7 +14,7 @@ import org.apache.arrow.vector.ipc.message.ArrowRecordBatch;
  *
  * @param variadicCounts how many data buffers each view-typed vector in it has
  */
-record ColumnLayout(
+public record ColumnLayout(
     List<ArrowFieldNode> nodes, List<Long> bufferLengths, List<Long> variadicCounts) {
   int valueCount() {
     return nodes.get(0).getLength();

@@ -24,9 +24,17 @@ public final class UnloadedBatch implements AutoCloseable {
   private final List<ArrowBuf> buffers = new ArrayList<>();
   private final int ownBufferCount;
   private final BatchLayout layout;
+  private final boolean countNulls;
 
   /** Without {@code dictionaries}, encoded columns are only their indexes. */
   public UnloadedBatch(VectorSchemaRoot root, @Nullable DictionaryProvider dictionaries) {
+    // Counting nulls would read every validity bit, and Arrow's loader does not need the count.
+    this(root, dictionaries, /* countNulls= */ false);
+  }
+
+  public UnloadedBatch(
+      VectorSchemaRoot root, @Nullable DictionaryProvider dictionaries, boolean countNulls) {
+    this.countNulls = countNulls;
     try {
       List<Field> fields = new ArrayList<>();
       for (int i = 0; i < root.getFieldVectors().size(); i++) {
@@ -76,10 +84,9 @@ public final class UnloadedBatch implements AutoCloseable {
   private void unload(Field field, FieldVector vector) {
     VectorSchemaRoot column =
         new VectorSchemaRoot(List.of(field), List.of(vector), vector.getValueCount());
-    // Counting nulls would read every validity bit, and the loader does not need the count.
+
     ArrowRecordBatch part =
-        new VectorUnloader(column, /* includeNullCount= */ false, /* alignBuffers= */ true)
-            .getRecordBatch();
+        new VectorUnloader(column, countNulls, /* alignBuffers= */ true).getRecordBatch();
     parts.add(part);
     buffers.addAll(part.getBuffers());
     columns.add(

@@ -11,10 +11,10 @@ import java.util.zip.CRC32C;
  * What a handle knows of its batch. As a descriptor:
  *
  * <pre>
- * | magic and version: 4 | rows: 4 | size: 8 | object id | zeros | CRC-32C of all that: 4 |
+ * | magic and version: 4 | rows: 4 | size: 8 | object id | on a device: 1 | zeros | CRC-32C of all that: 4 |
  * </pre>
  */
-public record BatchId(ObjectId object, int rowCount, long sizeInBytes) {
+public record BatchId(ObjectId object, int rowCount, long sizeInBytes, boolean onDevice) {
   public static final int DESCRIPTOR_LENGTH = 128;
 
   private static final int MAGIC_AND_VERSION = 0x5746_4201;
@@ -28,6 +28,7 @@ public record BatchId(ObjectId object, int rowCount, long sizeInBytes) {
               out.writeInt(rowCount);
               out.writeLong(sizeInBytes);
               object.writeTo(out);
+              out.writeBoolean(onDevice);
             });
     if (fields.length > CHECKSUM_OFFSET) {
       throw new FabricException(
@@ -53,7 +54,7 @@ public record BatchId(ObjectId object, int rowCount, long sizeInBytes) {
           in.skipNBytes(Integer.BYTES);
           int rowCount = in.readInt();
           long sizeInBytes = in.readLong();
-          return new BatchId(ObjectId.readFrom(in), rowCount, sizeInBytes);
+          return new BatchId(ObjectId.readFrom(in), rowCount, sizeInBytes, in.readBoolean());
         });
   }
 

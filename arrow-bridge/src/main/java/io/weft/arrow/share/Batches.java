@@ -16,6 +16,7 @@ import io.weft.fabric.lease.Extent;
 import io.weft.fabric.lease.Lease;
 import io.weft.fabric.lease.Leases;
 import io.weft.fabric.lease.ObjectId;
+import io.weft.fabric.rank.Fabric;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
@@ -38,13 +39,15 @@ public final class Batches implements AutoCloseable {
   private final Heap heap;
   private final Leases leases;
   private final Supplier<Scope> scopes;
+  private final DeviceBatches onDevice;
   private volatile @Nullable HeapAllocator memory;
 
   /** {@code scopes} gives that of the calling thread. */
-  public Batches(Heap heap, Leases leases, Supplier<Scope> scopes) {
-    this.heap = heap;
+  public Batches(Fabric fabric, Leases leases, Supplier<Scope> scopes) {
+    this.heap = fabric.heap();
     this.leases = leases;
     this.scopes = scopes;
+    this.onDevice = new DeviceBatches(fabric, leases, this);
   }
 
   public void makeCurrent() {
@@ -71,6 +74,10 @@ public final class Batches implements AutoCloseable {
   /** See {@link HeapAllocator#scratch}. */
   public BufferAllocator scratch() {
     return memory().scratch();
+  }
+
+  public DeviceBatches onDevice() {
+    return onDevice;
   }
 
   public Scope scope() {
@@ -138,16 +145,24 @@ public final class Batches implements AutoCloseable {
   private BatchId publish(UnloadedBatch batch, Set<HeapAllocation> adopted, Scope scope) {
     byte[] description = batch.layout().toBytes();
     Placement placement = Placement.of(batch.buffers(), adopted, heap, memory()::allocateBlock);
+    ObjectId object =
+        publish(new Contents(description, placement.extents()), placement.free(), scope);
+    return new BatchId(
+        object, batch.layout().rowCount(), batch.sizeInBytes(), /* onDevice= */ false);
+  }
+
+  /** Once it is freed, {@code scope} forgets whatever it holds under the object's id. */
+  ObjectId publish(Contents contents, Runnable free, Scope scope) {
     AtomicReference<@Nullable ObjectId> published = new AtomicReference<>();
     ObjectId object =
         leases.publish(
-            new Contents(description, placement.extents()),
+            contents,
             () -> {
-              placement.free().run();
+              free.run();
               scope.forget(requireNonNull(published.get()));
             });
     published.set(object);
-    return new BatchId(object, batch.layout().rowCount(), batch.sizeInBytes());
+    return object;
   }
 
   private static View load(

@@ -2,6 +2,7 @@ package io.weft.arrow.share;
 
 import static java.util.Objects.requireNonNull;
 
+import io.weft.arrow.memory.ExactBuffers;
 import io.weft.arrow.memory.HeapAllocation;
 import io.weft.fabric.heap.Block;
 import io.weft.fabric.heap.Heap;
@@ -24,7 +25,6 @@ import org.apache.arrow.memory.ReferenceManager;
  * @param free gives all that memory back; to be run once
  */
 record Placement(List<Extent> extents, Runnable free) {
-  private static final int COPY_PIECE = 1 << 30;
 
   /**
    * Leaves the buffers of {@code adopted} allocations where they are, and copies the others into
@@ -37,7 +37,7 @@ record Placement(List<Extent> extents, Runnable free) {
     long copiedBytes =
         buffers.stream()
             .filter(buffer -> home.apply(buffer).isEmpty())
-            .mapToLong(buffer -> padded(buffer.readableBytes()))
+            .mapToLong(buffer -> Heap.align(buffer.readableBytes()))
             .sum();
     List<Runnable> frees = new ArrayList<>();
     Runnable free = () -> frees.forEach(Runnable::run);
@@ -57,7 +57,7 @@ record Placement(List<Extent> extents, Runnable free) {
           extents.add(allocation.get().extentOf(buffer));
         } else {
           extents.add(copy(buffer, requireNonNull(block), position));
-          position += padded(buffer.readableBytes());
+          position += Heap.align(buffer.readableBytes());
         }
       }
       return new Placement(extents, free);
@@ -90,14 +90,8 @@ record Placement(List<Extent> extents, Runnable free) {
 
   private static Extent copy(ArrowBuf buffer, Block block, long position) {
     long length = buffer.readableBytes();
-    for (long done = 0; done < length; done += COPY_PIECE) {
-      int piece = (int) Math.min(COPY_PIECE, length - done);
-      block.put(position + done, buffer.nioBuffer(buffer.readerIndex() + done, piece));
-    }
+    ExactBuffers.inPieces(
+        buffer, buffer.readerIndex(), length, (done, piece) -> block.put(position + done, piece));
     return Extent.in(block, position, length);
-  }
-
-  private static long padded(long length) {
-    return (length + Heap.ALIGNMENT - 1) & -Heap.ALIGNMENT;
   }
 }

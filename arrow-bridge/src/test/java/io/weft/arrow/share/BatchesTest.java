@@ -68,7 +68,7 @@ class BatchesTest {
   private Batches join(String name, ShmTransport.PeerAccess access) {
     LocalRanks.Node node = ranks.join(name, HEAP, access);
     Leases own = new Leases(node.fabric(), node.messenger());
-    Batches batches = new Batches(node.fabric().heap(), own, () -> scope);
+    Batches batches = new Batches(node.fabric(), own, () -> scope);
     fabrics.put(batches, node.fabric());
     leases.put(batches, own);
     return batches;
@@ -334,7 +334,7 @@ class BatchesTest {
 
   @Property(tries = 200, seed = "2")
   void aDamagedDescriptorIsRefused(@ForAll @IntRange(max = 128 * 8 - 1) int bit) {
-    byte[] descriptor = new BatchId(new ObjectId(new Rank("7"), 1, 2), 3, 4).toBytes();
+    byte[] descriptor = new BatchId(new ObjectId(new Rank("7"), 1, 2), 3, 4, false).toBytes();
     assertThat(SharedBatch.fromBytes(descriptor).toBytes()).isEqualTo(descriptor);
     descriptor[bit / 8] ^= (byte) (1 << bit % 8);
     assertThatThrownBy(() -> SharedBatch.fromBytes(descriptor))

@@ -1,19 +1,22 @@
 package io.weft.fabric.heap;
 
 import io.weft.fabric.memory.HostWindow;
+import io.weft.fabric.memory.Window;
 import java.nio.ByteBuffer;
 import java.util.Objects;
 import java.util.OptionalLong;
 
 /** A piece of this rank's heap. Peers know it as a region id and an offset. */
 public final class Block {
+  private final Heap heap;
   private final Region region;
   private final long offset;
 
   /** Changed only under the heap's lock; zero once freed. */
   private volatile long size;
 
-  Block(Region region, long offset, long size) {
+  Block(Heap heap, Region region, long offset, long size) {
+    this.heap = heap;
     this.region = region;
     this.offset = offset;
     this.size = size;
@@ -21,6 +24,15 @@ public final class Block {
 
   public int regionId() {
     return region.id();
+  }
+
+  public Tier tier() {
+    return region.onDevice() ? Tier.DEVICE : Tier.HOST;
+  }
+
+  /** All of the region that it lies in. */
+  public Window region() {
+    return region.memory();
   }
 
   public long offset() {
@@ -51,6 +63,16 @@ public final class Block {
 
   public void unpin() {
     ((HostWindow) region.memory()).unpin();
+  }
+
+  /** {@link Heap#shrink} in the heap that it came from. */
+  public void shrink(long newSize) {
+    heap.shrink(this, newSize);
+  }
+
+  /** {@link Heap#free} in the heap that it came from. */
+  public void free() {
+    heap.free(this);
   }
 
   void resize(long newSize) {

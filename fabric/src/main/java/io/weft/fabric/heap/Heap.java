@@ -84,20 +84,15 @@ public final class Heap {
 
   /**
    * Commits zeroed memory that is never used for anything else, so that a peer's late put can harm
-   * nothing. The caller must {@link #retire} it.
+   * nothing. The caller must {@link Region#retire} it.
    */
   public Region commitDedicated(long size) throws HeapFullException {
     return evicting(size, () -> commit(size, size));
   }
 
-  /** Offers the caller's own memory to peers, until {@link #retire} closes the window. */
+  /** Offers the caller's own memory to peers, until {@link Region#retire} closes the window. */
   public Region adopt(Window memory) {
     return regions.adopt(memory);
-  }
-
-  /** Retiring twice is harmless. */
-  public void retire(Region dedicatedOrAdopted) {
-    regions.retire(dedicatedOrAdopted);
   }
 
   /** Evictors are asked in the order in which they were added. */
@@ -166,7 +161,7 @@ public final class Heap {
       long offset = arena.free.take(size);
       if (offset != FreeExtents.NONE) {
         usedBytes += size;
-        return new Block(arena.region, offset, size);
+        return new Block(this, arena.region, offset, size);
       }
     }
     return null;
@@ -194,10 +189,11 @@ public final class Heap {
     Arena arena = new Arena(fresh);
     arenas.put(fresh.id(), arena);
     usedBytes += size;
-    return new Block(fresh, arena.free.take(size), size);
+    return new Block(this, fresh, arena.free.take(size), size);
   }
 
-  private static long align(long size) {
+  /** What a block of this size takes. */
+  public static long align(long size) {
     return (size + ALIGNMENT - 1) & -ALIGNMENT;
   }
 }

@@ -15,6 +15,11 @@ public interface MemoryBudget {
     return "give the heap more memory";
   }
 
+  /** What a user can do about a full device. */
+  default String deviceRemedy() {
+    return "give the device heap more memory";
+  }
+
   /** A budget that heeds nothing but its limit. */
   static MemoryBudget fixed(long limit) {
     return new MemoryBudget() {

@@ -8,9 +8,10 @@ import io.weft.fabric.transport.MemorySource;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicLong;
 
-/** The regions of one rank, kept within its budget. */
+/** The regions of one rank, in host or device memory, kept within a budget. */
 public final class Regions implements AutoCloseable {
   /** Hears of each region before anything is stored in it, and again before it is closed. */
   public interface Listener {
@@ -24,15 +25,39 @@ public final class Regions implements AutoCloseable {
   private final MemorySource source;
   private final MemoryBudget budget;
   private final Listener listener;
-  private final Map<Integer, Region> live = new ConcurrentHashMap<>();
+  private final boolean onDevice;
+
+  /** These two are for both kinds of memory. */
+  private final Map<Integer, Region> live;
+
+  private final AtomicInteger lastId;
   private final AtomicLong committedBytes = new AtomicLong();
-  private int nextId = 1;
+
   private boolean closed;
 
   public Regions(MemorySource source, MemoryBudget budget, Listener listener) {
     this.source = source;
     this.budget = budget;
     this.listener = listener;
+    this.onDevice = false;
+    this.live = new ConcurrentHashMap<>();
+    this.lastId = new AtomicInteger();
+  }
+
+  private Regions(MemorySource source, MemoryBudget budget, Regions host) {
+    this.source = source;
+    this.budget = budget;
+    this.listener = host.listener;
+    this.onDevice = true;
+    this.live = host.live;
+    this.lastId = host.lastId;
+  }
+
+  /**
+   * The same rank's regions on a device, which {@link #window} finds too. The caller closes them.
+   */
+  public Regions onDevice(MemorySource device, MemoryBudget deviceBudget) {
+    return new Regions(device, deviceBudget, this);
   }
 
   /** Commits about {@code preferred} bytes, or as few as {@code needed} where memory is short. */
@@ -43,7 +68,9 @@ public final class Regions implements AutoCloseable {
     if (least > left) {
       throw full(
           HeapFullException.Limit.BUDGET,
-          "the heap has reached its limit of " + Sizes.format(budget.limit()));
+          (onDevice ? "the device heap" : "the heap")
+              + " has reached its limit of "
+              + Sizes.format(budget.limit()));
     }
     long headroom = budget.headroom();
     if (least > headroom) {
@@ -54,13 +81,14 @@ public final class Regions implements AutoCloseable {
     }
     long size = Math.max(least, wholePages(Math.min(preferred, Math.min(left, headroom))));
     Window memory = commitUpTo(least, size);
-    return add(new Region(nextId++, memory, memory.size()));
+    return add(new Region(lastId.incrementAndGet(), memory, memory.size(), onDevice, this));
   }
 
   /** Offers memory that the caller owns. It is outside the budget. */
   synchronized Region adopt(Window memory) {
     requireOpen();
-    return add(new Region(nextId++, memory, /* committedBytes= */ 0));
+    return add(
+        new Region(lastId.incrementAndGet(), memory, /* committedBytes= */ 0, onDevice, this));
   }
 
   long limit() {
@@ -100,6 +128,11 @@ public final class Regions implements AutoCloseable {
     }
   }
 
+  void abandon(Region region) {
+    source.abandon(region.memory());
+    retire(region);
+  }
+
   synchronized void retire(Region region) {
     if (live.remove(region.id()) != null) {
       try {
@@ -109,6 +142,11 @@ public final class Regions implements AutoCloseable {
         committedBytes.addAndGet(-region.committedBytes());
       }
     }
+  }
+
+  public boolean isOnDevice(int regionId) {
+    Region region = live.get(regionId);
+    return region != null && region.onDevice();
   }
 
   /** The memory of a live region. */
@@ -127,7 +165,9 @@ public final class Regions implements AutoCloseable {
   @Override
   public synchronized void close() {
     closed = true;
-    List.copyOf(live.values()).forEach(this::retire);
+    List.copyOf(live.values()).stream()
+        .filter(region -> region.onDevice() == onDevice)
+        .forEach(this::retire);
   }
 
   private static long wholePages(long bytes) {

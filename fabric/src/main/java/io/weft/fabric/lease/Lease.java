@@ -3,6 +3,7 @@ package io.weft.fabric.lease;
 import io.weft.fabric.FabricException;
 import io.weft.fabric.memory.Mapping;
 import io.weft.fabric.memory.UseCount;
+import io.weft.fabric.memory.Window;
 import io.weft.fabric.rank.Peer;
 import io.weft.fabric.rank.Replies;
 import java.nio.ByteBuffer;
@@ -81,6 +82,11 @@ public final class Lease implements AutoCloseable {
             .mapToLong(
                 extent -> regionAddresses.getOrDefault(extent.regionId(), 0L) + extent.offset())
             .toArray());
+  }
+
+  /** The region of an extent that is not empty. The fabric closes the window. */
+  public Window regionOf(Extent extent) {
+    return owner.window(extent.regionId());
   }
 
   /** Gets all of them. Nothing may rely on the bytes before {@link #verifyReads}. */

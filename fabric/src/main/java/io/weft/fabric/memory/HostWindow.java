@@ -46,6 +46,11 @@ public final class HostWindow implements Window {
         });
   }
 
+  /** Of the byte at a direct buffer's position. */
+  public static long addressOf(ByteBuffer direct) {
+    return RawMemory.addressOf(direct);
+  }
+
   /**
    * Returns the first byte's address, which stays valid, also past a close, until {@link #unpin}.
    */

@@ -1,6 +1,7 @@
 package io.weft.fabric.memory;
 
 import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.CompletionException;
 
 /** A copy in the background. Once it is complete or cancelled, it leaves its local buffer alone. */
 public final class Transfer extends CompletableFuture<Void> {
@@ -11,6 +12,15 @@ public final class Transfer extends CompletableFuture<Void> {
    */
   public Transfer(Runnable stop) {
     this.stop = stop;
+  }
+
+  /** Waits for a copy that cannot be stopped, and throws its failure as it is. */
+  public static void await(CompletableFuture<Void> copy) {
+    try {
+      copy.join();
+    } catch (CompletionException e) {
+      throw e.getCause() instanceof RuntimeException failure ? failure : e;
+    }
   }
 
   /** Ends as {@code work} does. */

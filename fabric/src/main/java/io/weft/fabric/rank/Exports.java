@@ -21,6 +21,7 @@ final class Exports implements Regions.Listener {
   private final Map<Integer, Member.Exported> regions = new HashMap<>();
   private final Map<Integer, List<Transport.Export>> offers = new HashMap<>();
   private long committedBytes;
+  private long deviceBytes;
   private volatile boolean leaving;
 
   Exports(Rank rank, List<Transport> transports, Directory directory) {
@@ -39,7 +40,7 @@ final class Exports implements Regions.Listener {
     Map<String, String> keys = new HashMap<>();
     List<Transport.Export> made = new ArrayList<>();
     offers.put(region.id(), made);
-    committedBytes += region.committedBytes();
+    count(region, region.committedBytes());
     for (Transport transport : transports) {
       Optional<Transport.Export> offer = transport.export(region.id(), region.memory());
       if (offer.isPresent()) {
@@ -54,19 +55,27 @@ final class Exports implements Regions.Listener {
   @Override
   public synchronized void retiring(Region region) {
     regions.remove(region.id());
-    committedBytes -= region.committedBytes();
+    count(region, -region.committedBytes());
     requireNonNull(offers.remove(region.id())).forEach(offer -> offer.withdraw().run());
     try {
       publish();
     } catch (FabricException e) {
-      // The stale entry does no harm: importing it fails as importing any retired region does.
+      // The stale entry does no harm: guards and leases keep readers from what it held.
+    }
+  }
+
+  private void count(Region region, long change) {
+    if (region.onDevice()) {
+      deviceBytes += change;
+    } else {
+      committedBytes += change;
     }
   }
 
   synchronized void publish() {
     if (!leaving) {
       directory.publish(
-          new Member(rank, Map.copyOf(contacts), Map.copyOf(regions), committedBytes));
+          new Member(rank, Map.copyOf(contacts), Map.copyOf(regions), committedBytes, deviceBytes));
     }
   }
 

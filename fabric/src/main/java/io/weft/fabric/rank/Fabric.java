@@ -1,10 +1,12 @@
 package io.weft.fabric.rank;
 
+import io.weft.fabric.device.LocalDevice;
 import io.weft.fabric.heap.GuardTable;
 import io.weft.fabric.heap.Heap;
 import io.weft.fabric.heap.MemoryBudget;
 import io.weft.fabric.heap.Regions;
 import io.weft.fabric.memory.BorrowedWindow;
+import io.weft.fabric.memory.Daemons;
 import io.weft.fabric.memory.HostWindow;
 import io.weft.fabric.memory.Mapping;
 import io.weft.fabric.memory.Window;
@@ -38,8 +40,12 @@ public final class Fabric implements AutoCloseable {
 
   private static final System.Logger LOG = System.getLogger(Fabric.class.getName());
 
+  private static final int ROUNDS_PER_DIRECTORY_CHECK = 10;
+
   private final Rank rank;
   private final List<Transport> transports;
+  private final Route hostRoute;
+  private final Optional<DeviceHeap> deviceHeap;
   private final Directory directory;
   private final Exports exports;
   private final Regions regions;
@@ -49,8 +55,9 @@ public final class Fabric implements AutoCloseable {
   private final List<Runnable> chores = new CopyOnWriteArrayList<>();
   private final Map<Rank, RemotePeer> peers = new ConcurrentHashMap<>();
   private final ScheduledExecutorService janitor =
-      Executors.newSingleThreadScheduledExecutor(Fabric::janitorThread);
+      Executors.newSingleThreadScheduledExecutor(Daemons.named("weft-janitor"));
   private final AtomicBoolean closed = new AtomicBoolean();
+  private long rounds;
 
   private Fabric(Rank rank, List<Transport> transports, MemoryBudget budget, Directory directory) {
     this.rank = rank;
@@ -65,6 +72,15 @@ public final class Fabric implements AutoCloseable {
     this.regions = new Regions(source, budget, exports);
     this.heap = new Heap(regions);
     this.guards = new GuardTable(regions);
+    this.hostRoute =
+        new Route(
+            transports.stream().filter(Transport::carriesHostMemory).findFirst().orElseThrow(),
+            Map.of());
+    this.deviceHeap =
+        transports.stream()
+            .filter(transport -> !transport.carriesHostMemory())
+            .findFirst()
+            .map(transport -> new DeviceHeap(transport, regions, budget));
   }
 
   /**
@@ -79,8 +95,9 @@ public final class Fabric implements AutoCloseable {
       MemoryBudget budget,
       Directory directory,
       Upkeep upkeep) {
-    if (transports.isEmpty()) {
-      throw new IllegalArgumentException("a rank needs at least one transport");
+    if (transports.stream().noneMatch(Transport::carriesHostMemory)) {
+      transports.forEach(Transport::close);
+      throw new IllegalArgumentException("a rank needs at least one transport for host memory");
     }
     Fabric fabric = new Fabric(rank, transports, budget, directory);
     try {
@@ -99,6 +116,26 @@ public final class Fabric implements AutoCloseable {
     return heap;
   }
 
+  /** Opens the accelerator on first use. Empty if there is none, or it does not work. */
+  public Optional<Heap> deviceHeap() {
+    return deviceHeap.filter(DeviceHeap::isUsable).map(DeviceHeap::heap);
+  }
+
+  /** As {@link #deviceHeap}, for a GPU. */
+  public Optional<LocalDevice> gpu() {
+    return deviceHeap.filter(DeviceHeap::isUsable).flatMap(DeviceHeap::gpu);
+  }
+
+  /** As {@link #gpu}, but opens nothing. */
+  public Optional<LocalDevice> gpuInUse() {
+    return deviceHeap.filter(DeviceHeap::isOpenGpu).flatMap(DeviceHeap::gpu);
+  }
+
+  /** Does not open the accelerator. */
+  public void addDeviceEvictor(Heap.Evictor evictor) {
+    deviceHeap.ifPresent(device -> device.heap().addEvictor(evictor));
+  }
+
   public GuardTable guards() {
     return guards;
   }
@@ -111,7 +148,7 @@ public final class Fabric implements AutoCloseable {
    * Equal for ranks that may share memory; empty if this one prefers a transport that shares none.
    */
   public Optional<String> neighbourhood() {
-    return transports.get(0).neighbourhood();
+    return hostRoute.transport().neighbourhood();
   }
 
   /** This rank, reached as any other is. */
@@ -201,6 +238,7 @@ public final class Fabric implements AutoCloseable {
       exports.leave();
       peers.values().forEach(RemotePeer::close);
       peers.clear();
+      deviceHeap.ifPresent(device -> device.regions().close());
       regions.close();
       transports.forEach(Transport::close);
     }
@@ -208,9 +246,17 @@ public final class Fabric implements AutoCloseable {
 
   private void tidy(Duration regionIdleTime) {
     attempt(() -> peers.values().forEach(RemotePeer::dropGoneRegions));
+    if (++rounds % ROUNDS_PER_DIRECTORY_CHECK == 0) {
+      attempt(
+          () ->
+              peers.values().stream()
+                  .filter(RemotePeer::needsDirectory)
+                  .forEach(RemotePeer::dropUnlistedRegions));
+    }
     attempt(() -> transports.forEach(Transport::sweep));
     chores.forEach(this::attempt);
     attempt(() -> heap.retireIdle(regionIdleTime));
+    attempt(() -> deviceHeap.ifPresent(device -> device.heap().retireIdle(regionIdleTime)));
   }
 
   private void attempt(Runnable chore) {
@@ -224,12 +270,6 @@ public final class Fabric implements AutoCloseable {
     }
   }
 
-  private static Thread janitorThread(Runnable work) {
-    Thread thread = new Thread(work, "weft-janitor");
-    thread.setDaemon(true);
-    return thread;
-  }
-
   private final class Self implements Peer {
     @Override
     public Rank rank() {
@@ -238,7 +278,14 @@ public final class Fabric implements AutoCloseable {
 
     @Override
     public Transport transport() {
-      return transports.get(0);
+      return hostRoute.transport();
+    }
+
+    @Override
+    public Route routeTo(int regionId) {
+      return regions.isOnDevice(regionId)
+          ? new Route(deviceHeap.orElseThrow().transport(), Map.of())
+          : hostRoute;
     }
 
     @Override

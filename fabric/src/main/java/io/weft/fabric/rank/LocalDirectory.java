@@ -16,12 +16,14 @@ public final class LocalDirectory implements Directory {
   private final Set<Rank> departed = new HashSet<>();
 
   private long peakBytes;
+  private long devicePeakBytes;
 
   @Override
   public synchronized void publish(Member member) {
     if (!departed.contains(member.rank())) {
       members.put(member.rank(), member);
       peakBytes = Math.max(peakBytes, member.committedBytes());
+      devicePeakBytes = Math.max(devicePeakBytes, member.deviceBytes());
     }
   }
 
@@ -39,5 +41,10 @@ public final class LocalDirectory implements Directory {
   /** The most that any one rank has had committed. */
   public synchronized long peakBytes() {
     return peakBytes;
+  }
+
+  /** The same for device memory. */
+  public synchronized long devicePeakBytes() {
+    return devicePeakBytes;
   }
 }

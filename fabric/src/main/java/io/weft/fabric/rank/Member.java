@@ -11,15 +11,24 @@ import java.util.Map;
  *
  * @param contacts by transport name
  * @param regions its live regions, by id
+ * @param committedBytes of host memory
  */
 public record Member(
-    Rank rank, Map<String, String> contacts, Map<Integer, Exported> regions, long committedBytes) {
+    Rank rank,
+    Map<String, String> contacts,
+    Map<Integer, Exported> regions,
+    long committedBytes,
+    long deviceBytes) {
   /**
    * A region that peers can import.
    *
    * @param keys by transport name
    */
   public record Exported(long size, Map<String, String> keys) {}
+
+  Member withoutRegions() {
+    return new Member(rank, contacts, Map.of(), 0, 0);
+  }
 
   public void writeTo(DataOutput out) throws IOException {
     out.writeUTF(rank.name());
@@ -31,6 +40,7 @@ public record Member(
       Wire.writeStrings(region.getValue().keys(), out);
     }
     out.writeLong(committedBytes);
+    out.writeLong(deviceBytes);
   }
 
   public static Member readFrom(DataInput in) throws IOException {
@@ -40,6 +50,6 @@ public record Member(
     for (int left = in.readInt(); left > 0; left--) {
       regions.put(in.readInt(), new Exported(in.readLong(), Wire.readStrings(in)));
     }
-    return new Member(rank, contacts, regions, in.readLong());
+    return new Member(rank, contacts, regions, in.readLong(), in.readLong());
   }
 }

@@ -12,11 +12,14 @@ import java.util.Optional;
 public interface Peer {
   Rank rank();
 
-  /** The transport that carries puts and gets to this peer. */
+  /** The transport that carries puts and gets to this peer's host memory. */
   Transport transport();
 
   /** Why each transport that is preferred to that one was passed over, by name. */
   Map<String, String> refusals();
+
+  /** The way that {@link #window} has taken to a region; else that to the host memory. */
+  Route routeTo(int regionId);
 
   /** What the peer published for {@code transportName}, whether or not that carries the data. */
   Optional<String> contact(String transportName);
@@ -29,10 +32,7 @@ public interface Peer {
    */
   Window window(int regionId);
 
-  /**
-   * As {@link #window}, for a short-lived region: the caller closes the result. If the peer's
-   * transport cannot carry the region's memory, the next one that can is used.
-   */
+  /** As {@link #window}, for a short-lived region: the caller closes the result. */
   Window open(int regionId);
 
   /** Maps part of a region, if the transport can. The caller closes it. */

@@ -13,16 +13,16 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.BiPredicate;
 
-/** Another process's heap, through the first transport that reaches it. */
+/** Another process's heap. Each region is reached by the first transport that can carry it. */
 final class RemotePeer implements Peer {
-  private record Import(String key, Window window) {}
+  private record Import(Route route, Transport.Link link, String key, Window window) {}
 
   private final Directory directory;
   private final List<Transport> transports;
-  private final Transport transport;
+  private final Route route;
   private final Transport.Link link;
-  private final Map<String, String> refusals;
   private final Map<Integer, Import> imports = new ConcurrentHashMap<>();
   private volatile Member member;
   private boolean closed;
@@ -31,28 +31,24 @@ final class RemotePeer implements Peer {
       Member member,
       Directory directory,
       List<Transport> transports,
-      Transport transport,
-      Transport.Link link,
-      Map<String, String> refusals) {
+      Route route,
+      Transport.Link link) {
     this.member = member;
     this.directory = directory;
     this.transports = transports;
-    this.transport = transport;
+    this.route = route;
     this.link = link;
-    this.refusals = refusals;
   }
 
   static RemotePeer connect(Member member, List<Transport> transports, Directory directory) {
     Map<String, String> refusals = new LinkedHashMap<>();
     for (Transport transport : transports) {
-      String contact = member.contacts().get(transport.name());
-      if (contact == null) {
-        refusals.put(transport.name(), "it does not run this transport");
-        continue;
-      }
       try {
-        return new RemotePeer(
-            member, directory, transports, transport, transport.connect(contact), refusals);
+        if (transport.carriesHostMemory()) {
+          Transport.Link link = linkTo(member, transport);
+          return new RemotePeer(
+              member, directory, transports, new Route(transport, refusals), link);
+        }
       } catch (UnreachableException e) {
         refusals.put(transport.name(), e.reason());
       }
@@ -67,12 +63,18 @@ final class RemotePeer implements Peer {
 
   @Override
   public Transport transport() {
-    return transport;
+    return route.transport();
   }
 
   @Override
   public Map<String, String> refusals() {
-    return Collections.unmodifiableMap(refusals);
+    return Collections.unmodifiableMap(route.refusals());
+  }
+
+  @Override
+  public Route routeTo(int regionId) {
+    Import imported = imports.get(regionId);
+    return imported == null ? route : imported.route();
   }
 
   @Override
@@ -88,31 +90,13 @@ final class RemotePeer implements Peer {
 
   @Override
   public Window open(int regionId) {
-    Member.Exported region = describe(regionId);
-    String key = region.keys().get(transport.name());
-    if (key != null) {
-      return link.open(key, region.size());
-    }
-    Map<String, String> refused = new LinkedHashMap<>();
-    for (Transport other : transports) {
-      String otherKey = region.keys().get(other.name());
-      String contact = member.contacts().get(other.name());
-      try {
-        if (otherKey == null || contact == null) {
-          throw new UnreachableException("it cannot carry this memory");
-        }
-        return other.connect(contact).open(otherKey, region.size());
-      } catch (UnreachableException e) {
-        refused.put(other.name(), e.reason());
-      }
-    }
-    throw new NoRouteException(rank(), refused);
+    return reach(describe(regionId)).window();
   }
 
   @Override
   public Optional<Mapping> map(int regionId, Mapping.Request request) {
     Member.Exported region = describe(regionId);
-    String key = region.keys().get(transport.name());
+    String key = region.keys().get(transport().name());
     return key == null ? Optional.empty() : link.map(key, region.size(), request);
   }
 
@@ -121,23 +105,86 @@ final class RemotePeer implements Peer {
     return link.liveness();
   }
 
+  /** A mapping keeps memory alive after its owner has retired it or died. */
+  void dropGoneRegions() {
+    dropIf((regionId, imported) -> imported.link().isGone(imported.key()));
+  }
+
+  /** Whether only the directory can tell that some imported region is gone. */
+  boolean needsDirectory() {
+    return imports.values().stream().anyMatch(imported -> imported.link().needsDirectory());
+  }
+
+  /**
+   * Drops what the directory no longer lists. Under the lock, so that no newer import looks gone.
+   */
+  synchronized void dropUnlistedRegions() {
+    List<Member> found = directory.find(List.of(rank()));
+    member = found.isEmpty() ? member.withoutRegions() : found.get(0);
+    dropIf((regionId, imported) -> !member.regions().containsKey(regionId));
+  }
+
+  synchronized void close() {
+    closed = true;
+    dropIf((regionId, imported) -> true);
+  }
+
+  private void dropIf(BiPredicate<Integer, Import> isGone) {
+    imports.forEach(
+        (regionId, imported) -> {
+          if (isGone.test(regionId, imported)) {
+            imports.remove(regionId);
+            imported.window().close();
+          }
+        });
+  }
+
   private synchronized Import importRegion(int regionId) {
     if (closed) {
       throw new PeerLostException(rank());
     }
     Import imported = imports.get(regionId);
     if (imported == null) {
-      Member.Exported region = describe(regionId);
-      String key = region.keys().get(transport.name());
-      if (key == null) {
-        throw new FabricException(
-            "rank %s does not export region %d over %s"
-                .formatted(rank(), regionId, transport.name()));
-      }
-      imported = new Import(key, link.open(key, region.size()));
+      imported = reach(describe(regionId));
       imports.put(regionId, imported);
     }
     return imported;
+  }
+
+  private Import reach(Member.Exported region) {
+    Map<String, String> refusals = new LinkedHashMap<>();
+    region.keys().keySet().stream()
+        .filter(name -> transports.stream().noneMatch(own -> own.name().equals(name)))
+        .forEach(name -> refusals.put(name, "this process does not run that transport"));
+    for (Transport transport : transports) {
+      String key = region.keys().get(transport.name());
+      try {
+        if (key != null) {
+          Transport.Link way = transport.equals(transport()) ? link : linkTo(member, transport);
+          return new Import(new Route(transport, refusals), way, key, way.open(key, region.size()));
+        }
+      } catch (UnreachableException e) {
+        refusals.put(transport.name(), e.reason());
+      } catch (FabricException e) {
+        if (transport.carriesHostMemory()) {
+          throw e;
+        }
+        // Two devices of a host need not reach each other.
+        refusals.put(transport.name(), String.valueOf(e.getMessage()));
+      }
+    }
+    transports.forEach(
+        transport -> refusals.putIfAbsent(transport.name(), "it cannot carry this memory"));
+    throw new NoRouteException(rank(), refusals);
+  }
+
+  private static Transport.Link linkTo(Member member, Transport transport)
+      throws UnreachableException {
+    String contact = member.contacts().get(transport.name());
+    if (contact == null) {
+      throw new UnreachableException("it does not run this transport");
+    }
+    return transport.connect(contact);
   }
 
   private synchronized Member.Exported describe(int regionId) {
@@ -152,22 +199,5 @@ final class RemotePeer implements Peer {
       throw new RegionGoneException("rank " + rank() + " has retired region " + regionId);
     }
     return region;
-  }
-
-  /** A mapping keeps memory alive after its owner has retired it or died. */
-  void dropGoneRegions() {
-    imports.forEach(
-        (regionId, imported) -> {
-          if (link.isGone(imported.key())) {
-            imports.remove(regionId);
-            imported.window().close();
-          }
-        });
-  }
-
-  synchronized void close() {
-    closed = true;
-    imports.values().forEach(imported -> imported.window().close());
-    imports.clear();
   }
 }

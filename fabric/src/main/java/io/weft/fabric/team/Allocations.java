@@ -3,12 +3,16 @@ package io.weft.fabric.team;
 import static java.util.Objects.requireNonNull;
 
 import io.weft.fabric.TeamException;
+import io.weft.fabric.device.DeviceSpan;
+import io.weft.fabric.device.DeviceWindow;
+import io.weft.fabric.device.LocalDevice;
 import io.weft.fabric.heap.Heap;
 import io.weft.fabric.heap.HeapFullException;
 import io.weft.fabric.heap.Region;
 import io.weft.fabric.memory.Atomic;
 import io.weft.fabric.memory.HostWindow;
 import io.weft.fabric.memory.RegionGoneException;
+import io.weft.fabric.rank.Fabric;
 import io.weft.fabric.rank.Wire;
 import java.io.DataInputStream;
 import java.nio.ByteBuffer;
@@ -20,6 +24,7 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.TreeMap;
 import java.util.concurrent.CompletableFuture;
+import java.util.function.Supplier;
 import java.util.stream.IntStream;
 
 /** Makes symmetric buffers. Every step is agreed by all members, so all succeed or all throw. */
@@ -32,29 +37,33 @@ final class Allocations {
   }
 
   @SuppressWarnings("ArrayRecordComponent") // never compared, and never changed
-  private record Agreed(Region own, Copy[] copies) {}
+  private record Agreed(Region own, Copy[] copies) {
+    void discard() {
+      closeAll(copies);
+      own.retire();
+    }
+  }
 
   private final Members members;
   private final Gathers gathers;
   private final RollCall rollCall;
   private final Heap heap;
+  private final Supplier<Optional<LocalDevice>> gpu;
   private final Lingering lingering;
 
-  Allocations(Members members, Gathers gathers, RollCall rollCall, Heap heap, Lingering lingering) {
+  Allocations(
+      Members members, Gathers gathers, RollCall rollCall, Fabric fabric, Lingering lingering) {
     this.members = members;
     this.gathers = gathers;
     this.rollCall = rollCall;
-    this.heap = heap;
+    this.heap = fabric.heap();
+    this.gpu = fabric::gpu;
     this.lingering = lingering;
   }
 
   /** After the job's bytes comes a word that counts the members that have closed the buffer. */
   Segment allocate(long size) {
-    agreeOnSize(size, Meetings.Purpose.ALLOCATE);
-    if (size < 0 || size > Long.MAX_VALUE / 2) {
-      throw new IllegalArgumentException("a symmetric buffer cannot have " + size + " bytes");
-    }
-    lingering.freeUnused();
+    prepare(size);
     long closers = (size + Long.BYTES - 1) & -Long.BYTES;
     long total = closers + Long.BYTES;
     Agreed agreed = agree(() -> heap.commitDedicated(total), total, Meetings.Purpose.ALLOCATE);
@@ -62,7 +71,49 @@ final class Allocations {
         size,
         agreed.copies(),
         (member, offset, length) -> agreed.copies()[member].view(offset, length),
-        () -> closeAllocated(agreed, closers));
+        () -> closeAllocated(agreed, closers, () -> {}));
+  }
+
+  /** The count of closers has a region of its own, since atomic operations need host memory. */
+  Segment allocateOnDevice(long size) {
+    prepare(size);
+    Agreed count =
+        agree(() -> heap.commitDedicated(Long.BYTES), Long.BYTES, Meetings.Purpose.ALLOCATE);
+    Agreed data;
+    try {
+      data =
+          agree(
+              () ->
+                  gpu.get()
+                      .orElseThrow(LocalDevice::absent)
+                      .heap()
+                      .commitDedicated(Math.max(1, size)),
+              size,
+              Meetings.Purpose.ALLOCATE);
+    } catch (RuntimeException | Error e) {
+      count.discard();
+      throw e;
+    }
+    DeviceSpan own = new DeviceSpan(((DeviceWindow) data.own().memory()).part(0, size, () -> {}));
+    return new Segment(
+        data.copies(),
+        own,
+        () -> {
+          own.close();
+          closeAll(data.copies());
+          closeAllocated(count, 0, data.own()::retire);
+        });
+  }
+
+  Segment register(DeviceSpan memory) {
+    agreeOnSize(memory.size(), Meetings.Purpose.REGISTER);
+    CompletableFuture<Void> unused = new CompletableFuture<>();
+    Agreed agreed =
+        agree(
+            () -> heap.adopt(memory.retain(() -> unused.complete(null))),
+            memory.size(),
+            Meetings.Purpose.REGISTER);
+    return new Segment(agreed.copies(), memory, () -> withdraw(agreed, unused));
   }
 
   Segment register(ByteBuffer memory) {
@@ -82,16 +133,25 @@ final class Allocations {
             member == members.rank()
                 ? Optional.of(own.slice((int) offset, length).order(ByteOrder.LITTLE_ENDIAN))
                 : Optional.empty(),
-        () -> {
-          closeAll(agreed.copies());
-          heap.retire(agreed.own());
-          // The caller may free the memory next, so copies under way must end first.
-          unused.join();
-        });
+        () -> withdraw(agreed, unused));
+  }
+
+  private void prepare(long size) {
+    agreeOnSize(size, Meetings.Purpose.ALLOCATE);
+    if (size < 0 || size > Long.MAX_VALUE / 2) {
+      throw new IllegalArgumentException("a symmetric buffer cannot have " + size + " bytes");
+    }
+    lingering.freeUnused();
+  }
+
+  private static void withdraw(Agreed registered, CompletableFuture<Void> unused) {
+    registered.discard();
+    // The caller may free the memory next, so copies under way must end first.
+    unused.join();
   }
 
   @SuppressWarnings("FutureReturnValueIgnored") // a lost count only keeps memory until all leave
-  private void closeAllocated(Agreed agreed, long closers) {
+  private void closeAllocated(Agreed agreed, long closers, Runnable freeRest) {
     for (Copy copy : agreed.copies()) {
       copy.apply(closers, Atomic.add(1));
     }
@@ -100,7 +160,10 @@ final class Allocations {
         () ->
             closedByAll(agreed.own(), closers)
                 || rollCall.poll().stream().allMatch(Status::hasLeft),
-        () -> heap.retire(agreed.own()));
+        () -> {
+          agreed.own().retire();
+          freeRest.run();
+        });
   }
 
   private boolean closedByAll(Region own, long closers) {
@@ -137,6 +200,7 @@ final class Allocations {
   private Agreed agree(Part part, long size, Meetings.Purpose purpose) {
     Region own = null;
     Copy[] copies = new Copy[0];
+    boolean othersMayGoOn = false;
     try {
       String problem = "";
       try {
@@ -146,30 +210,37 @@ final class Allocations {
       } catch (RuntimeException e) {
         problem = String.valueOf(e.getMessage());
       }
-      int[] regionIds = report(own == null ? FAILED : own.id(), problem, purpose);
+      int[] regionIds = results(report(own == null ? FAILED : own.id(), problem, purpose));
       try {
         copies = members.open(member -> regionIds[member], size);
       } catch (TeamException e) {
         problem = String.valueOf(e.getMessage());
       }
-      report(copies.length == 0 ? FAILED : 0, problem, purpose);
+      // If this member fails in the last meeting, the others can still leave it with a buffer.
+      othersMayGoOn = true;
+      List<byte[]> reports = report(copies.length == 0 ? FAILED : 0, problem, purpose);
+      othersMayGoOn = false;
+      results(reports);
       return new Agreed(requireNonNull(own), copies);
     } catch (RuntimeException | Error e) {
       closeAll(copies);
-      if (own != null) {
-        heap.retire(own);
+      if (own != null && othersMayGoOn) {
+        own.abandon();
+      } else if (own != null) {
+        own.retire();
       }
       throw e;
     }
   }
 
-  /** Returns every member's result, or throws the problems of those that failed. */
-  private int[] report(int result, String problem, Meetings.Purpose purpose) {
+  private List<byte[]> report(int result, String problem, Meetings.Purpose purpose) {
     byte[] text = problem.getBytes(StandardCharsets.UTF_8);
-    List<byte[]> reports =
-        gathers.fromAll(
-            ByteBuffer.allocate(Integer.BYTES + text.length).putInt(result).put(text).array(),
-            purpose);
+    return gathers.fromAll(
+        ByteBuffer.allocate(Integer.BYTES + text.length).putInt(result).put(text).array(), purpose);
+  }
+
+  /** Returns every member's result, or throws the problems of those that failed. */
+  private int[] results(List<byte[]> reports) {
     int[] results = new int[reports.size()];
     Map<Integer, String> problems = new TreeMap<>();
     for (int member = 0; member < results.length; member++) {

@@ -1,5 +1,6 @@
 package io.weft.fabric.team;
 
+import io.weft.fabric.device.DeviceWindow;
 import io.weft.fabric.memory.Atomic;
 import java.nio.ByteBuffer;
 import java.util.Optional;
@@ -16,6 +17,11 @@ interface Copy extends AutoCloseable {
   CompletableFuture<Long> apply(long offset, Atomic atomic);
 
   Optional<ByteBuffer> view(long offset, int length);
+
+  /** Its memory, if this member's device can copy to and from it. */
+  default Optional<DeviceWindow> onDevice() {
+    return Optional.empty();
+  }
 
   /** Whether atomics and views work without the owner's help. */
   boolean isAddressable();

@@ -2,22 +2,29 @@ package io.weft.fabric.team;
 
 import static java.util.Objects.requireNonNull;
 
+import io.weft.fabric.DeviceBuffer;
 import io.weft.fabric.FabricException;
 import io.weft.fabric.SymmetricBuffer;
 import io.weft.fabric.Team;
 import io.weft.fabric.Timing;
 import io.weft.fabric.TransferStream;
+import io.weft.fabric.device.LocalDevice;
+import io.weft.fabric.device.Streams;
+import io.weft.fabric.memory.Transfer;
 import java.nio.ByteBuffer;
+import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.Executor;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.Consumer;
+import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /** A stream as a queue that one background thread at a time works off. */
 final class QueuedStream implements TransferStream {
   private final Team team;
   private final Runnable requireOpen;
+  private final Supplier<Optional<LocalDevice>> gpu;
   private final Timings timings;
   private final Executor workers;
   private final AtomicReference<@Nullable Throwable> failure = new AtomicReference<>();
@@ -25,7 +32,13 @@ final class QueuedStream implements TransferStream {
   private volatile @Nullable Thread worker;
   private volatile boolean abandoned;
 
-  QueuedStream(Team team, Runnable requireOpen, Timings timings, Executor workers) {
+  QueuedStream(
+      Team team,
+      Runnable requireOpen,
+      Supplier<Optional<LocalDevice>> gpu,
+      Timings timings,
+      Executor workers) {
+    this.gpu = gpu;
     this.team = team;
     this.requireOpen = requireOpen;
     this.timings = timings;
@@ -56,6 +69,28 @@ final class QueuedStream implements TransferStream {
           to.put(0, from, 0, from.remaining());
           timings.add(Timing.Kind.COPY, from.remaining(), start);
         });
+  }
+
+  @Override
+  public CompletableFuture<Void> putFromDevice(
+      SymmetricBuffer buffer, int member, long offset, DeviceBuffer source) {
+    return submit(() -> buffer.putFromDevice(member, offset, source));
+  }
+
+  @Override
+  public CompletableFuture<Void> getToDevice(
+      SymmetricBuffer buffer, int member, long offset, DeviceBuffer target) {
+    return submit(() -> buffer.getToDevice(member, offset, target));
+  }
+
+  @Override
+  public CompletableFuture<Void> after(long deviceStream) {
+    requireOpen.run();
+    Streams.Pending work =
+        gpu.get().orElseThrow(LocalDevice::absent).gpu().streams().after(deviceStream);
+    // Also if the item is skipped, since the event must be waited for.
+    CompletableFuture<Void> ended = CompletableFuture.runAsync(work::await, workers);
+    return submit(() -> Transfer.await(ended));
   }
 
   @Override

@@ -1,5 +1,6 @@
 package io.weft.fabric.team;
 
+import io.weft.fabric.device.DeviceSpan;
 import io.weft.fabric.memory.Mapping;
 import java.nio.ByteBuffer;
 import java.util.Optional;
@@ -16,10 +17,28 @@ final class Segment {
   private final Copy[] copies;
   private final @Nullable Mapping[] mappings;
   private final Views views;
+  private final Optional<DeviceSpan> ownOnDevice;
   private final Runnable release;
   private volatile boolean closed;
 
+  /** In host memory. */
   Segment(long size, Copy[] copies, Views views, Runnable release) {
+    this(size, copies, views, Optional.empty(), release);
+  }
+
+  /** In device memory. {@code release} ends {@code own} too. */
+  Segment(Copy[] copies, DeviceSpan own, Runnable release) {
+    this(
+        own.size(),
+        copies,
+        (member, offset, length) -> Optional.empty(),
+        Optional.of(own),
+        release);
+  }
+
+  private Segment(
+      long size, Copy[] copies, Views views, Optional<DeviceSpan> ownOnDevice, Runnable release) {
+    this.ownOnDevice = ownOnDevice;
     this.size = size;
     this.copies = copies;
     this.views = views;
@@ -32,6 +51,10 @@ final class Segment {
 
   long size() {
     return size;
+  }
+
+  Optional<DeviceSpan> ownOnDevice() {
+    return ownOnDevice;
   }
 
   Copy copy(int member, long offset, long length) {

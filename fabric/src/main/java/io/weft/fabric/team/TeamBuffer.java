@@ -1,9 +1,11 @@
 package io.weft.fabric.team;
 
+import io.weft.fabric.DeviceBuffer;
 import io.weft.fabric.SymmetricBuffer;
 import io.weft.fabric.TeamContext;
 import io.weft.fabric.TeamException;
 import io.weft.fabric.Timing;
+import io.weft.fabric.device.DeviceSpan;
 import io.weft.fabric.memory.Atomic;
 import io.weft.fabric.memory.Mapping;
 import java.nio.ByteBuffer;
@@ -143,13 +145,59 @@ final class TeamBuffer implements SymmetricBuffer {
   @Override
   public CompletableFuture<Void> putAsync(int member, long offset, ByteBuffer source) {
     Copy copy = segment.copy(member, offset, source.remaining());
-    return start(Timing.Kind.PUT, member, source, () -> copy.put(offset, source.slice()));
+    return start(
+        Timing.Kind.PUT, member, source.remaining(), () -> copy.put(offset, source.slice()));
   }
 
   @Override
   public CompletableFuture<Void> getAsync(int member, long offset, ByteBuffer target) {
     Copy copy = copyToFill(member, offset, target);
-    return start(Timing.Kind.GET, member, target, () -> copy.get(offset, target.slice()));
+    return start(
+        Timing.Kind.GET, member, target.remaining(), () -> copy.get(offset, target.slice()));
+  }
+
+  @Override
+  public void putFromDevice(int member, long offset, DeviceBuffer source) {
+    long start = System.nanoTime();
+    Copy copy = segment.copy(member, offset, source.size());
+    members.await(member, DeviceMoves.put(members, member, copy, offset, DeviceSpan.of(source)));
+    finish(Timing.Kind.PUT, source.size(), start);
+  }
+
+  @Override
+  public void getToDevice(int member, long offset, DeviceBuffer target) {
+    long start = System.nanoTime();
+    Copy copy = segment.copy(member, offset, target.size());
+    members.await(member, DeviceMoves.get(members, member, copy, offset, DeviceSpan.of(target)));
+    finish(Timing.Kind.GET, target.size(), start);
+  }
+
+  @Override
+  public CompletableFuture<Void> putFromDeviceAsync(int member, long offset, DeviceBuffer source) {
+    Copy copy = segment.copy(member, offset, source.size());
+    DeviceSpan local = DeviceSpan.of(source);
+    return start(
+        Timing.Kind.PUT,
+        member,
+        local.size(),
+        () -> DeviceMoves.put(members, member, copy, offset, local));
+  }
+
+  @Override
+  public CompletableFuture<Void> getToDeviceAsync(int member, long offset, DeviceBuffer target) {
+    Copy copy = segment.copy(member, offset, target.size());
+    DeviceSpan local = DeviceSpan.of(target);
+    return start(
+        Timing.Kind.GET,
+        member,
+        local.size(),
+        () -> DeviceMoves.get(members, member, copy, offset, local));
+  }
+
+  @Override
+  public Optional<DeviceBuffer> onDevice() {
+    segment.requireOpen();
+    return segment.ownOnDevice().map(own -> own.slice(0, own.size()));
   }
 
   @Override
@@ -233,7 +281,7 @@ final class TeamBuffer implements SymmetricBuffer {
     return start(
         Timing.Kind.PUT,
         member,
-        source,
+        source.remaining(),
         () ->
             services
                 .inFlight()
@@ -305,6 +353,10 @@ final class TeamBuffer implements SymmetricBuffer {
 
   private Copy copyWithWord(int member, long offset) {
     Copy copy = segment.copy(member, offset, Long.BYTES);
+    if (segment.ownOnDevice().isPresent()) {
+      throw new UnsupportedOperationException(
+          "signals and atomic operations need a buffer in host memory");
+    }
     if (offset % Long.BYTES != 0) {
       throw new IllegalArgumentException(
           "an atomic word must lie at a multiple of 8, not at offset " + offset);
@@ -326,9 +378,9 @@ final class TeamBuffer implements SymmetricBuffer {
   }
 
   private CompletableFuture<Void> start(
-      Timing.Kind kind, int member, ByteBuffer local, Supplier<CompletableFuture<Void>> begin) {
+      Timing.Kind kind, int member, long bytes, Supplier<CompletableFuture<Void>> begin) {
     long start = System.nanoTime();
-    int bytes = local.remaining();
+
     CompletableFuture<Void> result =
         context.start(segment, member, begin, () -> services.timings().add(kind, bytes, start));
     segment.requireOpen();

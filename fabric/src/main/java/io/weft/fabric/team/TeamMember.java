@@ -2,6 +2,7 @@ package io.weft.fabric.team;
 
 import static java.util.Objects.requireNonNull;
 
+import io.weft.fabric.DeviceBuffer;
 import io.weft.fabric.Reach;
 import io.weft.fabric.StagingBuffer;
 import io.weft.fabric.SymmetricBuffer;
@@ -9,8 +10,11 @@ import io.weft.fabric.Team;
 import io.weft.fabric.TeamContext;
 import io.weft.fabric.Timing;
 import io.weft.fabric.TransferStream;
-import io.weft.fabric.heap.Heap;
+import io.weft.fabric.device.DeviceSpan;
+import io.weft.fabric.device.LocalDevice;
 import io.weft.fabric.heap.Region;
+import io.weft.fabric.memory.StagingPool;
+import io.weft.fabric.rank.Fabric;
 import io.weft.fabric.transport.Transport;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
@@ -19,6 +23,7 @@ import java.util.Collections;
 import java.util.EnumSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.Executor;
@@ -46,7 +51,8 @@ final class TeamMember implements Team {
   private final InFlight.Context defaultContext;
   private final Runnable linger;
   private final Timings timings = new Timings();
-  private final StagingPool staging = new StagingPool();
+  private final StagingPool staging = new StagingPool(ByteBuffer::allocateDirect);
+  private final Supplier<Optional<LocalDevice>> gpuInUse;
   private final List<QueuedStream> streams = new ArrayList<>();
   private final AtomicInteger streamsHandedOut = new AtomicInteger();
   private final Set<Segment> segments = ConcurrentHashMap.newKeySet();
@@ -55,18 +61,19 @@ final class TeamMember implements Team {
 
   /** Takes over {@code controlRegion}, unless this throws. */
   TeamMember(
-      Members members, Heap heap, Region controlRegion, Lingering lingering, Executor workers) {
+      Members members, Fabric fabric, Region controlRegion, Lingering lingering, Executor workers) {
     this.members = members;
+    this.gpuInUse = fabric::gpuInUse;
     this.control = members.openControl();
     this.rollCall = new RollCall(members, control);
     this.meetings = new Meetings(members, control, rollCall);
     this.gathers = new Gathers(members, control, meetings);
-    this.allocations = new Allocations(members, gathers, rollCall, heap, lingering);
+    this.allocations = new Allocations(members, gathers, rollCall, fabric, lingering);
     this.userContexts = new UserContexts(members, control);
     this.inFlight = new InFlight(members, workers);
     this.defaultContext = inFlight.newContext();
     for (int i = 0; i < STREAMS; i++) {
-      streams.add(new QueuedStream(this, meetings::requireOpen, timings, workers));
+      streams.add(new QueuedStream(this, meetings::requireOpen, fabric::gpu, timings, workers));
     }
     this.linger =
         () ->
@@ -75,7 +82,7 @@ final class TeamMember implements Team {
                 () -> {
                   rollCall.end();
                   Arrays.stream(control).forEach(Copy::close);
-                  heap.retire(controlRegion);
+                  controlRegion.retire();
                 });
   }
 
@@ -98,6 +105,19 @@ final class TeamMember implements Team {
   public SymmetricBuffer register(ByteBuffer memory) {
     return collective(
         Timing.Kind.ALLOCATE, memory.remaining(), () -> adopt(allocations.register(memory)));
+  }
+
+  @Override
+  public SymmetricBuffer allocateOnDevice(long size) {
+    return collective(Timing.Kind.ALLOCATE, size, () -> adopt(allocations.allocateOnDevice(size)));
+  }
+
+  @Override
+  public SymmetricBuffer registerOnDevice(DeviceBuffer memory) {
+    return collective(
+        Timing.Kind.ALLOCATE,
+        memory.size(),
+        () -> adopt(allocations.register(DeviceSpan.of(memory))));
   }
 
   @Override
@@ -166,7 +186,10 @@ final class TeamMember implements Team {
   @Override
   public StagingBuffer borrowStaging(int size) {
     meetings.requireOpen();
-    return staging.borrow(size);
+    return gpuInUse
+        .get()
+        .map(device -> device.gpu().pinned().lendToJob(size))
+        .orElseGet(() -> staging.borrow(size));
   }
 
   @Override

@@ -6,6 +6,7 @@ import io.weft.fabric.TeamException;
 import io.weft.fabric.heap.Heap;
 import io.weft.fabric.heap.HeapFullException;
 import io.weft.fabric.heap.Region;
+import io.weft.fabric.memory.Daemons;
 import io.weft.fabric.rank.Fabric;
 import io.weft.fabric.rank.Messenger;
 import java.time.Duration;
@@ -35,7 +36,7 @@ public final class Teams {
           5,
           TimeUnit.SECONDS,
           new java.util.concurrent.SynchronousQueue<>(),
-          Teams::workerThread);
+          Daemons.named("weft-team"));
 
   public Teams(Fabric fabric, Messenger messenger) {
     this.fabric = fabric;
@@ -43,6 +44,7 @@ public final class Teams {
     this.lingering = new Lingering();
     fabric.onUpkeep(lingering::freeUnused);
     fabric.heap().addEvictor(lingering::freeUnused);
+    fabric.addDeviceEvictor(lingering::freeUnused);
   }
 
   /** Waits for all members. The caller closes the team. */
@@ -59,9 +61,10 @@ public final class Teams {
       Waiter waiter = new Waiter(invitation.timeout(), invitation.checkCancelled());
       List<Rendezvous.Seat> seats = awaitSeats(invitation, control, waiter);
       Members members = new Members(invitation.rank(), seats, fabric, atomics, waiter);
-      return new TeamMember(members, heap, control, lingering, workers);
+      return new TeamMember(members, fabric, control, lingering, workers);
     } catch (RuntimeException | Error e) {
-      heap.retire(control);
+      // The others may have found this seat, and signal to it.
+      control.abandon();
       throw e;
     }
   }
@@ -84,11 +87,5 @@ public final class Teams {
       long waited = System.nanoTime() - start;
       LockSupport.parkNanos(Math.min(waited / 4, LONGEST_POLL.toNanos()));
     }
-  }
-
-  private static Thread workerThread(Runnable work) {
-    Thread thread = new Thread(work, "weft-team");
-    thread.setDaemon(true);
-    return thread;
   }
 }

@@ -1,5 +1,6 @@
 package io.weft.fabric.team;
 
+import io.weft.fabric.device.DeviceWindow;
 import io.weft.fabric.memory.Atomic;
 import io.weft.fabric.memory.BorrowedWindow;
 import io.weft.fabric.memory.HostWindow;
@@ -43,6 +44,12 @@ final class WindowCopy implements Copy {
   @Override
   public Optional<ByteBuffer> view(long offset, int length) {
     return Optional.ofNullable(local).map(memory -> memory.view(offset, length));
+  }
+
+  @Override
+  public Optional<DeviceWindow> onDevice() {
+    Window memory = window instanceof BorrowedWindow own ? own.lent() : window;
+    return memory instanceof DeviceWindow device ? Optional.of(device) : Optional.empty();
   }
 
   @Override

@@ -12,4 +12,9 @@ public interface MemorySource {
    * @throws io.weft.fabric.FabricException if they cannot be had, saying why
    */
   Window commit(long size);
+
+  /**
+   * Says that a peer may put into this memory at any time, so it must never serve another region.
+   */
+  default void abandon(Window memory) {}
 }

@@ -28,6 +28,15 @@ public interface Transport extends AutoCloseable {
     return Optional.empty();
   }
 
+  /** The accelerator memory that this transport exports. One that has some carries no other. */
+  default Optional<DeviceMemory> deviceMemory() {
+    return Optional.empty();
+  }
+
+  default boolean carriesHostMemory() {
+    return deviceMemory().isEmpty();
+  }
+
   /** Offers a local region to peers; empty if this transport cannot carry such memory. */
   Optional<Export> export(int regionId, Window memory);
 
@@ -64,7 +73,14 @@ public interface Transport extends AutoCloseable {
     Window open(String key, long size);
 
     /** Whether the region is known to be gone, so that its window only keeps memory alive. */
-    boolean isGone(String key);
+    default boolean isGone(String key) {
+      return false;
+    }
+
+    /** Whether its windows go on working for a region that is gone, and it cannot tell. */
+    default boolean needsDirectory() {
+      return false;
+    }
 
     /** Maps part of a region, if this transport can. The caller closes it. */
     default Optional<Mapping> map(String key, long size, Mapping.Request request) {

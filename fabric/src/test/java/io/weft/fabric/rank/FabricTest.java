@@ -77,7 +77,11 @@ class FabricTest {
       throws IOException {
     Member member =
         new Member(
-            new Rank(name), strings, Map.of(regionId, new Member.Exported(size, strings)), size);
+            new Rank(name),
+            strings,
+            Map.of(regionId, new Member.Exported(size, strings)),
+            size,
+            regionId);
     ByteArrayOutputStream bytes = new ByteArrayOutputStream();
     member.writeTo(new DataOutputStream(bytes));
     assertThat(Member.readFrom(new DataInputStream(new ByteArrayInputStream(bytes.toByteArray()))))

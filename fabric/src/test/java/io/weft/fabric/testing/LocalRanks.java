@@ -7,6 +7,7 @@ import io.weft.fabric.rank.Messenger;
 import io.weft.fabric.rank.Peer;
 import io.weft.fabric.rank.PeerLostException;
 import io.weft.fabric.rank.Rank;
+import io.weft.fabric.transport.Transport;
 import io.weft.fabric.transport.UnreachableException;
 import io.weft.fabric.transport.shm.ShmTransport;
 import io.weft.nativeloader.LibraryLoader;
@@ -27,13 +28,17 @@ public final class LocalRanks implements AutoCloseable {
   private final List<Fabric> fabrics = new ArrayList<>();
   private final Map<String, UnaryOperator<byte[]>> handlers = new ConcurrentHashMap<>();
 
-  public Node join(String name, long heapSize, ShmTransport.PeerAccess access) {
+  /** Any {@code preferred} transports come before shared memory. */
+  public Node join(
+      String name, long heapSize, ShmTransport.PeerAccess access, Transport... preferred) {
     Fabric fabric;
     try {
+      List<Transport> transports = new ArrayList<>(List.of(preferred));
+      transports.add(ShmTransport.start(new LibraryLoader(List.of()), null, access));
       fabric =
           Fabric.join(
               new Rank(name),
-              List.of(ShmTransport.start(new LibraryLoader(List.of()), null, access)),
+              transports,
               MemoryBudget.fixed(heapSize),
               directory,
               new Fabric.Upkeep(Duration.ofMillis(20), Duration.ofMinutes(1)));

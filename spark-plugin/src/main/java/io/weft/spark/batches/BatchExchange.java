@@ -1,5 +1,7 @@
 package io.weft.spark.batches;
 
+import java.io.Serializable;
+import java.util.function.Consumer;
 import org.apache.arrow.vector.VectorSchemaRoot;
 import org.apache.spark.Partitioner;
 import org.apache.spark.rdd.RDD;
@@ -9,6 +11,9 @@ import scala.reflect.ClassTag;
 
 /** The all-to-all exchange of batches, as a shuffle with its own serializer. */
 public final class BatchExchange {
+  /** Travels with the tasks. */
+  interface Closer<V> extends Consumer<V>, Serializable {}
+
   private static final class ByKey extends Partitioner {
     private static final long serialVersionUID = 1L;
 
@@ -41,22 +46,33 @@ public final class BatchExchange {
 
   private BatchExchange() {}
 
-  @SuppressWarnings("unchecked")
   public static <K> RDD<VectorSchemaRoot> of(
       RDD<Tuple2<K, VectorSchemaRoot>> batches, int partitions) {
+    return valuesOneAtATime(
+        shuffle(batches, partitions, new BatchSerializer(), VectorSchemaRoot.class),
+        VectorSchemaRoot.class,
+        VectorSchemaRoot::close);
+  }
+
+  @SuppressWarnings("unchecked")
+  static <K, V> RDD<Tuple2<K, V>> shuffle(
+      RDD<Tuple2<K, V>> batches, int partitions, StreamSerializer serializer, Class<V> type) {
     if (partitions < 1) {
       throw new IllegalArgumentException(
           "an exchange needs at least 1 partition, not " + partitions);
     }
-    ClassTag<VectorSchemaRoot> roots =
-        scala.reflect.ClassTag$.MODULE$.apply(VectorSchemaRoot.class);
+    ClassTag<V> values = scala.reflect.ClassTag$.MODULE$.apply(type);
     ClassTag<K> keys = (ClassTag<K>) scala.reflect.ClassTag$.MODULE$.Any();
-    return new ShuffledRDD<K, VectorSchemaRoot, VectorSchemaRoot>(
-            batches, new ByKey(partitions), keys, roots, roots)
-        .setSerializer(new BatchSerializer())
+    return new ShuffledRDD<K, V, V>(batches, new ByKey(partitions), keys, values, values)
+        .setSerializer(serializer);
+  }
+
+  static <K, V> RDD<V> valuesOneAtATime(
+      RDD<Tuple2<K, V>> shuffled, Class<V> type, Closer<V> closer) {
+    return shuffled
         .toJavaRDD()
-        .mapPartitions(pairs -> new OneAtATime(Iterators.map(pairs, Tuple2::_2)))
+        .<V>mapPartitions(pairs -> new OneAtATime<>(Iterators.map(pairs, Tuple2::_2), closer))
         .rdd()
-        .retag(roots);
+        .retag(type);
   }
 }

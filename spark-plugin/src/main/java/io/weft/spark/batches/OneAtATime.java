@@ -1,16 +1,18 @@
 package io.weft.spark.batches;
 
 import java.util.Iterator;
-import org.apache.arrow.vector.VectorSchemaRoot;
+import java.util.function.Consumer;
 import org.jspecify.annotations.Nullable;
 
 /** Closes each batch when the next is taken, so that a task holds one however many it reads. */
-public final class OneAtATime implements Iterator<VectorSchemaRoot> {
-  private final Iterator<? extends VectorSchemaRoot> batches;
-  private @Nullable VectorSchemaRoot current;
+public final class OneAtATime<T> implements Iterator<T> {
+  private final Iterator<? extends T> batches;
+  private final Consumer<T> close;
+  private @Nullable T current;
 
   /** The last batch is left to the end of its scope, since rows may still point into it. */
-  public OneAtATime(Iterator<? extends VectorSchemaRoot> batches) {
+  public OneAtATime(Iterator<? extends T> batches, Consumer<T> close) {
+    this.close = close;
     this.batches = batches;
   }
 
@@ -20,9 +22,9 @@ public final class OneAtATime implements Iterator<VectorSchemaRoot> {
   }
 
   @Override
-  public VectorSchemaRoot next() {
+  public T next() {
     if (current != null && hasNext()) {
-      current.close();
+      close.accept(current);
     }
     current = batches.next();
     return current;

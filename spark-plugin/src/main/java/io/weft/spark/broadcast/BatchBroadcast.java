@@ -7,6 +7,7 @@ import io.weft.arrow.memory.Scope;
 import io.weft.arrow.share.Batches;
 import io.weft.fabric.lease.Lease;
 import io.weft.fabric.memory.Garbage;
+import io.weft.spark.broadcast.store.Reading;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.ObjectInputStream;
@@ -103,7 +104,10 @@ public final class BatchBroadcast extends WeftBroadcast<VectorSchemaRoot> {
                             service
                                 .store()
                                 .read(
-                                    id(), length(), (lease, bytes) -> load(lease, bytes, scope))));
+                                    id(),
+                                    length(),
+                                    Reading.IN_PLACE,
+                                    (lease, bytes) -> load(lease, bytes, scope))));
   }
 
   private View load(Optional<Lease> lease, InputStream bytes, Scope scope) throws IOException {

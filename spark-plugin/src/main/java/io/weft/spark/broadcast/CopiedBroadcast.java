@@ -1,6 +1,7 @@
 package io.weft.spark.broadcast;
 
 import io.weft.fabric.FabricException;
+import io.weft.spark.broadcast.store.Reading;
 import java.io.IOException;
 import java.io.InputStream;
 import java.lang.ref.SoftReference;
@@ -54,7 +55,8 @@ public final class CopiedBroadcast<T> extends WeftBroadcast<T> {
     if (cached.isPresent()) {
       return (T) cached.get();
     }
-    T loaded = service.store().read(id(), length(), (lease, bytes) -> decode(bytes));
+    T loaded =
+        service.store().read(id(), length(), Reading.COPIED, (lease, bytes) -> decode(bytes));
     remember(loaded);
     return loaded;
   }

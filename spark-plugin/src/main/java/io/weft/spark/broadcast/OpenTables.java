@@ -7,6 +7,7 @@ import io.weft.fabric.memory.Mapping;
 import io.weft.spark.broadcast.join.TableMemory;
 import io.weft.spark.broadcast.store.BroadcastStore;
 import io.weft.spark.broadcast.store.RawBytes;
+import io.weft.spark.broadcast.store.Reading;
 import io.weft.spark.broadcast.store.ValueCache;
 import java.io.IOException;
 import java.io.InputStream;
@@ -95,7 +96,12 @@ final class OpenTables {
             .find(id)
             .map(words -> new Open(TableMemory.of((long[]) words), () -> {}))
             .orElseGet(
-                () -> store.read(id, length, (lease, bytes) -> load(id, length, lease, bytes)));
+                () ->
+                    store.read(
+                        id,
+                        length,
+                        Reading.IN_PLACE,
+                        (lease, bytes) -> load(id, length, lease, bytes)));
     synchronized (tables) {
       tables.put(id, table);
     }

@@ -1,5 +1,7 @@
 package io.weft.spark.broadcast;
 
+import io.weft.arrow.DeviceBatch;
+import io.weft.arrow.SharedBatch;
 import io.weft.arrow.format.BatchStreams;
 import io.weft.fabric.heap.HeapFullException;
 import io.weft.spark.broadcast.join.TableBuilder;
@@ -8,6 +10,7 @@ import io.weft.spark.broadcast.store.BroadcastDesk;
 import io.weft.spark.broadcast.store.Draft;
 import io.weft.spark.broadcast.store.Payload;
 import io.weft.spark.broadcast.store.RawBytes;
+import io.weft.spark.broadcast.store.Reading;
 import io.weft.spark.conf.Settings;
 import io.weft.spark.report.BroadcastCounters;
 import io.weft.spark.report.Fallback;
@@ -16,8 +19,10 @@ import java.io.IOException;
 import java.io.OutputStream;
 import java.lang.reflect.Field;
 import java.util.List;
+import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Consumer;
 import java.util.function.LongSupplier;
 import java.util.stream.Stream;
@@ -52,6 +57,7 @@ public final class WeftBroadcastFactory implements BroadcastFactory {
   private final BroadcastFactory stock;
   private final BroadcastDesk desk;
   private final Reporting reporting;
+  private final Map<Long, SharedBatch> onDevice = new ConcurrentHashMap<>();
 
   private WeftBroadcastFactory(BroadcastFactory stock, BroadcastDesk desk, Reporting reporting) {
     this.stock = stock;
@@ -93,6 +99,8 @@ public final class WeftBroadcastFactory implements BroadcastFactory {
     try {
       if (value instanceof VectorSchemaRoot root) {
         carried = Optional.of(batch(id, root));
+      } else if (value instanceof DeviceBatch batch) {
+        carried = Optional.of(deviceBatch(id, batch));
       } else if (value instanceof HashedRelation relation) {
         carried = TableBuilder.suits(relation) ? table(id, relation) : Optional.empty();
       } else {
@@ -114,6 +122,9 @@ public final class WeftBroadcastFactory implements BroadcastFactory {
   @Override
   public void unbroadcast(long id, boolean removeFromDriver, boolean blocking) {
     try {
+      if (removeFromDriver) {
+        Optional.ofNullable(onDevice.remove(id)).ifPresent(SharedBatch::release);
+      }
       desk.remove(id, removeFromDriver, blocking);
     } finally {
       stock.unbroadcast(id, removeFromDriver, blocking);
@@ -129,10 +140,17 @@ public final class WeftBroadcastFactory implements BroadcastFactory {
   private BatchBroadcast batch(long id, VectorSchemaRoot root) throws IOException {
     long length = BatchStreams.length(root);
     Payload payload = out -> BatchStreams.write(root, out);
-    if (toHeap(id, length, payload::writeTo).isEmpty()) {
+    if (toHeap(id, length, Reading.IN_PLACE, payload::writeTo).isEmpty()) {
       desk.addOnDisk(id, payload);
     }
     return new BatchBroadcast(id, length);
+  }
+
+  private DeviceBroadcast deviceBatch(long id, DeviceBatch batch) {
+    SharedBatch shared = batch.copy().share();
+    onDevice.put(id, shared);
+    reporting.counters().addToHeap(shared.sizeInBytes());
+    return new DeviceBroadcast(id, shared);
   }
 
   private Optional<TableBroadcast> table(long id, HashedRelation relation) throws IOException {
@@ -163,7 +181,7 @@ public final class WeftBroadcastFactory implements BroadcastFactory {
             viaArray.writeTo(draft);
           }
         };
-    return carry(id, length, inPlace, viaArray, () -> length)
+    return carry(id, length, Reading.IN_PLACE, inPlace, viaArray, () -> length)
         .map(stored -> new TableBroadcast(id, builder.shape()));
   }
 
@@ -183,6 +201,7 @@ public final class WeftBroadcastFactory implements BroadcastFactory {
         carry(
                 id,
                 expected,
+                Reading.COPIED,
                 payload::writeTo,
                 payload,
                 () ->
@@ -201,9 +220,14 @@ public final class WeftBroadcastFactory implements BroadcastFactory {
 
   /** Returns the length, or empty if Spark is to carry the value. */
   private Optional<Long> carry(
-      long id, long expected, Filler filler, Payload payload, LongSupplier stockBytes)
+      long id,
+      long expected,
+      Reading reading,
+      Filler filler,
+      Payload payload,
+      LongSupplier stockBytes)
       throws IOException {
-    Optional<Long> length = toHeap(id, expected, filler);
+    Optional<Long> length = toHeap(id, expected, reading, filler);
     if (length.isEmpty() && reporting.strict()) {
       return Optional.of(desk.addOnDisk(id, payload));
     }
@@ -214,8 +238,9 @@ public final class WeftBroadcastFactory implements BroadcastFactory {
   }
 
   /** Returns the length, or empty if there is no room. */
-  private Optional<Long> toHeap(long id, long expected, Filler filler) throws IOException {
-    try (Draft draft = desk.newDraft(expected)) {
+  private Optional<Long> toHeap(long id, long expected, Reading reading, Filler filler)
+      throws IOException {
+    try (Draft draft = desk.newDraft(expected, reading)) {
       filler.fill(draft);
       long length = draft.length();
       desk.add(id, draft);

@@ -1,6 +1,7 @@
 package io.weft.spark.conf;
 
 import io.weft.fabric.heap.HeapFullException;
+import io.weft.fabric.heap.HeapSizing;
 import io.weft.fabric.heap.MemoryBudget;
 import io.weft.fabric.heap.SystemMemory;
 import java.util.Optional;
@@ -8,8 +9,6 @@ import org.apache.spark.SparkConf;
 
 /** How much one of Spark's processes lets its heap commit, so that Weft never gets it killed. */
 public final class HeapBudget implements MemoryBudget {
-  /** For the JVM's own code, stacks and network buffers. */
-  private static final long LEAST_RESERVE = 384L << 20;
 
   /**
    * What is known of the process.
@@ -30,17 +29,18 @@ public final class HeapBudget implements MemoryBudget {
             ? spark.getSizeAsBytes("spark.memory.offHeap.size", "0")
             : 0;
     this.system = system;
-    this.jvmBytes = jvm.maxHeap() + offHeap + Math.max(LEAST_RESERVE, jvm.maxHeap() / 10);
+    this.jvmBytes = HeapSizing.jvmBytes(jvm.maxHeap()) + offHeap;
     this.pythonBytes = spark.getSizeAsMb("spark.executor.pyspark.memory", "0") << 20;
     Optional<ContainerRequest> container = ContainerRequest.of(spark, jvm.isDriver());
-    // Without an explicit size, half of what is left stays with the page cache, Python workers and
-    // whatever else the memory was meant for.
+
     if (container.isPresent()) {
       this.limit = limitIn(container.get(), conf);
     } else {
-      long share = (long) (totalMemory(system) * jvm.hostShare());
       this.limit =
-          conf.find(Settings.HEAP_SIZE).orElse(Math.max(0, share - jvmBytes - pythonBytes) / 2);
+          conf.find(Settings.HEAP_SIZE)
+              .orElse(
+                  HeapSizing.defaultLimit(
+                      totalMemory(system), jvm.hostShare(), jvmBytes + pythonBytes));
     }
   }
 
@@ -72,6 +72,11 @@ public final class HeapBudget implements MemoryBudget {
       case SOURCE ->
           "free or enlarge the shared memory, or choose another " + Settings.HEAP_DIRECTORY.key();
     };
+  }
+
+  @Override
+  public String deviceRemedy() {
+    return "raise " + Settings.DEVICE_SIZE.key();
   }
 
   private static long totalMemory(SystemMemory system) {

@@ -1,13 +1,12 @@
 package io.weft.spark.conf;
 
 import io.weft.fabric.transport.TransportProvider;
+import io.weft.nativeloader.memfabric.Smem;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Locale;
-import java.util.Optional;
-import java.util.ServiceLoader;
 import java.util.stream.Stream;
 import org.apache.spark.network.util.JavaUtils;
 
@@ -15,9 +14,12 @@ import org.apache.spark.network.util.JavaUtils;
 public final class Settings {
   static final String PREFIX = "spark.weft.";
 
-  /** Names that settings accept for transports that this release does not have. */
-  private static final List<String> RESERVED_TRANSPORTS =
-      List.of("cuda", "hip", "memfabric", "ucx");
+  /** The last is accepted, but this release does not have it. */
+  private static final List<String> KNOWN_TRANSPORTS =
+      List.of("shm", "spark", "cuda", "hip", "memfabric", "ucx");
+
+  private static final String PCI_ADDRESS =
+      "(\\p{XDigit}{4,8}:)?\\p{XDigit}{2}:\\p{XDigit}{2}\\.[0-7]";
 
   private static final long SMALLEST_SIZE = 1 << 20;
 
@@ -29,7 +31,7 @@ public final class Settings {
       new Setting<>(
           PREFIX + "transports",
           "shm,spark",
-          "a comma-separated list from shm, spark, " + String.join(", ", RESERVED_TRANSPORTS),
+          "a comma-separated list from " + String.join(", ", KNOWN_TRANSPORTS),
           Settings::parseTransports);
   public static final Setting<Boolean> SHUFFLE_ENABLED = flag("shuffle.enabled", true);
   public static final Setting<Boolean> BROADCAST_ENABLED = flag("broadcast.enabled", true);
@@ -51,6 +53,24 @@ public final class Settings {
           "a positive time, such as 500ms, 30s or 10min",
           Settings::parseTime);
 
+  public static final Setting<Integer> MEMFABRIC_WORLD_SIZE =
+      new Setting<>(
+          PREFIX + "memfabric.worldSize",
+          "64",
+          "a number from 1 to " + Smem.LARGEST_WORLD,
+          text -> {
+            int size = Integer.parseInt(text);
+            return require(size >= 1 && size <= Smem.LARGEST_WORLD, size);
+          });
+  public static final Setting<String> MEMFABRIC_PROTOCOL =
+      new Setting<>(
+          PREFIX + "memfabric.protocol",
+          null,
+          "one of tcp, rdma, sdma, device-rdma",
+          text -> oneOf(text, List.of("tcp", "rdma", "sdma", "device-rdma")));
+  public static final Setting<List<String>> DOCA_NIC = pciAddresses("doca.nic");
+  public static final Setting<List<String>> DOCA_GPU = pciAddresses("doca.gpu");
+
   static final List<Setting<?>> ALL =
       List.of(
           HEAP_SIZE,
@@ -65,17 +85,13 @@ public final class Settings {
           PORT,
           LIBRARY_PATH,
           REPORT_PATH,
-          TEAM_TIMEOUT);
+          TEAM_TIMEOUT,
+          MEMFABRIC_WORLD_SIZE,
+          MEMFABRIC_PROTOCOL,
+          DOCA_NIC,
+          DOCA_GPU);
 
   private Settings() {}
-
-  /** The transport that another jar offers under this name. */
-  public static Optional<TransportProvider> transportProvider(String name) {
-    return ServiceLoader.load(TransportProvider.class).stream()
-        .map(ServiceLoader.Provider::get)
-        .filter(provider -> provider.name().equals(name))
-        .findFirst();
-  }
 
   private static Setting<Long> size(String name) {
     return new Setting<>(
@@ -97,6 +113,17 @@ public final class Settings {
           Path path = text.startsWith("file:") ? Path.of(java.net.URI.create(text)) : Path.of(text);
           return require(!text.isEmpty() && !text.matches("(?!file:)\\w+://.*"), path);
         });
+  }
+
+  private static Setting<List<String>> pciAddresses(String name) {
+    return new Setting<>(
+        PREFIX + name,
+        "",
+        "PCIe addresses such as 0000:3b:00.0, separated by commas",
+        text ->
+            items(text.toLowerCase(Locale.ROOT), ",")
+                .map(item -> require(item.matches(PCI_ADDRESS), item))
+                .toList());
   }
 
   private static Setting<Boolean> flag(String name, boolean byDefault) {
@@ -138,10 +165,7 @@ public final class Settings {
   }
 
   private static boolean isTransport(String name) {
-    return name.equals("shm")
-        || name.equals("spark")
-        || RESERVED_TRANSPORTS.contains(name)
-        || transportProvider(name).isPresent();
+    return KNOWN_TRANSPORTS.contains(name) || TransportProvider.named(name).isPresent();
   }
 
   private static Stream<String> items(String text, String separator) {

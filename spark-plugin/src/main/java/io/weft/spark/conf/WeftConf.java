@@ -1,11 +1,16 @@
 package io.weft.spark.conf;
 
+import io.weft.fabric.transport.gpu.GpuTransport;
+import io.weft.nativeloader.LibraryLoader;
 import java.util.Arrays;
 import java.util.Collections;
 import java.util.Comparator;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Locale;
+import java.util.Map;
 import java.util.Optional;
+import java.util.stream.Stream;
 import org.apache.commons.text.similarity.LevenshteinDistance;
 import org.apache.spark.SparkConf;
 import scala.Tuple2;
@@ -18,6 +23,15 @@ public final class WeftConf {
   public WeftConf(SparkConf spark) {
     this.spark = spark;
     Settings.ALL.forEach(setting -> setting.read(spark));
+    if (get(Settings.DOCA_NIC).size() != get(Settings.DOCA_GPU).size()) {
+      throw new IllegalArgumentException(
+          "%s is '%s'. It must have one address for each of %s, which is '%s'."
+              .formatted(
+                  Settings.DOCA_NIC.key(),
+                  spark.get(Settings.DOCA_NIC.key(), ""),
+                  Settings.DOCA_GPU.key(),
+                  spark.get(Settings.DOCA_GPU.key(), "")));
+    }
   }
 
   public SparkConf spark() {
@@ -31,6 +45,32 @@ public final class WeftConf {
 
   public <T> Optional<T> find(Setting<T> setting) {
     return setting.read(spark);
+  }
+
+  public boolean wantsDeviceMemory() {
+    return get(Settings.MEMORY).equals("device");
+  }
+
+  /** In order of preference. The default depends on the memory. */
+  public List<String> transports() {
+    List<String> named = get(Settings.TRANSPORTS);
+    return wantsDeviceMemory() && !spark.contains(Settings.TRANSPORTS.key())
+        ? Stream.concat(GpuTransport.NAMES.stream(), named.stream()).toList()
+        : named;
+  }
+
+  public LibraryLoader libraries() {
+    return new LibraryLoader(get(Settings.LIBRARY_PATH));
+  }
+
+  /** Each card's PCIe address, by that of its GPU. */
+  public Map<String, String> docaNics() {
+    Map<String, String> nics = new HashMap<>();
+    List<String> gpus = get(Settings.DOCA_GPU);
+    for (int i = 0; i < gpus.size(); i++) {
+      nics.put(gpus.get(i), get(Settings.DOCA_NIC).get(i));
+    }
+    return nics;
   }
 
   /** One warning for each {@code spark.weft.*} key that does not exist. */

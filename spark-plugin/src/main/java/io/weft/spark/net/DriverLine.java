@@ -8,7 +8,8 @@ public interface DriverLine {
     TEAMS,
     TABLES,
     BROADCASTS,
-    SPILLS
+    SPILLS,
+    MEMFABRIC
   }
 
   /** Throws {@link io.weft.fabric.FabricException} if the driver is out of reach. */

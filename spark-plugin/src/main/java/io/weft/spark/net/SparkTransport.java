@@ -73,18 +73,7 @@ public final class SparkTransport implements Transport {
     if (!carriesData) {
       throw new UnreachableException("add it to " + Settings.TRANSPORTS.key());
     }
-    return new Link() {
-      @Override
-      public Window open(String key, long size) {
-        return new ServedWindow(contact, Integer.parseInt(key), size);
-      }
-
-      @Override
-      public boolean isGone(String key) {
-        // A served window holds none of the peer's memory.
-        return false;
-      }
-    };
+    return (key, size) -> new ServedWindow(contact, Integer.parseInt(key), size);
   }
 
   @Override

@@ -57,7 +57,7 @@ final class Installation {
           "This Weft jar is for Spark %s, but this is Spark %s. Use the matching jar."
               .formatted(SparkShim.SERIES, sparkVersion));
     }
-    reportReservedValues(conf, fallbacks);
+    checkDeviceMemory(conf, fallbacks);
     return conf.get(Settings.SHUFFLE_ENABLED) && new Installation(conf).installShuffle(fallbacks);
   }
 
@@ -97,13 +97,14 @@ final class Installation {
             || ContainerRequest.isYarn(spark));
   }
 
-  private static void reportReservedValues(WeftConf conf, Consumer<Fallback> fallbacks) {
-    if (conf.get(Settings.MEMORY).equals("device")) {
+  private static void checkDeviceMemory(WeftConf conf, Consumer<Fallback> fallbacks) {
+    if (conf.wantsDeviceMemory()
+        && conf.transports().stream().noneMatch(Transports::isAccelerated)) {
       fallbacks.accept(
           new Fallback(
               "device memory",
-              "this release has host memory only",
-              "unset " + Settings.MEMORY.key()));
+              "none of the transports " + conf.transports() + " has any",
+              "add cuda, hip or memfabric to " + Settings.TRANSPORTS.key() + ", or unset it"));
     }
   }
 

@@ -2,9 +2,13 @@ package io.weft.spark.plugin;
 
 import io.weft.fabric.rank.Rank;
 import io.weft.fabric.transport.Transport;
+import io.weft.fabric.transport.TransportProvider;
 import io.weft.fabric.transport.UnreachableException;
+import io.weft.fabric.transport.gpu.GpuTransport;
+import io.weft.fabric.transport.memfabric.MemFabricTransport;
 import io.weft.fabric.transport.shm.ShmTransport;
-import io.weft.nativeloader.LibraryLoader;
+import io.weft.nativeloader.gpu.Cuda;
+import io.weft.nativeloader.gpu.Hip;
 import io.weft.spark.conf.ContainerRequest;
 import io.weft.spark.conf.Settings;
 import io.weft.spark.conf.WeftConf;
@@ -12,57 +16,184 @@ import io.weft.spark.net.Endpoint;
 import io.weft.spark.net.SparkTransport;
 import io.weft.spark.report.Fallback;
 import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.LinkedHashMap;
 import java.util.List;
-import java.util.function.Consumer;
+import java.util.Map;
+import java.util.Optional;
 
 /** Starts the transports that the settings name. One that cannot start is passed over. */
 final class Transports {
-  private Transports() {}
+  private static final String GPU = "gpu";
+  private static final String NPU = "npu";
 
-  /**
-   * In order of preference. Peers find the endpoint through {@code spark}, so it is always there.
-   */
-  static List<Transport> start(
-      WeftConf conf, Endpoint endpoint, Rank rank, Consumer<Fallback> fallbacks) {
-    List<String> names = conf.get(Settings.TRANSPORTS);
-    List<Transport> started = new ArrayList<>();
+  private final WeftConf conf;
+  private final WeftRuntime.Place place;
+  private final WeftRuntime.Driver driver;
+  private final Rank rank;
+  private final List<Transport> started = new ArrayList<>();
+  private final List<Fallback> forbidden = new ArrayList<>();
+
+  /** Peers find the endpoint through {@code spark}, so that is always started. */
+  Transports(
+      WeftConf conf,
+      Endpoint endpoint,
+      Rank rank,
+      WeftRuntime.Place place,
+      WeftRuntime.Driver driver) {
+    this.conf = conf;
+    this.rank = rank;
+    this.place = place;
+    this.driver = driver;
+    List<String> names = conf.transports();
+    Map<String, String> gpuRefusals = new LinkedHashMap<>();
     for (String name : names) {
       try {
-        started.add(start(name, conf, endpoint));
+        if (appliesHere(name)) {
+          started.add(start(name, endpoint));
+        }
       } catch (UnreachableException e) {
-        String reason = "it cannot start in process " + rank + ": " + e.reason();
-        fallbacks.accept(new Fallback("the transport " + name, reason, remedy(name)));
+        if (GpuTransport.NAMES.contains(name)) {
+          gpuRefusals.put(name, e.reason());
+        } else {
+          passOver(name, e.reason());
+        }
       }
     }
-    if (!names.contains(SparkTransport.NAME)) {
-      started.add(new SparkTransport(endpoint, /* carriesData= */ started.isEmpty()));
+    // A host has one vendor's GPUs, so one of the two is enough.
+    if (!hasDevice() && expectsGpu()) {
+      gpuRefusals.forEach(this::passOver);
     }
+    if (!names.contains(SparkTransport.NAME)) {
+      started.add(
+          new SparkTransport(
+              endpoint,
+              /* carriesData= */ started.stream().noneMatch(Transport::carriesHostMemory)));
+    }
+  }
+
+  /** In order of preference. */
+  List<Transport> started() {
     return started;
   }
 
-  private static Transport start(String name, WeftConf conf, Endpoint endpoint)
-      throws UnreachableException {
+  /** What strict mode does not allow. */
+  List<Fallback> forbidden() {
+    return forbidden;
+  }
+
+  static Fallback fallback(String name, Rank where, String reason) {
+    return new Fallback(
+        "the transport " + name,
+        "it cannot start in process " + where + ": " + reason,
+        remedy(name));
+  }
+
+  static boolean isAccelerated(String name) {
+    return GpuTransport.NAMES.contains(name) || name.equals(MemFabricTransport.NAME);
+  }
+
+  private boolean hasDevice() {
+    return !started.stream().allMatch(Transport::carriesHostMemory);
+  }
+
+  /** Where Spark schedules GPUs, a process takes only the one that it was given. */
+  private boolean mayUseGpu() {
+    return assigned(GPU).isPresent()
+        || place.isLocal()
+        || conf.spark().getAllWithPrefix("spark.executor.resource." + GPU + ".").length == 0;
+  }
+
+  private boolean expectsGpu() {
+    return place.isLocal() || !WeftRuntime.isDriver(rank.name()) || assigned(GPU).isPresent();
+  }
+
+  private boolean appliesHere(String name) {
+    if (GpuTransport.NAMES.contains(name)) {
+      return !hasDevice() && mayUseGpu();
+    }
+    return !name.equals(MemFabricTransport.NAME) || !WeftRuntime.isDriver(rank.name());
+  }
+
+  private Optional<String> assigned(String resource) {
+    return Optional.ofNullable(place.resources().get(resource))
+        .flatMap(information -> Arrays.stream(information.addresses()).findFirst());
+  }
+
+  private Transport start(String name, Endpoint endpoint) throws UnreachableException {
     return switch (name) {
       case SparkTransport.NAME -> new SparkTransport(endpoint, /* carriesData= */ true);
       case ShmTransport.NAME ->
           ShmTransport.start(
-              new LibraryLoader(conf.get(Settings.LIBRARY_PATH)),
+              conf.libraries(),
               conf.find(Settings.HEAP_DIRECTORY).orElse(null),
               ContainerRequest.isYarn(conf.spark())
                   ? ShmTransport.PeerAccess.READ_AND_WRITE_CALLS
                   : ShmTransport.PeerAccess.MAP);
+      case Cuda.NAME, Hip.NAME ->
+          GpuTransport.start(
+              name,
+              conf.libraries(),
+              new GpuTransport.Options(
+                  assigned(GPU),
+                  conf.find(Settings.DEVICE_SIZE),
+                  conf.docaNics(),
+                  this::reportTrouble));
+      case MemFabricTransport.NAME -> startMemFabric();
       default ->
-          Settings.transportProvider(name)
+          TransportProvider.named(name)
               .orElseThrow(() -> new UnreachableException("this release does not have it"))
               .start();
     };
   }
 
+  private Transport startMemFabric() throws UnreachableException {
+    if (conf.wantsDeviceMemory()
+        ? hasDevice()
+        : started.stream().anyMatch(earlier -> earlier.memorySource().isPresent())) {
+      throw new UnreachableException(
+          "it carries only its own memory, and an earlier transport in "
+              + Settings.TRANSPORTS.key()
+              + " supplies the heap");
+    }
+    int deviceId =
+        assigned(NPU)
+            .filter(address -> address.matches("\\d{1,4}"))
+            .map(Integer::valueOf)
+            .orElse(0);
+    return MemFabricDesk.join(conf, driver.line(), place.address().host(), deviceId);
+  }
+
+  private void passOver(String name, String reason) {
+    Fallback fallback = fallback(name, rank, reason);
+    driver.fallbacks().accept(fallback);
+    if (isAccelerated(name) && conf.get(Settings.STRICT)) {
+      forbidden.add(fallback);
+    }
+  }
+
+  private void reportTrouble(String backEnd, String reason) {
+    Fallback fallback =
+        new Fallback(
+            backEnd.equals(GpuTransport.DOCA) ? "copies by DOCA" : "the transport " + backEnd,
+            "it does not work in process " + rank + ": " + reason,
+            GpuTransport.remedy(backEnd));
+    driver.fallbacks().accept(fallback);
+    if (conf.get(Settings.STRICT)) {
+      throw Fallback.forbidden(List.of(fallback));
+    }
+  }
+
   private static String remedy(String name) {
-    return name.equals(ShmTransport.NAME)
-        ? "run on Linux with /proc mounted, point -Djna.tmpdir at a folder that allows execution, and make sure that any "
-            + Settings.HEAP_DIRECTORY.key()
-            + " is a writable folder with free space"
-        : "remove it from " + Settings.TRANSPORTS.key();
+    return switch (name) {
+      case ShmTransport.NAME ->
+          ShmTransport.REMEDY
+              + ", and make sure that any "
+              + Settings.HEAP_DIRECTORY.key()
+              + " is a writable folder with free space";
+      case Cuda.NAME, Hip.NAME -> GpuTransport.remedy(name);
+      case MemFabricTransport.NAME -> MemFabricTransport.REMEDY;
+      default -> "remove it from " + Settings.TRANSPORTS.key();
+    };
   }
 }

@@ -3,6 +3,7 @@ package io.weft.spark.plugin;
 import io.weft.fabric.rank.LocalDirectory;
 import io.weft.fabric.rank.Rank;
 import io.weft.fabric.rank.Wire;
+import io.weft.fabric.transport.memfabric.MemFabricTransport;
 import io.weft.spark.broadcast.WeftBroadcastFactory;
 import io.weft.spark.broadcast.store.BroadcastDesk;
 import io.weft.spark.conf.Settings;
@@ -28,6 +29,7 @@ import java.util.Optional;
 import java.util.concurrent.atomic.AtomicReference;
 import org.apache.spark.ShuffleDependency;
 import org.apache.spark.SparkContext;
+import org.apache.spark.resource.ResourceInformation;
 import org.apache.spark.scheduler.SparkListener;
 import org.apache.spark.scheduler.SparkListenerExecutorRemoved;
 import org.apache.spark.shuffle.ShuffleHandle;
@@ -57,29 +59,44 @@ public final class WeftDriver {
   private final StockShuffles stockShuffles;
   private final ShuffleCounters counters;
   private final boolean carriesShuffles;
+  private final MemFabricDesk memFabric;
   private final WeftRuntime runtime;
 
-  private WeftDriver(SparkContext spark) {
+  private WeftDriver(SparkContext spark, Map<String, ResourceInformation> resources) {
     this.spark = spark;
     this.conf = new WeftConf(spark.conf());
     conf.unknownKeyWarnings().forEach(LOG::warn);
     conf.find(Settings.REPORT_PATH).ifPresent(WeftDriver::prepareReport);
     this.carriesShuffles = Installation.install(conf, spark.version(), fallbacks);
-    this.counters = new ShuffleCounters(spark, conf.get(Settings.TRANSPORTS));
+    this.counters = new ShuffleCounters(spark, conf.transports());
     String host = spark.conf().get("spark.driver.host");
     Endpoint.Address address =
         new Endpoint.Address(
             spark.conf().get("spark.driver.bindAddress", host), host, conf.get(Settings.PORT));
     this.tables = new TableDesk(spark);
+    this.memFabric = startMemFabric(host);
     this.runtime =
         WeftRuntime.start(
             spark.env(),
             conf,
-            new WeftRuntime.Place(address, Optional.empty()),
+            new WeftRuntime.Place(address, Optional.empty(), resources, spark.isLocal()),
             new WeftRuntime.Driver(directory, fallbacks, this::ask));
     this.stockShuffles = new StockShuffles(/* all= */ !carriesShuffles);
     this.broadcasts =
         new BroadcastDesk(spark.env(), runtime.broadcasts().store(), directory, broadcastCounters);
+  }
+
+  private MemFabricDesk startMemFabric(String host) {
+    MemFabricDesk desk = MemFabricDesk.start(conf, host, spark.isLocal());
+    if (conf.transports().contains(MemFabricTransport.NAME) && desk.obstacle().isPresent()) {
+      Fallback fallback =
+          Transports.fallback(MemFabricTransport.NAME, new Rank("driver"), desk.obstacle().get());
+      if (conf.get(Settings.STRICT)) {
+        throw Fallback.forbidden(List.of(fallback));
+      }
+      fallbacks.accept(fallback);
+    }
+    return desk;
   }
 
   private void installBroadcast() {
@@ -96,8 +113,8 @@ public final class WeftDriver {
     }
   }
 
-  static WeftDriver start(SparkContext spark) {
-    WeftDriver driver = new WeftDriver(spark);
+  static WeftDriver start(SparkContext spark, Map<String, ResourceInformation> resources) {
+    WeftDriver driver = new WeftDriver(spark, resources);
     driver.installBroadcast();
     spark.addSparkListener(driver.new Listener());
     spark.addSparkListener(driver.stockShuffles);
@@ -148,7 +165,7 @@ public final class WeftDriver {
         counters,
         stockShuffles.bytes(spark),
         broadcastCounters,
-        directory.peakBytes(),
+        new Report.HeapUse(directory.peakBytes(), directory.devicePeakBytes()),
         fallbacks.all());
   }
 
@@ -161,6 +178,7 @@ public final class WeftDriver {
       case TEAMS -> teams.answer(request);
       case TABLES -> tables.answer(request);
       case BROADCASTS -> broadcasts.answer(request);
+      case MEMFABRIC -> memFabric.answer();
       case SPILLS -> {
         counters.addEvicted(Wire.decode(request, DataInputStream::readLong));
         yield new byte[0];

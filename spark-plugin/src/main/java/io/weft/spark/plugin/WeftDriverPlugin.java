@@ -15,7 +15,7 @@ public final class WeftDriverPlugin implements DriverPlugin {
 
   @Override
   public Map<String, String> init(SparkContext spark, PluginContext context) {
-    driver = WeftDriver.start(spark);
+    driver = WeftDriver.start(spark, context.resources());
     return Map.of();
   }
 

@@ -40,7 +40,8 @@ public final class WeftExecutorPlugin implements ExecutorPlugin {
         WeftRuntime.start(
             env,
             conf,
-            new WeftRuntime.Place(address, arguments.cores()),
+            new WeftRuntime.Place(
+                address, arguments.cores(), context.resources(), /* isLocal= */ false),
             new WeftRuntime.Driver(driver, driver, driver));
     tasks = runtime.tasks();
   }

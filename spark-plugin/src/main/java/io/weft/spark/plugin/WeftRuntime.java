@@ -3,7 +3,9 @@ package io.weft.spark.plugin;
 import io.weft.arrow.memory.Scope;
 import io.weft.arrow.share.Batches;
 import io.weft.fabric.Team;
+import io.weft.fabric.heap.FirstTier;
 import io.weft.fabric.heap.SystemMemory;
+import io.weft.fabric.heap.Tier;
 import io.weft.fabric.lease.Leases;
 import io.weft.fabric.memory.Sizes;
 import io.weft.fabric.rank.Directory;
@@ -15,6 +17,7 @@ import io.weft.fabric.team.Invitation;
 import io.weft.fabric.team.Rendezvous;
 import io.weft.fabric.team.Teams;
 import io.weft.fabric.transport.Transport;
+import io.weft.spark.batches.ExchangedBatches;
 import io.weft.spark.broadcast.BroadcastService;
 import io.weft.spark.broadcast.store.BroadcastStore;
 import io.weft.spark.conf.HeapBudget;
@@ -32,6 +35,7 @@ import java.io.File;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import java.util.OptionalLong;
 import java.util.concurrent.atomic.AtomicReference;
@@ -39,6 +43,7 @@ import java.util.function.Consumer;
 import java.util.function.Supplier;
 import org.apache.spark.SparkEnv;
 import org.apache.spark.TaskContext;
+import org.apache.spark.resource.ResourceInformation;
 import org.apache.spark.util.TaskCompletionListener;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
@@ -50,8 +55,14 @@ public final class WeftRuntime implements AutoCloseable {
    * Where this process runs.
    *
    * @param cores those that Spark gave it, if it has not all of the host's
+   * @param resources those that Spark gave it, such as GPUs
+   * @param isLocal whether it is the driver and the only executor too
    */
-  record Place(Endpoint.Address address, Optional<Integer> cores) {}
+  record Place(
+      Endpoint.Address address,
+      Optional<Integer> cores,
+      Map<String, ResourceInformation> resources,
+      boolean isLocal) {}
 
   /** The driver, as this process reaches it. */
   record Driver(Directory directory, Consumer<Fallback> fallbacks, DriverLine line) {}
@@ -71,16 +82,27 @@ public final class WeftRuntime implements AutoCloseable {
   private final HeldBatches heldBatches;
   private final BroadcastService broadcasts;
   private final ShuffleService shuffles;
+  private final ExchangedBatches exchanged;
+  private final List<Fallback> forbidden;
 
   private WeftRuntime(
-      SparkEnv env, WeftConf conf, Fabric fabric, Endpoint endpoint, Driver driver) {
+      SparkEnv env,
+      WeftConf conf,
+      Fabric fabric,
+      Endpoint endpoint,
+      Driver driver,
+      List<Fallback> forbidden) {
     this.fabric = fabric;
+    this.forbidden = forbidden;
+    this.exchanged = new ExchangedBatches(fabric, driver.fallbacks());
+    FirstTier device =
+        conf.wantsDeviceMemory() ? new DeviceTier(fabric, driver.fallbacks()) : FirstTier.NONE;
     this.driver = driver;
     this.teamTimeout = conf.get(Settings.TEAM_TIMEOUT);
     Messenger messenger = new EndpointMessenger(endpoint);
     this.teams = new Teams(fabric, messenger);
     this.leases = new Leases(fabric, messenger);
-    this.batches = new Batches(fabric.heap(), leases, tasks::scope);
+    this.batches = new Batches(fabric, leases, tasks::scope);
     this.heldBatches =
         new HeldBatches(
             fabric,
@@ -89,13 +111,16 @@ public final class WeftRuntime implements AutoCloseable {
             driver.fallbacks());
     this.broadcasts =
         new BroadcastService(
-            env, new BroadcastStore(env, fabric, leases, driver.line(), driver.fallbacks()));
+            env,
+            new BroadcastStore(env, fabric, device, leases, driver.line(), driver.fallbacks()));
     Supplier<File> spillFiles =
         () -> env.blockManager().diskBlockManager().createTempLocalBlock()._2();
     this.shuffles =
-        new ShuffleService(conf.spark(), fabric, leases, endpoint, spillFiles, driver.fallbacks());
+        new ShuffleService(
+            conf.spark(), fabric, device, leases, endpoint, spillFiles, driver.fallbacks());
     // Last, since it costs the most.
-    fabric.heap().addEvictor(this::spillShuffleOutput);
+    fabric.heap().addEvictor(() -> spillShuffleOutput(Tier.HOST));
+    fabric.addDeviceEvictor(() -> spillShuffleOutput(Tier.DEVICE));
   }
 
   static WeftRuntime start(SparkEnv env, WeftConf conf, Place place, Driver driver) {
@@ -111,17 +136,23 @@ public final class WeftRuntime implements AutoCloseable {
                 (double) cores / processors),
             new SystemMemory(Path.of("/")));
     Endpoint endpoint = new Endpoint(conf.spark(), env.securityManager(), place.address(), cores);
-    List<Transport> transports = Transports.start(conf, endpoint, rank, driver.fallbacks());
+    Transports transports = new Transports(conf, endpoint, rank, place, driver);
     Fabric fabric =
-        Fabric.join(rank, transports, budget, driver.directory(), Fabric.Upkeep.DEFAULT);
-    WeftRuntime runtime = new WeftRuntime(env, conf, fabric, endpoint, driver);
+        Fabric.join(rank, transports.started(), budget, driver.directory(), Fabric.Upkeep.DEFAULT);
+    WeftRuntime runtime =
+        new WeftRuntime(env, conf, fabric, endpoint, driver, transports.forbidden());
+    if (isDriver(rank.name()) && !runtime.forbidden.isEmpty()) {
+      fabric.close();
+      throw Fallback.forbidden(runtime.forbidden);
+    }
+    runtime.exchanged.makeCurrent();
     runtime.batches.makeCurrent();
     runtime.broadcasts.makeCurrent();
     CURRENT.set(runtime);
     LOG.info(
         "Weft started with a heap of up to {} and the transports {}",
         Sizes.format(budget.limit()),
-        transports.stream().map(Transport::name).toList());
+        transports.started().stream().map(Transport::name).toList());
     return runtime;
   }
 
@@ -133,8 +164,16 @@ public final class WeftRuntime implements AutoCloseable {
     return Optional.ofNullable(CURRENT.get());
   }
 
+  /**
+   * An executor's failure to start fails its tasks here, since Spark would only restart it in
+   * silence.
+   */
   public static WeftRuntime require() {
-    return current().orElseThrow(Batches::notRunning);
+    WeftRuntime runtime = current().orElseThrow(Batches::notRunning);
+    if (!runtime.forbidden.isEmpty()) {
+      throw Fallback.forbidden(runtime.forbidden);
+    }
+    return runtime;
   }
 
   public Fabric fabric() {
@@ -143,6 +182,12 @@ public final class WeftRuntime implements AutoCloseable {
 
   public ShuffleService shuffles() {
     return shuffles;
+  }
+
+  /** Harmless for an unknown shuffle. */
+  public void removeShuffle(int shuffleId) {
+    shuffles.remove(shuffleId);
+    exchanged.remove(shuffleId);
   }
 
   public Leases leases() {
@@ -192,13 +237,14 @@ public final class WeftRuntime implements AutoCloseable {
   @Override
   public void close() {
     CURRENT.compareAndSet(this, null);
+    exchanged.close();
     broadcasts.close();
     batches.close();
     fabric.close();
   }
 
-  private boolean spillShuffleOutput() {
-    OptionalLong spilled = shuffles.spillColdest();
+  private boolean spillShuffleOutput(Tier tier) {
+    OptionalLong spilled = shuffles.spillColdest(tier);
     if (spilled.isPresent()) {
       driver
           .line()
@@ -210,7 +256,8 @@ public final class WeftRuntime implements AutoCloseable {
                   "some shuffle output",
                   "it spills to disk, to make room for the job's own data on executor "
                       + fabric.self().rank(),
-                  "raise " + Settings.HEAP_SIZE.key()));
+                  "raise "
+                      + (tier == Tier.HOST ? Settings.HEAP_SIZE : Settings.DEVICE_SIZE).key()));
     }
     return spilled.isPresent();
   }

@@ -22,14 +22,14 @@ public record Report(
   public record Broadcast(
       long heapBytes, long stockBytes, long spilledBytes, long joinsProbedInPlace) {}
 
-  /** The most that any one process had committed. */
-  public record HeapUse(long peakBytes) {}
+  /** The most that any one process had committed, on its host and on its device. */
+  public record HeapUse(long peakBytes, long devicePeakBytes) {}
 
   public static Report of(
       ShuffleCounters counters,
       long stockBytes,
       BroadcastCounters broadcasts,
-      long peakBytes,
+      HeapUse heap,
       List<Fallback> fallbacks) {
     return new Report(
         new Shuffle(
@@ -40,7 +40,7 @@ public record Report(
             counters.inPlaceBytes()),
         broadcasts.figures(),
         counters.readBytes(),
-        new HeapUse(peakBytes),
+        heap,
         fallbacks);
   }
 

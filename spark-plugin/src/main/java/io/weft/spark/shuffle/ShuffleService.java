@@ -1,5 +1,7 @@
 package io.weft.spark.shuffle;
 
+import io.weft.fabric.heap.FirstTier;
+import io.weft.fabric.heap.Tier;
 import io.weft.fabric.lease.Leases;
 import io.weft.fabric.rank.Fabric;
 import io.weft.spark.net.Endpoint;
@@ -34,13 +36,14 @@ public final class ShuffleService {
   public ShuffleService(
       SparkConf conf,
       Fabric fabric,
+      FirstTier device,
       Leases leases,
       Endpoint endpoint,
       Supplier<File> spillFiles,
       Consumer<Fallback> fallbacks) {
     this.conf = conf;
     FramePacker packer = new FramePacker(conf.getBoolean("spark.shuffle.compress", true));
-    this.store = new MapOutputStore(fabric, leases, packer, spillFiles, fallbacks);
+    this.store = new MapOutputStore(fabric, device, leases, packer, spillFiles, fallbacks);
     MapOutputServer server = new MapOutputServer(store, packer);
     endpoint.serve(Operation.LOCATE_MAP_OUTPUTS, server::locate);
     endpoint.serve(Operation.HOLD_SHUFFLE, server::hold);
@@ -70,8 +73,8 @@ public final class ShuffleService {
   /**
    * Frees heap space for other uses; returns the bytes moved to disk, or empty if there were none.
    */
-  public OptionalLong spillColdest() {
-    return store.spillColdest();
+  public OptionalLong spillColdest(Tier tier) {
+    return store.spillColdest(tier);
   }
 
   /** Harmless for an unknown shuffle. Spark may write the same id again afterwards. */

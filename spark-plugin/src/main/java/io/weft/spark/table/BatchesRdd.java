@@ -75,6 +75,6 @@ final class BatchesRdd extends RDD<VectorSchemaRoot> {
             slice.columns(),
             Iterators.toJava(blocks.iterator(block, task)),
             () -> blocks.computeUncached(block, task));
-    return Iterators.toScala(new OneAtATime(batches));
+    return Iterators.toScala(new OneAtATime<>(batches, VectorSchemaRoot::close));
   }
 }

@@ -44,7 +44,11 @@ class WeftConfTest {
     "transports, 'shm,tcp', 'shm, spark'",
     "transports, ' ', 'shm, spark'",
     "strict, yes, true or false",
-    "port, 80, 1024 to 65535"
+    "port, 80, 1024 to 65535",
+    "memfabric.worldSize, 1025, 1 to 1024",
+    "memfabric.protocol, udp, 'tcp, rdma'",
+    "doca.gpu, 0, PCIe addresses",
+    "doca.nic, 17:00.0, one address for each"
   })
   void aBadValueNamesTheKeyTheValueAndWhatIsAccepted(String name, String value, String accepted) {
     assertThatThrownBy(() -> with(name, value))

@@ -5,6 +5,7 @@ import static org.awaitility.Awaitility.await;
 
 import io.weft.arrow.testing.SampleBatches;
 import io.weft.fabric.testing.OpaqueTransport;
+import io.weft.nativeloader.testing.StandIn;
 import io.weft.spark.plugin.WeftDriver;
 import io.weft.spark.plugin.WeftRuntime;
 import io.weft.spark.report.Report;
@@ -68,7 +69,10 @@ public final class Cluster implements AutoCloseable {
             List.of(System.getProperty("weft.jar"), System.getProperty("weft.test.jar")));
     for (Class<?> helper :
         List.of(
-            OpaqueTransport.class, SampleBatches.class, org.assertj.core.api.Assertions.class)) {
+            OpaqueTransport.class,
+            SampleBatches.class,
+            StandIn.class,
+            org.assertj.core.api.Assertions.class)) {
       jars.add(helper.getProtectionDomain().getCodeSource().getLocation().getPath());
     }
     return new Cluster(

@@ -7,6 +7,7 @@ import io.weft.fabric.memory.HostWindow;
 import io.weft.fabric.memory.Mapping;
 import io.weft.fabric.memory.RegionGoneException;
 import io.weft.fabric.memory.Window;
+import io.weft.fabric.transport.Hosts;
 import io.weft.fabric.transport.Liveness;
 import io.weft.fabric.transport.MemorySource;
 import io.weft.fabric.transport.Transport;
@@ -16,7 +17,6 @@ import io.weft.nativeloader.LibraryLoader;
 import io.weft.nativeloader.NativeCallException;
 import io.weft.nativeloader.NativeLibraryException;
 import java.io.IOException;
-import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Map;
 import java.util.Objects;
@@ -29,14 +29,16 @@ import org.jspecify.annotations.Nullable;
 public final class ShmTransport implements Transport {
   public static final String NAME = "shm";
 
+  /** Completes the sentence "To change that, ...". */
+  public static final String REMEDY =
+      "run on Linux with /proc mounted, point -Djna.tmpdir at a folder that allows execution";
+
   /** How a peer's region is reached. */
   public enum PeerAccess {
     MAP,
     /** For monitors that add up each process's mappings, as YARN's does. */
     READ_AND_WRITE_CALLS
   }
-
-  private static final Path BOOT_ID = Path.of("/proc/sys/kernel/random/boot_id");
 
   private final Libc libc;
   private final RegionFiles files;
@@ -51,7 +53,7 @@ public final class ShmTransport implements Transport {
     this.libc = libc;
     this.files = files;
     this.peerAccess = peerAccess;
-    this.bootId = Files.readString(BOOT_ID).trim();
+    this.bootId = Hosts.bootId();
     files.sweep();
     this.beacon = commit(0);
   }

@@ -64,8 +64,8 @@ public final class BroadcastDesk implements AutoCloseable {
   }
 
   /** The caller closes it. */
-  public Draft newDraft(long expectedLength) {
-    return store.copies().newDraft(expectedLength);
+  public Draft newDraft(long expectedLength, Reading reading) {
+    return store.copies().newDraft(expectedLength, reading);
   }
 
   /** Takes the draft's memory. */

@@ -3,6 +3,8 @@ package io.weft.spark.broadcast.store;
 import static java.util.Objects.requireNonNull;
 
 import io.weft.fabric.FabricException;
+import io.weft.fabric.device.DeviceFailureException;
+import io.weft.fabric.heap.FirstTier;
 import io.weft.fabric.lease.Lease;
 import io.weft.fabric.lease.Leases;
 import io.weft.fabric.lease.ObjectId;
@@ -60,16 +62,21 @@ public final class BroadcastStore {
   private final Pieces pieces;
 
   public BroadcastStore(
-      SparkEnv env, Fabric fabric, Leases leases, DriverLine driver, Consumer<Fallback> fallbacks) {
+      SparkEnv env,
+      Fabric fabric,
+      FirstTier device,
+      Leases leases,
+      DriverLine driver,
+      Consumer<Fallback> fallbacks) {
     this.fabric = fabric;
     this.leases = leases;
     this.driver = driver;
     this.fallbacks = fallbacks;
-    this.copies = new HeapCopies(fabric, leases);
+    this.copies = new HeapCopies(fabric, device, leases);
     this.pieces = new Pieces(env);
   }
 
-  public <T> T read(long id, long length, Reader<T> reader) {
+  public <T> T read(long id, long length, Reading reading, Reader<T> reader) {
     try {
       ObjectId unreadable = null;
       for (int tried = 0; ; tried++) {
@@ -80,7 +87,7 @@ public final class BroadcastStore {
         Optional<Lease> lease = Optional.empty();
         try {
           if (reply.advice() == Advice.FETCH) {
-            lease = fetch(id, length);
+            lease = fetch(id, length, reading);
           } else if (reply.advice() == Advice.COPY) {
             ObjectId copy = requireNonNull(reply.object());
             if (!isNeighbour(copy.owner())) {
@@ -177,10 +184,10 @@ public final class BroadcastStore {
   }
 
   /** Makes the neighbourhood's copy, and leases it; empty if this heap has no room. */
-  private Optional<Lease> fetch(long id, long length) throws IOException {
+  private Optional<Lease> fetch(long id, long length, Reading reading) throws IOException {
     ObjectId copy = null;
     Lease lease = null;
-    try (Draft draft = copies.newDraft(length);
+    try (Draft draft = copies.newDraft(length, reading);
         InputStream bytes = pieces.open(id, length)) {
       bytes.transferTo(draft);
       if (draft.length() != length) {
@@ -248,6 +255,7 @@ public final class BroadcastStore {
             cause ->
                 cause instanceof ObjectReleasedException
                     || cause instanceof PeerLostException
+                    || cause instanceof DeviceFailureException
                     || cause instanceof RegionGoneException);
   }
 

@@ -3,7 +3,6 @@ package io.weft.spark.broadcast.store;
 import static java.util.Objects.requireNonNull;
 
 import io.weft.fabric.heap.Block;
-import io.weft.fabric.heap.Heap;
 import io.weft.fabric.heap.HeapFullException;
 import io.weft.fabric.lease.Extent;
 import java.io.OutputStream;
@@ -37,7 +36,6 @@ public final class Draft extends OutputStream {
 
   private static final long LONGEST_STEP = 64L << 20;
 
-  private final Heap heap;
   private final Blocks source;
   private final long firstSize;
   private final List<Block> blocks = new ArrayList<>();
@@ -46,8 +44,8 @@ public final class Draft extends OutputStream {
   private long length;
 
   /** A value of up to {@code firstSize} bytes lies in one block. */
-  Draft(Heap heap, Blocks source, long firstSize) {
-    this.heap = heap;
+  Draft(Blocks source, long firstSize) {
+
     this.source = source;
     this.firstSize = Math.max(1, firstSize);
   }
@@ -101,7 +99,7 @@ public final class Draft extends OutputStream {
       boolean isLast = block.equals(taken.get(taken.size() - 1));
       extents.add(Extent.in(block, 0, isLast ? usedOfLast : block.size()));
       if (isLast) {
-        heap.shrink(block, Math.max(1, usedOfLast));
+        block.shrink(Math.max(1, usedOfLast));
       }
     }
     blocks.clear();
@@ -110,7 +108,7 @@ public final class Draft extends OutputStream {
 
   @Override
   public void close() {
-    blocks.forEach(heap::free);
+    blocks.forEach(Block::free);
     blocks.clear();
   }
 

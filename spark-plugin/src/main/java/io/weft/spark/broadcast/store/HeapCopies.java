@@ -3,8 +3,10 @@ package io.weft.spark.broadcast.store;
 import static java.util.Objects.requireNonNull;
 
 import io.weft.fabric.heap.Block;
+import io.weft.fabric.heap.FirstTier;
 import io.weft.fabric.heap.Heap;
 import io.weft.fabric.heap.HeapFullException;
+import io.weft.fabric.heap.Tier;
 import io.weft.fabric.lease.Contents;
 import io.weft.fabric.lease.Extent;
 import io.weft.fabric.lease.Leases;
@@ -16,11 +18,14 @@ import java.util.Collections;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.concurrent.locks.LockSupport;
+import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -31,49 +36,62 @@ import org.slf4j.LoggerFactory;
  */
 final class HeapCopies {
 
+  /** {@code backUp} makes sure that its bytes can be had again, or else throws. */
+  private record Copy(Set<Tier> tiers, Runnable backUp) {}
+
   private static final Logger LOG = LoggerFactory.getLogger(HeapCopies.class);
 
   /** Readers end their leases a moment after their tasks. */
   private static final Duration LEASE_WAIT = Duration.ofSeconds(1);
 
   private final Heap heap;
+  private final FirstTier device;
   private final Leases leases;
 
-  /** For each copy, what makes sure that its bytes can be had again, or else throws. */
-  private final Map<ObjectId, Runnable> copies = new ConcurrentHashMap<>();
+  private final Map<ObjectId, Copy> copies = new ConcurrentHashMap<>();
 
-  /** Of copies that are not freed yet, released or not. */
+  /** On the host, of copies that are not freed yet, released or not. */
   private final AtomicLong heldBytes = new AtomicLong();
 
-  HeapCopies(Fabric fabric, Leases leases) {
+  HeapCopies(Fabric fabric, FirstTier device, Leases leases) {
+    this.device = device;
     this.heap = fabric.heap();
     this.leases = leases;
-    heap.addEvictor(() -> evictIdlest(/* spared= */ 0));
+    heap.addEvictor(() -> evictIdlest(Tier.HOST, /* spared= */ 0));
+    fabric.addDeviceEvictor(() -> evictIdlest(Tier.DEVICE, /* spared= */ 0));
     fabric.onUpkeep(this::trim);
   }
 
   /** The caller closes it. */
-  Draft newDraft(long expectedLength) {
-    return new Draft(heap, this::allocate, expectedLength);
+  Draft newDraft(long expectedLength, Reading reading) {
+    FirstTier first = reading == Reading.COPIED ? device : FirstTier.NONE;
+    return new Draft(
+        size -> {
+          Optional<Block> preferred = first.allocate(size);
+          return preferred.isPresent() ? preferred.get() : allocate(size);
+        },
+        expectedLength);
   }
 
   /** Takes the draft's memory, which is freed when anyone releases the object. */
   ObjectId publish(Draft draft, Runnable backUp) {
-    long length = draft.length();
+
     List<Extent> extents = new ArrayList<>();
     List<Block> blocks = draft.take(extents);
+    long length =
+        blocks.stream().filter(block -> block.tier() == Tier.HOST).mapToLong(Block::size).sum();
     AtomicReference<@Nullable ObjectId> published = new AtomicReference<>();
     heldBytes.addAndGet(length);
     ObjectId id =
         leases.publish(
             new Contents(new byte[0], extents),
             () -> {
-              blocks.forEach(heap::free);
+              blocks.forEach(Block::free);
               heldBytes.addAndGet(-length);
               copies.remove(requireNonNull(published.get()));
             });
     published.set(id);
-    copies.put(id, backUp);
+    copies.put(id, new Copy(blocks.stream().map(Block::tier).collect(Collectors.toSet()), backUp));
     return id;
   }
 
@@ -96,21 +114,26 @@ final class HeapCopies {
   private void trim() {
     boolean evicted = true;
     while (evicted && heldBytes.get() > heap.limit() / 2) {
-      evicted = evictIdlest(/* spared= */ 1);
+      evicted = evictIdlest(Tier.HOST, /* spared= */ 1);
     }
   }
 
-  private boolean evictIdlest(int spared) {
+  private boolean evictIdlest(Tier tier, int spared) {
     Map<ObjectId, Duration> idle = new HashMap<>();
-    copies.keySet().forEach(id -> leases.idleTime(id).ifPresent(time -> idle.put(id, time)));
+    copies.forEach(
+        (id, copy) ->
+            leases
+                .idleTime(id)
+                .filter(time -> copy.tiers().contains(tier))
+                .ifPresent(time -> idle.put(id, time)));
     if (idle.size() <= spared) {
       return false;
     }
     ObjectId idlest = Collections.max(idle.entrySet(), Map.Entry.comparingByValue()).getKey();
-    Runnable backUp = copies.get(idlest);
+    Copy copy = copies.get(idlest);
     try {
-      if (backUp != null) {
-        backUp.run();
+      if (copy != null) {
+        copy.backUp().run();
         leases.release(idlest);
       }
       return true;

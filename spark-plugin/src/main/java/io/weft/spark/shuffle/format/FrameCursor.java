@@ -15,6 +15,7 @@ public final class FrameCursor {
   private int next;
   private int entriesStart;
   private int entriesEnd;
+  private int lastRegionId;
 
   public FrameCursor(OutputBytes bytes, FrameIndex.Place index, BlockRange range) {
     Objects.checkFromToIndex(range.startPartition(), range.endPartition(), index.partitions());
@@ -44,6 +45,11 @@ public final class FrameCursor {
   /** How many of the range's frames lie behind, for {@link BlockRange#resumedAt}. */
   public int framesRead() {
     return next - first;
+  }
+
+  /** Where the last frame lay. */
+  public int lastRegionId() {
+    return lastRegionId;
   }
 
   public int framesLeft() {
@@ -83,6 +89,7 @@ public final class FrameCursor {
     }
     bytes.get(regionId, offset, length, into);
     next = entriesStart + entry;
+    lastRegionId = regionId;
     return true;
   }
 

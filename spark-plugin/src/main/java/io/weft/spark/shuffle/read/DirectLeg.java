@@ -2,6 +2,8 @@ package io.weft.spark.shuffle.read;
 
 import io.weft.fabric.FabricException;
 import io.weft.fabric.rank.Peer;
+import io.weft.fabric.rank.Route;
+import io.weft.fabric.transport.Transport;
 import io.weft.spark.shuffle.format.Frame;
 import io.weft.spark.shuffle.format.FrameCursor;
 import io.weft.spark.shuffle.format.HeapLocation;
@@ -21,6 +23,7 @@ final class DirectLeg implements Leg {
   private final ReadMetrics metrics;
   private @Nullable FrameCursor cursor;
   private @Nullable ServedLeg remainder;
+  private Transport carrier;
 
   DirectLeg(
       Owners owners,
@@ -37,6 +40,7 @@ final class DirectLeg implements Leg {
     this.location = location;
     this.holds = holds;
     this.metrics = metrics;
+    this.carrier = owner.transport();
   }
 
   @Override
@@ -47,12 +51,26 @@ final class DirectLeg implements Leg {
           cursor =
               new FrameCursor(location.bytesAt(owner, holds), location.index(), wanted.range());
         }
-        return cursor.nextRun(into);
+        boolean more = cursor.nextRun(into);
+        if (more) {
+          noteRoute(owner.routeTo(cursor.lastRegionId()));
+        }
+        return more;
       } catch (FabricException e) {
         return resumeServed(into, e);
       }
     }
     return remainder.next(into);
+  }
+
+  /** Frames on a device take another way than their index. */
+  private void noteRoute(Route route) {
+    if (!route.transport().equals(carrier)) {
+      carrier = route.transport();
+      if (!carrier.isOneSided()) {
+        owners.reportDetour(owner, route);
+      }
+    }
   }
 
   /** The owner serves the rest; if it has died, that fails in its turn. */
@@ -74,11 +92,13 @@ final class DirectLeg implements Leg {
 
   @Override
   public String path() {
-    return remainder == null ? owner.transport().name() : remainder.path();
+    return remainder == null ? carrier.name() : remainder.path();
   }
 
   @Override
   public boolean isRemote() {
-    return remainder != null && remainder.isRemote();
+    return remainder != null
+        ? remainder.isRemote()
+        : !carrier.isOneSided() && !owners.isSelf(owner);
   }
 }

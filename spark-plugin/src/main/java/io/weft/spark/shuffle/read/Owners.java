@@ -10,6 +10,7 @@ import io.weft.fabric.rank.Peer;
 import io.weft.fabric.rank.PeerLostException;
 import io.weft.fabric.rank.Rank;
 import io.weft.fabric.rank.Replies;
+import io.weft.fabric.rank.Route;
 import io.weft.fabric.rank.Wire;
 import io.weft.spark.conf.Settings;
 import io.weft.spark.net.Endpoint;
@@ -34,6 +35,11 @@ import org.apache.spark.TaskContext;
 /** This process's dealings with the owners of map output, shared by all its tasks. */
 public final class Owners {
   private static final Duration DEPARTURE_CHECK_INTERVAL = Duration.ofMillis(250);
+
+  private static final String SHARE_MEMORY =
+      "run more executors on each host, and where they are in separate containers, point "
+          + Settings.HEAP_DIRECTORY.key()
+          + " at a tmpfs that they share";
 
   private final Fabric fabric;
   private final Leases leases;
@@ -151,8 +157,17 @@ public final class Owners {
             "raise the executors' limits on open files, mappings and address space"));
   }
 
+  /** For frames that are reached more slowly than their owner's host memory. */
+  void reportDetour(Peer owner, Route route) {
+    report(owner, route, "give every executor a device, and have those of a host reach each other");
+  }
+
   private void reportRefusals(Peer owner) {
-    owner
+    report(owner, new Route(owner.transport(), owner.refusals()), SHARE_MEMORY);
+  }
+
+  private void report(Peer owner, Route route, String remedy) {
+    route
         .refusals()
         .forEach(
             (transport, refusal) ->
@@ -163,11 +178,9 @@ public final class Owners {
                             .formatted(
                                 fabric.self().rank(),
                                 owner.rank(),
-                                owner.transport().name(),
+                                route.transport().name(),
                                 refusal),
-                        "run more executors on each host, and where they are in separate containers, point "
-                            + Settings.HEAP_DIRECTORY.key()
-                            + " at a tmpfs that they share")));
+                        remedy)));
   }
 
   /** Retries as Spark's own fetches do, unless the owner is known to have left. */

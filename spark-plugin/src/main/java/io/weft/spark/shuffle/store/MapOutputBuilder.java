@@ -3,8 +3,10 @@ package io.weft.spark.shuffle.store;
 import static java.util.Objects.requireNonNull;
 
 import io.weft.fabric.heap.Block;
+import io.weft.fabric.heap.FirstTier;
 import io.weft.fabric.heap.Guard;
 import io.weft.fabric.heap.HeapFullException;
+import io.weft.fabric.heap.Tier;
 import io.weft.fabric.rank.Fabric;
 import io.weft.spark.shuffle.format.Frame;
 import io.weft.spark.shuffle.format.FrameIndex;
@@ -12,11 +14,13 @@ import io.weft.spark.shuffle.format.HeapLocation;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
 /**
- * Stores one running map task's frames, for one thread. They go to the heap; if that is full and no
- * colder shuffle can make way, the whole output goes to a file. It never waits for space.
+ * Stores one running map task's frames, for one thread. They go to the device, if that is wanted
+ * and has room, or else to the heap; if that is full and no colder shuffle can make way, the whole
+ * output goes to a file. It never waits for space.
  */
 public final class MapOutputBuilder {
   private static final long MIN_SEGMENT = 2L * Frame.MAX_LENGTH;
@@ -28,6 +32,7 @@ public final class MapOutputBuilder {
 
   private final MapOutputStore store;
   private final Fabric fabric;
+  private final FirstTier device;
   private final int shuffleId;
   private final int partitions;
   private final FrameIndex index;
@@ -40,9 +45,11 @@ public final class MapOutputBuilder {
   private long finalLength = -1;
   private long evictedBytes;
 
-  MapOutputBuilder(MapOutputStore store, Fabric fabric, int shuffleId, int partitions) {
+  MapOutputBuilder(
+      MapOutputStore store, Fabric fabric, FirstTier device, int shuffleId, int partitions) {
     this.store = store;
     this.fabric = fabric;
+    this.device = device;
     this.shuffleId = shuffleId;
     this.partitions = partitions;
     this.index = new FrameIndex(partitions);
@@ -103,7 +110,7 @@ public final class MapOutputBuilder {
     if (segment == null || segment.size() - segmentUsed < frameLength) {
       // Growing with the output keeps the unused end of the last segment small.
       long wanted = finalLength >= 0 ? finalLength - length : Math.max(MIN_SEGMENT, length / 8);
-      segment = allocate(Math.max(frameLength, Math.min(wanted, MAX_SEGMENT)));
+      segment = allocate(Math.max(frameLength, Math.min(wanted, MAX_SEGMENT)), device);
       segmentUsed = 0;
     }
     return segment;
@@ -111,10 +118,10 @@ public final class MapOutputBuilder {
 
   private StoredOutput finishInHeap() throws HeapFullException {
     if (segment != null) {
-      fabric.heap().shrink(segment, segmentUsed);
+      segment.shrink(segmentUsed);
     }
     byte[] encoded = index.encode();
-    Block block = allocate(encoded.length);
+    Block block = allocate(encoded.length, FirstTier.NONE);
     block.put(0, ByteBuffer.wrap(encoded));
     FrameIndex.Place place = new FrameIndex.Place(block.regionId(), block.offset(), partitions);
     StoredOutput output =
@@ -125,12 +132,14 @@ public final class MapOutputBuilder {
     return output;
   }
 
-  private Block allocate(long size) throws HeapFullException {
+  private Block allocate(long size, FirstTier first) throws HeapFullException {
     // The guard comes first, or the data could take the last of the budget.
     if (guard == null) {
       guard = makingRoom(fabric.guards()::issue);
     }
-    Block block = makingRoom(() -> fabric.heap().allocate(size));
+    Optional<Block> preferred = first.allocate(size);
+    Block block =
+        preferred.isPresent() ? preferred.get() : makingRoom(() -> fabric.heap().allocate(size));
     blocks.add(block);
     return block;
   }
@@ -140,7 +149,7 @@ public final class MapOutputBuilder {
       try {
         return allocation.attempt();
       } catch (HeapFullException full) {
-        evictedBytes += store.spillColdest(shuffleId).orElseThrow(() -> full);
+        evictedBytes += store.spillColdest(Tier.HOST, shuffleId).orElseThrow(() -> full);
         store.reportFull(full);
       }
     }
@@ -164,7 +173,7 @@ public final class MapOutputBuilder {
       fabric.guards().revoke(guard);
       guard = null;
     }
-    blocks.forEach(fabric.heap()::free);
+    blocks.forEach(Block::free);
     blocks.clear();
   }
 }

@@ -3,7 +3,10 @@ package io.weft.spark.shuffle.store;
 import static java.util.Objects.requireNonNull;
 
 import io.weft.fabric.FabricException;
+import io.weft.fabric.device.DeviceFailureException;
+import io.weft.fabric.heap.FirstTier;
 import io.weft.fabric.heap.HeapFullException;
+import io.weft.fabric.heap.Tier;
 import io.weft.fabric.lease.Leases;
 import io.weft.fabric.lease.ObjectId;
 import io.weft.fabric.rank.Fabric;
@@ -56,9 +59,16 @@ public final class MapOutputStore {
     Shuffle(int id) {
       this.id = id;
     }
+
+    Optional<Entry> firstSpillable(Tier tier) {
+      return spillable.stream()
+          .filter(entry -> ((StoredOutput.InHeap) entry.output).isWorthSpillingFrom(tier))
+          .findFirst();
+    }
   }
 
   private final Fabric fabric;
+  private final FirstTier device;
   private final Holds holds;
   private final FramePacker packer;
   private final Supplier<File> spillFiles;
@@ -70,11 +80,13 @@ public final class MapOutputStore {
 
   public MapOutputStore(
       Fabric fabric,
+      FirstTier device,
       Leases leases,
       FramePacker packer,
       Supplier<File> spillFiles,
       Consumer<Fallback> fallbacks) {
     this.fabric = fabric;
+    this.device = device;
     this.holds = new Holds(leases);
     this.packer = packer;
     this.spillFiles = spillFiles;
@@ -83,7 +95,12 @@ public final class MapOutputStore {
 
   /** Starts an output, which becomes readable once it is finished and {@link #add}ed. */
   public MapOutputBuilder newOutput(int shuffleId, int partitions) {
-    return new MapOutputBuilder(this, fabric, shuffleId, partitions);
+    return new MapOutputBuilder(this, fabric, device, shuffleId, partitions);
+  }
+
+  /** As {@link #newOutput}, for records that the device has had no room for. */
+  public MapOutputBuilder newOutputOnHost(int shuffleId, int partitions) {
+    return new MapOutputBuilder(this, fabric, FirstTier.NONE, shuffleId, partitions);
   }
 
   /** Takes over {@code output}. */
@@ -154,8 +171,8 @@ public final class MapOutputStore {
   /**
    * Moves one output of any shuffle to disk; returns the bytes moved, or empty if there was none.
    */
-  public OptionalLong spillColdest() {
-    return spillColdest(/* keptShuffleId= */ -1);
+  public OptionalLong spillColdest(Tier tier) {
+    return spillColdest(tier, /* keptShuffleId= */ -1);
   }
 
   /**
@@ -164,21 +181,22 @@ public final class MapOutputStore {
    *
    * @return the bytes moved, or empty if there was no such output
    */
-  OptionalLong spillColdest(int keptShuffleId) {
+  OptionalLong spillColdest(Tier tier, int keptShuffleId) {
     Shuffle shuffle;
     Entry entry;
     synchronized (this) {
-      shuffle = coldest(keptShuffleId);
+      shuffle = coldest(tier, keptShuffleId);
       if (shuffle == null) {
         return OptionalLong.empty();
       }
-      entry = shuffle.spillable.remove();
+      entry = shuffle.firstSpillable(tier).orElseThrow();
+      shuffle.spillable.remove(entry);
     }
     StoredOutput.InHeap inHeap = (StoredOutput.InHeap) entry.output;
     StoredOutput onDisk;
     try {
       onDisk = copyToDisk(inHeap);
-    } catch (OutputMovedException removedMeanwhile) {
+    } catch (OutputMovedException | DeviceFailureException removedOrUnreadable) {
       return OptionalLong.of(0);
     } catch (RuntimeException | Error e) {
       synchronized (this) {
@@ -196,13 +214,15 @@ public final class MapOutputStore {
     return OptionalLong.of(inHeap.length());
   }
 
-  private @Nullable Shuffle coldest(int keptShuffleId) {
+  private @Nullable Shuffle coldest(Tier tier, int keptShuffleId) {
     for (var ids = byLastUse.iterator(); ids.hasNext(); ) {
       int shuffleId = ids.next();
       Shuffle shuffle = requireNonNull(shuffles.get(shuffleId));
       if (shuffle.spillable.isEmpty()) {
         ids.remove();
-      } else if (shuffleId != keptShuffleId && !holds.isHeld(shuffleId)) {
+      } else if (shuffleId != keptShuffleId
+          && !holds.isHeld(shuffleId)
+          && shuffle.firstSpillable(tier).isPresent()) {
         return shuffle;
       }
     }

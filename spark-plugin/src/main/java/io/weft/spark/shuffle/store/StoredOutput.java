@@ -1,6 +1,7 @@
 package io.weft.spark.shuffle.store;
 
 import io.weft.fabric.heap.Block;
+import io.weft.fabric.heap.Tier;
 import io.weft.fabric.rank.Fabric;
 import io.weft.spark.shuffle.format.FrameIndex;
 import io.weft.spark.shuffle.format.HeapLocation;
@@ -28,6 +29,14 @@ public sealed interface StoredOutput {
    */
   record InHeap(Fabric fabric, HeapLocation location, List<Block> blocks, long length)
       implements StoredOutput {
+    /**
+     * Whether moving it to disk frees more of that heap than its index, which is its last block.
+     */
+    boolean isWorthSpillingFrom(Tier tier) {
+      return blocks.subList(0, Math.max(1, blocks.size() - 1)).stream()
+          .anyMatch(block -> block.tier() == tier);
+    }
+
     @Override
     public FrameIndex.Place index() {
       return location.index();
@@ -47,7 +56,7 @@ public sealed interface StoredOutput {
     public void free() {
       // In this order, a reader that copies recycled space finds out.
       revoke();
-      blocks.forEach(fabric.heap()::free);
+      blocks.forEach(Block::free);
     }
   }
 

@@ -3,6 +3,7 @@ package io.weft.spark.shuffle.write;
 import io.weft.spark.shim.RowChecksums;
 import io.weft.spark.shim.SparkShim;
 import io.weft.spark.shuffle.format.ArrowRecords;
+import io.weft.spark.shuffle.format.HostRecords;
 import io.weft.spark.shuffle.format.WeftShuffleHandle;
 import io.weft.spark.shuffle.store.MapOutputBuilder;
 import io.weft.spark.shuffle.store.MapOutputStore;
@@ -50,7 +51,10 @@ public final class WeftShuffleWriter<K, V> extends ShuffleWriter<K, V> {
   public void write(Iterator<Product2<K, V>> records) throws IOException {
     int partitions = handle.dependency().partitioner().numPartitions();
     RowChecksums checksums = RowChecksums.of(handle.dependency());
-    MapOutputBuilder builder = store.newOutput(handle.shuffleId(), partitions);
+    MapOutputBuilder builder =
+        handle.dependency().serializer() instanceof HostRecords
+            ? store.newOutputOnHost(handle.shuffleId(), partitions)
+            : store.newOutput(handle.shuffleId(), partitions);
     try {
       PartitionBuffers buffers = new PartitionBuffers(builder, partitions);
       long count = new RecordEncoder<>(handle, buffers, checksums, context).encode(records);

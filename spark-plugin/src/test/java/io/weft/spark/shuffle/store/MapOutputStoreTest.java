@@ -4,7 +4,9 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.weft.fabric.FabricException;
+import io.weft.fabric.heap.FirstTier;
 import io.weft.fabric.heap.MemoryBudget;
+import io.weft.fabric.heap.Tier;
 import io.weft.fabric.lease.Lease;
 import io.weft.fabric.lease.Leases;
 import io.weft.fabric.lease.ObjectId;
@@ -77,7 +79,8 @@ class MapOutputStoreTest {
                 throw new AssertionError("the rank is alone");
               }
             });
-    store = new MapOutputStore(fabric, leases, packer, this::newFile, fallback -> {});
+    store =
+        new MapOutputStore(fabric, FirstTier.NONE, leases, packer, this::newFile, fallback -> {});
   }
 
   private File newFile() {
@@ -104,7 +107,7 @@ class MapOutputStoreTest {
     ObjectId id = store.holdId(SHUFFLE).orElseThrow();
     Lease first = leases.take(id);
     Lease second = leases.take(id);
-    assertThat(store.spillColdest()).isEmpty();
+    assertThat(store.spillColdest(Tier.HOST)).isEmpty();
 
     store.remove(SHUFFLE);
     assertThat(fabric.self().isIntact(location.guard())).isFalse();
@@ -164,7 +167,7 @@ class MapOutputStoreTest {
     blocks.subList(start, end).forEach(block -> expected.writeBytes(block.toByteArray()));
 
     assertThat(Arrays.mismatch(fetch(SHUFFLE, start, end), expected.toByteArray())).isEqualTo(-1);
-    store.spillColdest(-1);
+    store.spillColdest(Tier.HOST);
     assertThat(store.get(SHUFFLE, 0)).isInstanceOf(StoredOutput.OnDisk.class);
     assertThat(fabric.heap().usedBytes()).isZero();
     assertThat(Arrays.mismatch(fetch(SHUFFLE, start, end), expected.toByteArray())).isEqualTo(-1);
@@ -216,7 +219,7 @@ class MapOutputStoreTest {
   void aFlippedBitAnywhereInASpillFileNeverChangesTheBytes() throws IOException {
     start(1 << 20);
     byte[] expected = write(SHUFFLE, 1, 1, List.of(30, 1, 100)).get(0).toByteArray();
-    store.spillColdest(-1);
+    store.spillColdest(Tier.HOST);
     Path file = files.get(0).toPath();
     byte[] intact = Files.readAllBytes(file);
     int noticed = 0;

@@ -1,4 +1,4 @@
-package io.weft.fabric.team;
+package io.weft.fabric.memory;
 
 import io.weft.fabric.StagingBuffer;
 import java.nio.ByteBuffer;
@@ -8,24 +8,33 @@ import java.util.Deque;
 import java.util.HashMap;
 import java.util.Map;
 import java.util.concurrent.atomic.AtomicBoolean;
+import java.util.function.IntFunction;
 import org.jspecify.annotations.Nullable;
 
 /** Direct buffers in power-of-two sizes. The garbage collector frees those that are not kept. */
-final class StagingPool {
+public final class StagingPool {
   private static final int SMALLEST = 4 << 10;
   private static final int MOST_KEPT_BYTES = 64 << 20;
 
+  private final IntFunction<ByteBuffer> source;
   private final Map<Integer, Deque<ByteBuffer>> idle = new HashMap<>();
   private long idleBytes;
 
-  StagingBuffer borrow(int size) {
+  /** {@code source} supplies the buffers that are small enough to keep. */
+  public StagingPool(IntFunction<ByteBuffer> source) {
+    this.source = source;
+  }
+
+  /** The caller closes it. */
+  public StagingBuffer borrow(int size) {
     if (size < 0) {
       throw new IllegalArgumentException("a staging buffer cannot have " + size + " bytes");
     }
     int sizeClass =
         size > MOST_KEPT_BYTES ? size : Integer.highestOneBit(Math.max(SMALLEST, size) - 1) << 1;
     ByteBuffer kept = takeIdle(sizeClass);
-    return new Loan(kept != null ? kept : ByteBuffer.allocateDirect(sizeClass), size);
+    IntFunction<ByteBuffer> fresh = size > MOST_KEPT_BYTES ? ByteBuffer::allocateDirect : source;
+    return new Loan(kept != null ? kept : fresh.apply(sizeClass), size);
   }
 
   private synchronized @Nullable ByteBuffer takeIdle(int sizeClass) {

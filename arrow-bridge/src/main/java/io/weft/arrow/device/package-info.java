@@ -1,0 +1,2 @@
+/** Internal: Arrow batches in device memory. */
+package io.weft.arrow.device;

@@ -1,0 +1,131 @@
+package io.weft.doctor;
+
+import static java.util.Objects.requireNonNull;
+
+import io.weft.fabric.heap.HeapSizing;
+import io.weft.fabric.heap.SystemMemory;
+import io.weft.fabric.memory.Sizes;
+import io.weft.fabric.transport.Transport;
+import io.weft.fabric.transport.UnreachableException;
+import java.io.IOException;
+import java.io.PrintWriter;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Optional;
+import java.util.concurrent.Callable;
+import org.jspecify.annotations.Nullable;
+import picocli.CommandLine;
+import picocli.CommandLine.Command;
+import picocli.CommandLine.Mixin;
+import picocli.CommandLine.Model.CommandSpec;
+import picocli.CommandLine.Option;
+import picocli.CommandLine.ParameterException;
+import picocli.CommandLine.Spec;
+
+/** Ends with status 1 if a self-test fails. A back end that is not usable is no failure. */
+@Command(
+    name = "weft doctor",
+    description = "Says which back ends work on this host, and how large a heap would be.")
+public final class Doctor implements Callable<Integer> {
+  @Option(
+      names = {"-h", "--help"},
+      usageHelp = true,
+      description = "Shows this.")
+  boolean help;
+
+  @Option(
+      names = "--self-test",
+      description =
+          "Runs the conformance suite in two processes on each usable back end, and times it.")
+  boolean selfTest;
+
+  @Option(
+      names = "--only",
+      split = ",",
+      paramLabel = "NAME",
+      description = "From ${COMPLETION-CANDIDATES}.")
+  List<BackEnd> backEnds = List.of(BackEnd.values());
+
+  @Option(
+      names = "--executor-memory",
+      paramLabel = "GIB",
+      description = "For the heap's size; by default ${DEFAULT-VALUE}.")
+  double executorGibibytes = 1;
+
+  @Option(
+      names = "--executor-cores",
+      paramLabel = "COUNT",
+      description = "For the heap's size; by default all.")
+  int executorCores = Runtime.getRuntime().availableProcessors();
+
+  @Mixin final Options options = new Options();
+
+  @Spec @Nullable CommandSpec spec;
+
+  public static void main(String[] args) {
+    System.exit(commandLine().execute(args));
+  }
+
+  static CommandLine commandLine() {
+    return new CommandLine(new Doctor()).setCaseInsensitiveEnumValuesAllowed(true);
+  }
+
+  @Override
+  public Integer call() throws IOException {
+    CommandLine commandLine = requireNonNull(spec).commandLine();
+    if (!(executorGibibytes > 0) || executorCores < 1) {
+      throw new ParameterException(
+          commandLine, "--executor-memory and --executor-cores must be positive");
+    }
+    PrintWriter out = commandLine.getOut();
+    describeMemory(out);
+    boolean passed = true;
+    for (BackEnd backEnd : backEnds) {
+      passed &= examine(backEnd, commandLine.getParseResult().originalArgs(), out);
+    }
+    return passed ? 0 : 1;
+  }
+
+  private boolean examine(BackEnd backEnd, List<String> arguments, PrintWriter out)
+      throws IOException {
+    Started started;
+    try {
+      started = Started.start(backEnd, options, Optional.empty());
+    } catch (UnreachableException e) {
+      out.printf(
+          "%n%s: not usable%n  reason: %s%n  remedy: %s%n  status: %s%n",
+          backEnd, e.reason(), backEnd.remedy, backEnd.testing);
+      return true;
+    }
+    out.printf(
+        "%n%s: usable%n  with: %s%n  status: %s%n",
+        backEnd, started.description(), backEnd.testing);
+    if (selfTest) {
+      return SelfTest.run(backEnd, started, arguments, out);
+    }
+    started.transports().forEach(Transport::close);
+    return true;
+  }
+
+  private void describeMemory(PrintWriter out) {
+    SystemMemory system = new SystemMemory(Path.of("/"));
+    if (system.total() == SystemMemory.UNLIMITED) {
+      out.println("memory: this system does not tell its limits");
+      return;
+    }
+    int processors = Runtime.getRuntime().availableProcessors();
+    int cores = Math.min(executorCores, processors);
+    long jvmHeap = (long) (executorGibibytes * (1L << 30));
+    long heap =
+        HeapSizing.defaultLimit(
+            system.total(), (double) cores / processors, HeapSizing.jvmBytes(jvmHeap));
+    out.printf(
+        "memory: the host and its control groups allow %s, of which %s is available%n",
+        Sizes.format(system.total()), Sizes.format(system.available()));
+    out.printf(
+        "  heap: up to %s for an executor with %s and %d of %d cores%n",
+        Sizes.format(heap), Sizes.format(jvmHeap), cores, processors);
+    out.println(
+        "  On YARN and Kubernetes the container's request decides instead; set spark.weft.heap.size there.");
+  }
+}

@@ -1,0 +1,63 @@
+package io.weft.doctor;
+
+import io.weft.fabric.FabricException;
+import io.weft.fabric.conformance.Owner;
+import io.weft.fabric.rank.Directory;
+import io.weft.fabric.rank.Fabric;
+import io.weft.fabric.rank.LocalDirectory;
+import io.weft.fabric.rank.Rank;
+import io.weft.fabric.rank.Wire;
+import io.weft.fabric.transport.UnreachableException;
+import java.io.BufferedReader;
+import java.io.IOException;
+import java.io.InputStreamReader;
+import java.nio.charset.StandardCharsets;
+import java.util.Arrays;
+import java.util.Base64;
+import java.util.List;
+import java.util.Optional;
+import picocli.CommandLine;
+
+/** The self-test's second process. Arguments: the back end, its store, and the doctor's own. */
+public final class OwnerMain {
+  static final Rank RANK = new Rank("owner");
+
+  /** Native libraries write to standard output too. */
+  static final String ANSWER = "its answer is: ";
+
+  static final String FAILURE = "it gave up: ";
+
+  /** Asks for the rank's entry in the directory, which is empty once it has left. */
+  static final String ENTRY = "entry";
+
+  private OwnerMain() {}
+
+  public static void main(String[] args) throws IOException {
+    Options options = new Options();
+    new CommandLine(options)
+        .setUnmatchedArgumentsAllowed(true)
+        .parseArgs(Arrays.copyOfRange(args, 2, args.length));
+    LocalDirectory directory = new LocalDirectory();
+    try (Fabric fabric =
+            Started.start(BackEnd.valueOf(args[0]), options, Optional.of(args[1]))
+                .join(RANK, directory);
+        BufferedReader requests =
+            new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8))) {
+      Owner owner = new Owner(fabric);
+      for (String request = requests.readLine(); request != null; request = requests.readLine()) {
+        System.out.println(
+            ANSWER + (request.equals(ENTRY) ? entry(directory) : owner.answer(request)));
+      }
+    } catch (UnreachableException | FabricException e) {
+      System.out.println(FAILURE + e.getMessage());
+    }
+    System.exit(0);
+  }
+
+  private static String entry(Directory directory) {
+    return directory.find(List.of(RANK)).stream()
+        .findAny()
+        .map(member -> Base64.getEncoder().encodeToString(Wire.encode(member::writeTo)))
+        .orElse("");
+  }
+}

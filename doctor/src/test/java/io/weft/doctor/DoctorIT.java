@@ -1,0 +1,67 @@
+package io.weft.doctor;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.weft.nativeloader.testing.StandIn;
+import java.nio.charset.StandardCharsets;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+
+class DoctorIT {
+  private static final String WEFT = System.getProperty("weft.root") + "/bin/weft";
+
+  @TempDir Path folder;
+
+  private String run(String... command) throws Exception {
+    Process process =
+        new ProcessBuilder(command).directory(folder.toFile()).redirectErrorStream(true).start();
+    String output = new String(process.getInputStream().readAllBytes(), StandardCharsets.UTF_8);
+    assertThat(process.waitFor()).as(output).isZero();
+    return output;
+  }
+
+  @Test
+  void testsTheTransportsThatEveryHostHas() throws Exception {
+    assertThat(run(WEFT, "doctor", "--self-test", "--only", "shm,spark"))
+        .containsSubsequence(
+            "shm: usable", "GB/s", "passed all", "spark: usable", "GB/s", "passed all");
+  }
+
+  @Test
+  void exitsThoughMemFabricLogsAtTheEnd() throws Exception {
+    String libraries = StandIn.memFabric(folder.resolve("libraries")).folder();
+    assertThat(
+            run(
+                "timeout",
+                "--signal=KILL",
+                "60",
+                WEFT,
+                "doctor",
+                "--only",
+                "memfabric",
+                "--library-path",
+                libraries))
+        .contains("memfabric: usable");
+  }
+
+  @Test
+  void packsWithItsOwnJava() throws Exception {
+    run(WEFT, "doctor", "--pack", "doctor.tar.gz");
+    assertThat(Files.size(folder.resolve("doctor.tar.gz"))).isLessThan(50 << 20);
+    run("tar", "xf", "doctor.tar.gz");
+    StandIn standIn = StandIn.gpu("cuda", folder.resolve("libraries"));
+    assertThat(
+            run(
+                "env",
+                "-i",
+                "weft-doctor/doctor",
+                "--self-test",
+                "--only",
+                "shm,cuda",
+                "--library-path",
+                standIn.folder()))
+        .containsSubsequence("shm: usable", "passed all", "cuda: usable", "passed all");
+  }
+}

@@ -1,0 +1,11 @@
+package io.weft.fabric.transport;
+
+/** Supplies regions on an accelerator. The device is opened, and proves itself, on first use. */
+public interface DeviceMemory extends MemorySource {
+  /**
+   * How much all regions together can hold.
+   *
+   * @throws io.weft.fabric.FabricException if the device cannot be opened, or has failed since
+   */
+  long capacity();
+}

@@ -1,0 +1,2 @@
+/** Internal: the {@code cuda} and {@code hip} transports. */
+package io.weft.fabric.transport.gpu;

@@ -1,0 +1,94 @@
+package io.weft.spark.batches;
+
+import io.weft.arrow.DeviceBatch;
+import io.weft.arrow.SharedBatch;
+import io.weft.arrow.share.Batches;
+import io.weft.fabric.device.LocalDevice;
+import io.weft.fabric.rank.Fabric;
+import io.weft.spark.conf.Settings;
+import io.weft.spark.report.Fallback;
+import java.util.HashMap;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.concurrent.atomic.AtomicReference;
+import java.util.function.Consumer;
+import org.apache.arrow.memory.OutOfMemoryException;
+import org.jspecify.annotations.Nullable;
+
+/** The batches that this process's map tasks left on its device, until their shuffle is removed. */
+public final class ExchangedBatches implements AutoCloseable {
+  /** Serializers arrive by deserialization, and find their process's instance here. */
+  private static final AtomicReference<@Nullable ExchangedBatches> CURRENT =
+      new AtomicReference<>();
+
+  private final Fabric fabric;
+  private final Consumer<Fallback> fallbacks;
+  private final Map<Integer, Set<SharedBatch>> byShuffle = new HashMap<>();
+  private long bytes;
+
+  public ExchangedBatches(Fabric fabric, Consumer<Fallback> fallbacks) {
+    this.fabric = fabric;
+    this.fallbacks = fallbacks;
+  }
+
+  public void makeCurrent() {
+    CURRENT.set(this);
+  }
+
+  public static ExchangedBatches current() {
+    return Optional.ofNullable(CURRENT.get()).orElseThrow(Batches::notRunning);
+  }
+
+  /** Shares the batch, or leaves it open. Half of the heap stays free for the tasks that read. */
+  synchronized Optional<SharedBatch> keep(int shuffleId, DeviceBatch batch) {
+    long half = fabric.gpu().orElseThrow(LocalDevice::absent).capacity() / 2;
+    Optional<SharedBatch> kept = Optional.empty();
+    try {
+      kept = bytes + batch.sizeInBytes() <= half ? Optional.of(batch.share()) : kept;
+    } catch (OutOfMemoryException noRoomForACopy) {
+      // It goes through the host.
+    }
+    kept.ifPresentOrElse(shared -> add(shuffleId, shared), this::reportFull);
+    return kept;
+  }
+
+  public void remove(int shuffleId) {
+    List<SharedBatch> removed;
+    synchronized (this) {
+      removed = List.copyOf(byShuffle.getOrDefault(shuffleId, Set.of()));
+      removed.forEach(shared -> forget(shuffleId, shared));
+      byShuffle.remove(shuffleId);
+    }
+    removed.forEach(SharedBatch::release);
+  }
+
+  @Override
+  public void close() {
+    CURRENT.compareAndSet(this, null);
+  }
+
+  private void add(int shuffleId, SharedBatch shared) {
+    byShuffle.computeIfAbsent(shuffleId, id -> new HashSet<>()).add(shared);
+    bytes += shared.sizeInBytes();
+    Batches.current().scope().onFailure(shared, () -> forget(shuffleId, shared));
+  }
+
+  private synchronized void forget(int shuffleId, SharedBatch shared) {
+    if (byShuffle.getOrDefault(shuffleId, new HashSet<>()).remove(shared)) {
+      bytes -= shared.sizeInBytes();
+    }
+  }
+
+  private void reportFull() {
+    fallbacks.accept(
+        new Fallback(
+            "some exchanged device batches",
+            "they go through the host, since executor "
+                + fabric.self().rank()
+                + " keeps no more than half of its device heap for them",
+            "raise " + Settings.DEVICE_SIZE.key()));
+  }
+}

@@ -1,0 +1,4 @@
+package io.weft.spark.shuffle.format;
+
+/** Marks a serializer whose records must not take up device memory. */
+public interface HostRecords {}
