@@ -17,6 +17,7 @@
   </licenses>
 
   <modules>
+    <module>testbed</module>
     <module>native-loader</module>
     <module>fabric</module>
     <module>arrow-bridge</module>
@@ -86,6 +87,11 @@
         <groupId>info.picocli</groupId>
         <artifactId>picocli</artifactId>
         <version>4.7.7</version>
+      </dependency>
+      <dependency>
+        <groupId>io.weft</groupId>
+        <artifactId>weft-testbed</artifactId>
+        <version>${project.version}</version>
       </dependency>
       <!-- The stand-ins for native libraries. -->
       <dependency>

@@ -24,6 +24,10 @@
       <groupId>info.picocli</groupId>
       <artifactId>picocli</artifactId>
     </dependency>
+    <dependency>
+      <groupId>io.weft</groupId>
+      <artifactId>weft-testbed</artifactId>
+    </dependency>
     <!-- Jobs get Weft by flag alone. -->
     <dependency>
       <groupId>io.weft</groupId>

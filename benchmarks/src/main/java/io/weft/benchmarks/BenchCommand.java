@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNull;
 import com.fasterxml.jackson.databind.JsonNode;
 import io.weft.benchmarks.job.Plan;
 import io.weft.benchmarks.job.Workloads;
+import io.weft.testbed.Standalone;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -17,7 +18,10 @@ import java.util.Set;
 import java.util.concurrent.Callable;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
+import picocli.CommandLine.Model.CommandSpec;
 import picocli.CommandLine.Option;
+import picocli.CommandLine.ParseResult;
+import picocli.CommandLine.Spec;
 
 @Command(
     name = "bench",
@@ -25,11 +29,19 @@ import picocli.CommandLine.Option;
         "Times workloads under each contender, interleaved, and checks that the answers agree.")
 final class BenchCommand implements Callable<Integer> {
   private static final String NAMES =
-      Workloads.NAMES + ", " + ApiScores.WORKLOAD + ", " + MemoryScores.WORKLOAD;
+      Workloads.NAMES
+          + ", "
+          + ApiScores.WORKLOAD
+          + ", "
+          + MemoryScores.WORKLOAD
+          + ", "
+          + RemoteGet.WORKLOAD;
 
   /** These bring their own baselines, whatever the contenders. */
   private static final Set<String> SELF_CONTAINED =
-      Set.of(ApiScores.WORKLOAD, MemoryScores.WORKLOAD);
+      Set.of(ApiScores.WORKLOAD, MemoryScores.WORKLOAD, RemoteGet.WORKLOAD);
+
+  @Spec private @Nullable CommandSpec command;
 
   @Option(
       names = "--workloads",
@@ -61,6 +73,12 @@ final class BenchCommand implements Callable<Integer> {
   private List<Contender> contenders =
       List.of(Contender.FLOOR, Contender.DEFAULT, Contender.TUNED, Contender.COMET, Contender.WEFT);
 
+  @Option(
+      names = "--two-hosts",
+      description =
+          "Puts each executor on a host of its own, in namespaces, which needs root. The defaults are then narrow-200, wide-200 and ucx-get, with default, weft and ucx.")
+  private boolean twoHosts;
+
   @Option(names = "--scale", description = "Multiplies the size of every workload.")
   private double scale = 1;
 
@@ -91,6 +109,9 @@ final class BenchCommand implements Callable<Integer> {
 
   @Override
   public Integer call() throws IOException, InterruptedException {
+    if (twoHosts) {
+      chooseForTwoHosts();
+    }
     checkOptions();
     Launcher launcher = new Launcher();
     Path file =
@@ -103,7 +124,7 @@ final class BenchCommand implements Callable<Integer> {
     Scoreboard scores = new Scoreboard();
     ApiScores api = new ApiScores();
     MemoryScores memory = new MemoryScores();
-    try {
+    try (Standalone hosts = twoHosts ? launcher.startHosts(1) : null) {
       for (int round = 1; round <= rounds; round++) {
         for (String workload : workloads) {
           if (workload.equals(ApiScores.WORKLOAD)) {
@@ -113,6 +134,9 @@ final class BenchCommand implements Callable<Integer> {
             System.out.printf("round %d of %d, %s%n", round, rounds, workload);
             memory.add(launcher.runMemory("arrow", scale, conf));
             memory.add(launcher.runMemory("join", scale, conf));
+          } else if (workload.equals(RemoteGet.WORKLOAD)) {
+            System.out.printf("round %d of %d, %s%n", round, rounds, workload);
+            api.add(List.of(RemoteGet.compare(launcher, requireNonNull(hosts), conf)));
           } else {
             runRound(launcher, round, workload, tables, scores);
           }
@@ -169,7 +193,8 @@ final class BenchCommand implements Callable<Integer> {
               warmUpSeconds,
               warmRuns,
               round == 1 && !floor,
-              floor);
+              floor,
+              launcher.sentBytesFiles());
       Launcher.Result result =
           launcher.run(
               contender,
@@ -188,7 +213,27 @@ final class BenchCommand implements Callable<Integer> {
     }
   }
 
+  private void chooseForTwoHosts() {
+    ParseResult given = requireNonNull(command).commandLine().getParseResult();
+    if (!given.hasMatchedOption("--workloads")) {
+      workloads = List.of("narrow-200", "wide-200", RemoteGet.WORKLOAD);
+    }
+    if (!given.hasMatchedOption("--contenders")) {
+      contenders = List.of(Contender.DEFAULT, Contender.WEFT, Contender.UCX);
+    }
+    if (contenders.contains(Contender.TUNED)
+        || workloads.contains(ApiScores.WORKLOAD)
+        || workloads.contains(MemoryScores.WORKLOAD)) {
+      throw new BenchmarkException(
+          "tuned, api and broadcast-memory need the executors on one host");
+    }
+  }
+
   private void checkOptions() {
+    if (!twoHosts
+        && (workloads.contains(RemoteGet.WORKLOAD) || contenders.contains(Contender.UCX))) {
+      throw new BenchmarkException("ucx and ucx-get need --two-hosts");
+    }
     for (String workload : workloads) {
       if (!Workloads.exists(workload) && !SELF_CONTAINED.contains(workload)) {
         throw new BenchmarkException(

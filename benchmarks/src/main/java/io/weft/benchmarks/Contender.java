@@ -17,7 +17,9 @@ enum Contender {
   /** Weft with the exchange set to rows. */
   ROWS,
   /** Weft with the exchange set to Arrow. */
-  ARROW;
+  ARROW,
+  /** Weft with UCX between hosts. */
+  UCX;
 
   boolean isWeft() {
     return compareTo(WEFT) >= 0;

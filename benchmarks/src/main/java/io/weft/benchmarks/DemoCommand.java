@@ -29,7 +29,15 @@ final class DemoCommand implements Callable<Integer> {
     Consumer<String> progress = step -> System.out.println("      " + step);
     System.out.println("[1/3] TPC-H at scale " + scale + " as Parquet");
     Plan plan =
-        new Plan(WORKLOADS, scale, launcher.tables(scale, progress).toString(), 10, 2, true, false);
+        new Plan(
+            WORKLOADS,
+            scale,
+            launcher.tables(scale, progress).toString(),
+            10,
+            2,
+            true,
+            false,
+            List.of());
     System.out.println("[2/3] Weft off, on two executor processes");
     Launcher.Result off = launcher.run(Contender.DEFAULT, plan, Map.of(), progress);
     System.out.println("[3/3] Weft on");

@@ -5,12 +5,15 @@ import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
 import io.weft.benchmarks.api.ApiRunner;
 import io.weft.benchmarks.api.Comparison;
+import io.weft.benchmarks.api.RemoteGetRunner;
 import io.weft.benchmarks.job.Outcome;
 import io.weft.benchmarks.job.Plan;
 import io.weft.benchmarks.job.Progress;
 import io.weft.benchmarks.job.TpchData;
 import io.weft.benchmarks.job.WorkloadRunner;
 import io.weft.benchmarks.memory.MemoryRunner;
+import io.weft.testbed.Network;
+import io.weft.testbed.Standalone;
 import java.io.BufferedReader;
 import java.io.File;
 import java.io.IOException;
@@ -23,6 +26,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.function.Consumer;
+import java.util.stream.Stream;
 import org.apache.commons.io.FileUtils;
 import org.jspecify.annotations.Nullable;
 
@@ -43,6 +47,7 @@ final class Launcher {
   private final Path weftJar;
   private final Path benchmarksJar;
   private final Path workFolder;
+  private @Nullable Standalone hosts;
 
   /** Takes its paths from {@code SPARK_HOME} and from the properties that {@code bin/weft} sets. */
   Launcher() {
@@ -55,6 +60,26 @@ final class Launcher {
 
   Path workFolder() {
     return workFolder;
+  }
+
+  /**
+   * From now on, applications run on two hosts with so many executors each. The caller closes them.
+   */
+  Standalone startHosts(int executors) throws IOException, InterruptedException {
+    if (!Network.isPossible()) {
+      throw new BenchmarkException(
+          "two hosts are namespaces, which need Linux, root, unshare and iproute2");
+    }
+    Path folder = workFolder.resolve("hosts");
+    FileUtils.deleteDirectory(folder.toFile());
+    hosts = Standalone.ofTwoHosts(sparkHome, folder, executors);
+    return hosts;
+  }
+
+  List<String> sentBytesFiles() {
+    return hosts == null
+        ? List.of()
+        : hosts.workers().stream().map(host -> host.sentBytesFile().toString()).toList();
   }
 
   /** Generates the TPC-H tables unless they exist, and returns their folder. */
@@ -107,20 +132,37 @@ final class Launcher {
   /** Times the API and its baselines, all in one application with Weft on. */
   List<Comparison> runApi(double scale, Map<String, String> extraConf)
       throws IOException, InterruptedException {
+    // The baseline is a broadcast of stock Spark's.
+    Map<String, String> conf = new LinkedHashMap<>(Map.of("spark.weft.broadcast.enabled", "false"));
+    conf.putAll(extraConf);
+    return JSON.readValue(
+        resultOf(ApiRunner.class, List.of(scale), Contender.WEFT, conf),
+        new TypeReference<List<Comparison>>() {});
+  }
+
+  /** The seconds for one get from the other host. */
+  double runRemoteGet(int size, int count, Map<String, String> extraConf)
+      throws IOException, InterruptedException {
+    return Double.parseDouble(
+        resultOf(RemoteGetRunner.class, List.of(size, count), Contender.UCX, extraConf));
+  }
+
+  /** For a job that writes to the file that its last argument names. */
+  private String resultOf(
+      Class<?> main, List<?> arguments, Contender contender, Map<String, String> extraConf)
+      throws IOException, InterruptedException {
     Path files = Files.createTempDirectory(Files.createDirectories(workFolder), "run");
     try {
-      File results = files.resolve("api.json").toFile();
-      Map<String, String> conf = conf(Contender.WEFT, files, files.resolve("report.json"));
-      // The baseline is a broadcast of stock Spark's.
-      conf.put("spark.weft.broadcast.enabled", "false");
+      Path result = files.resolve("result");
+      Map<String, String> conf = conf(contender, files, files.resolve("report.json"));
       conf.putAll(extraConf);
       submit(
           conf,
           List.of("--jars", weftJar.toString()),
-          ApiRunner.class,
-          List.of(String.valueOf(scale), results.toString()),
+          main,
+          Stream.concat(arguments.stream(), Stream.of(result)).map(Object::toString).toList(),
           step -> {});
-      return JSON.readValue(results, new TypeReference<List<Comparison>>() {});
+      return Files.readString(result);
     } finally {
       FileUtils.deleteQuietly(files.toFile());
     }
@@ -165,7 +207,8 @@ final class Launcher {
     }
   }
 
-  private Map<String, String> conf(Contender contender, Path local, Path report) {
+  private Map<String, String> conf(Contender contender, Path local, Path report)
+      throws IOException, InterruptedException {
     Map<String, String> conf = new LinkedHashMap<>();
     conf.put("spark.master", "local-cluster[2,1,3072]");
     conf.put("spark.executor.memory", "3g");
@@ -189,15 +232,20 @@ final class Launcher {
                   "spark.broadcast.checksum",
                   "false");
           case COMET -> cometConf(benchmarksJar.resolveSibling("comet.jar").toString());
-          case WEFT, ROWS, ARROW ->
+          case WEFT, ROWS, ARROW, UCX ->
               Map.of(
                   "spark.plugins",
                   "io.weft.spark.WeftPlugin",
                   "spark.weft.report.path",
                   report.toString());
         });
-    if (contender.isWeft() && contender != Contender.WEFT) {
+    if (contender == Contender.ROWS || contender == Contender.ARROW) {
       conf.put("spark.weft.exchange", contender.toString());
+    } else if (contender == Contender.UCX) {
+      conf.put("spark.weft.transports", "shm,ucx,spark");
+    }
+    if (hosts != null) {
+      conf.putAll(hosts.settings());
     }
     return conf;
   }

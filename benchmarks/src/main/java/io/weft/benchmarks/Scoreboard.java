@@ -18,8 +18,17 @@ import java.util.stream.Stream;
 final class Scoreboard {
   /** Which runs of an application a figure is from. */
   enum Phase {
-    WARM,
-    COLD
+    WARM("Warm runs, in seconds", "Speed-up"),
+    COLD("Cold runs, in seconds", "Speed-up"),
+    SENT("Sent by the hosts in a cold run, in megabytes", "Stock / Weft");
+
+    final String title;
+    final String ratio;
+
+    Phase(String title, String ratio) {
+      this.title = title;
+      this.ratio = ratio;
+    }
   }
 
   private final Map<Phase, Map<String, Map<Contender, Samples>>> times = new EnumMap<>(Phase.class);
@@ -31,6 +40,9 @@ final class Scoreboard {
     outcome
         .warmSeconds()
         .forEach(seconds -> add(Phase.WARM, outcome.workload(), contender, seconds));
+    if (outcome.sentBytes() > 0) {
+      add(Phase.SENT, outcome.workload(), contender, outcome.sentBytes() / 1e6);
+    }
     for (String answer : outcome.answers()) {
       answers
           .computeIfAbsent(outcome.workload(), workload -> new LinkedHashMap<>())
@@ -75,7 +87,7 @@ final class Scoreboard {
     times.forEach(
         (phase, rows) -> {
           List<List<String>> cells = new ArrayList<>();
-          cells.add(line("Workload", contenders.stream().map(Contender::toString), "Speed-up"));
+          cells.add(line("Workload", contenders.stream().map(Contender::toString), phase.ratio));
           cells.add(Collections.nCopies(contenders.size() + 2, "---"));
           rows.forEach(
               (workload, row) ->
@@ -88,8 +100,7 @@ final class Scoreboard {
                           speedup(row)
                               .map(ratio -> String.format(Locale.ROOT, "%.2fx", ratio))
                               .orElse(""))));
-          text.append(phase == Phase.WARM ? "\nWarm" : "\nCold")
-              .append(" runs, in seconds: median (least-most)\n\n");
+          text.append("\n" + phase.title + ": median (least-most)\n\n");
           appendAligned(cells, text);
         });
     return text.toString();
@@ -107,7 +118,11 @@ final class Scoreboard {
                     (contender, samples) ->
                         entry.put(
                             contender.toString(),
-                            Map.of("median", samples.median(), "seconds", samples.seconds())));
+                            Map.of(
+                                "median",
+                                samples.median(),
+                                phase == Phase.SENT ? "megabytes" : "seconds",
+                                samples.seconds())));
                 speedup(row).ifPresent(ratio -> entry.put("speedup", ratio));
                 byWorkload.put(workload, entry);
               });

@@ -12,7 +12,7 @@ class ScoreboardTest {
   private final Scoreboard scores = new Scoreboard();
 
   private void add(Contender contender, String answer, double cold, Double... warm) {
-    scores.add(contender, new Outcome("job", 10.0, cold, List.of(warm), Set.of(answer)));
+    scores.add(contender, new Outcome("job", 10.0, cold, List.of(warm), 0, Set.of(answer)));
   }
 
   @Test

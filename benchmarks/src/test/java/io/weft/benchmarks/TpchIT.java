@@ -4,7 +4,11 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import io.weft.benchmarks.job.Plan;
+import io.weft.nativeloader.testing.Requirements;
 import io.weft.nativeloader.testing.StandIn;
+import io.weft.nativeloader.testing.Toolchain;
+import io.weft.testbed.Network;
+import io.weft.testbed.Standalone;
 import java.nio.file.Path;
 import java.util.HashMap;
 import java.util.List;
@@ -39,26 +43,32 @@ class TpchIT {
             0,
             0,
             true,
-            false);
-    stockAnswers = run(Contender.DEFAULT, Map.of()).outcomes().get(0).answers();
+            false,
+            List.of());
+    stockAnswers = run(launcher, Contender.DEFAULT, Map.of()).outcomes().get(0).answers();
     assertThat(stockAnswers.iterator().next().split(" "))
         .hasSize(22)
         .noneMatch(answer -> answer.startsWith("0:"));
   }
 
-  private static Launcher.Result run(Contender contender, Map<String, String> settings)
-      throws Exception {
+  private static Launcher.Result run(
+      Launcher where, Contender contender, Map<String, String> settings) throws Exception {
     Map<String, String> conf = new HashMap<>(settings);
     conf.put("spark.weft.strict", "true");
     // Keeps the plans of scale 1, where the large tables are shuffled and not broadcast.
     conf.put("spark.sql.autoBroadcastJoinThreshold", String.valueOf((long) (SCALE * (10 << 20))));
     conf.put("spark.executor.extraJavaOptions", "-XX:TieredStopAtLevel=1");
     conf.put("spark.driver.extraJavaOptions", "-XX:TieredStopAtLevel=1");
-    return launcher.run(contender, plan, conf, System.out::println);
+    return where.run(contender, plan, conf, System.out::println);
   }
 
   private static JsonNode reportOfSameAnswers(Map<String, String> settings) throws Exception {
-    Launcher.Result result = run(Contender.WEFT, settings);
+    return reportOfSameAnswers(launcher, settings);
+  }
+
+  private static JsonNode reportOfSameAnswers(Launcher where, Map<String, String> settings)
+      throws Exception {
+    Launcher.Result result = run(where, Contender.WEFT, settings);
     assertThat(result.outcomes().get(0).answers()).isEqualTo(stockAnswers);
     assertThat(result.report().at("/shuffle/heapBytes").asLong()).isPositive();
     assertThat(result.report().at("/shuffle/stockBytes").asLong()).isZero();
@@ -105,10 +115,27 @@ class TpchIT {
     assertThat(report.at("/fallbacks")).isEmpty();
   }
 
-  @Test
-  void overTheSparkTransport() throws Exception {
-    JsonNode report = reportOfSameAnswers(Map.of("spark.weft.transports", "spark"));
-    assertThat(report.at("/readBytes/spark").asLong()).isPositive();
-    assertThat(report.at("/readBytes/shm").asLong()).isZero();
+  @ParameterizedTest
+  @ValueSource(strings = {"spark", "ucx"})
+  void onTwoHostsWithTwoExecutorsEach(String between) throws Exception {
+    Requirements.require(Network.isPossible(), "root, unshare and iproute2");
+    Toolchain.ucxHome("system");
+    Launcher remote = new Launcher();
+    try (Standalone hosts = remote.startHosts(2)) {
+      JsonNode report =
+          reportOfSameAnswers(
+              remote,
+              Map.of(
+                  "spark.weft.transports",
+                  "shm," + between + ",spark",
+                  "spark.weft.heap.size",
+                  "2g"));
+      assertThat(report.at("/readBytes").properties())
+          .filteredOn(path -> path.getValue().asLong() > 0)
+          .extracting(Map.Entry::getKey)
+          .containsExactlyInAnyOrder("shm", between);
+      assertThat(report.at("/broadcast/fetchedBytes/" + between).asLong()).isPositive();
+      assertThat(report.at("/fallbacks")).isEmpty();
+    }
   }
 }

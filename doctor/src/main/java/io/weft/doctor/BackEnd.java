@@ -3,6 +3,7 @@ package io.weft.doctor;
 import io.weft.fabric.transport.gpu.GpuTransport;
 import io.weft.fabric.transport.memfabric.MemFabricTransport;
 import io.weft.fabric.transport.shm.ShmTransport;
+import io.weft.fabric.transport.ucx.UcxTransport;
 import io.weft.nativeloader.gpu.Cuda;
 import io.weft.nativeloader.gpu.Hip;
 import java.util.Locale;
@@ -13,6 +14,7 @@ enum BackEnd {
   SPARK(
       "tested between real processes",
       "run this through bin/weft; inside Spark it is always there"),
+  UCX("tested between real processes over TCP; not run on RDMA hardware", UcxTransport.REMEDY),
   CUDA("not run on hardware: tested on a stand-in driver", GpuTransport.remedy(Cuda.NAME)),
   HIP("not run on hardware: tested on a stand-in driver", GpuTransport.remedy(Hip.NAME)),
   MEMFABRIC(

@@ -2,6 +2,7 @@ package io.weft.doctor;
 
 import io.weft.fabric.FabricException;
 import io.weft.fabric.memory.Daemons;
+import io.weft.fabric.rank.Changes;
 import io.weft.fabric.rank.Directory;
 import io.weft.fabric.rank.Member;
 import io.weft.fabric.rank.Rank;
@@ -62,6 +63,14 @@ final class OwnerProcess implements Directory, AutoCloseable {
     return entry.isEmpty()
         ? List.of()
         : List.of(Wire.decode(Base64.getDecoder().decode(entry), Member::readFrom));
+  }
+
+  @Override
+  public Changes changesSince(long version) {
+    List<Rank> owner = List.of(OwnerMain.RANK);
+    return find(owner).isEmpty()
+        ? new Changes(0, owner, List.of())
+        : new Changes(0, List.of(), owner);
   }
 
   /** The owner never looks for the doctor. */

@@ -14,12 +14,15 @@ import io.weft.fabric.transport.UnreachableException;
 import io.weft.fabric.transport.gpu.GpuTransport;
 import io.weft.fabric.transport.memfabric.MemFabricTransport;
 import io.weft.fabric.transport.shm.ShmTransport;
+import io.weft.fabric.transport.ucx.UcxTransport;
 import io.weft.nativeloader.LibraryLoader;
 import io.weft.nativeloader.NativeLibraryException;
 import io.weft.nativeloader.doca.Doca;
 import io.weft.nativeloader.gpu.Cuda;
 import io.weft.nativeloader.gpu.GpuDriver;
 import io.weft.nativeloader.memfabric.Smem;
+import io.weft.nativeloader.ucx.Ucp;
+import java.time.Duration;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -46,6 +49,7 @@ record Started(List<Transport> transports, String description, String storeUrl) 
       case SHM -> new Started(List.of(shm(loader)), "memfd, through libc.so.6", NO_STORE);
       case SPARK ->
           new Started(List.of(provided(backEnd.toString())), "Spark's network library", NO_STORE);
+      case UCX -> ucx(loader);
       case CUDA, HIP -> gpu(backEnd.toString(), loader, device, Map.of());
       case DOCA -> doca(loader, device, options.docaNics);
       case MEMFABRIC -> memFabric(loader, peerOf, options.memFabricOnDevice);
@@ -63,6 +67,19 @@ record Started(List<Transport> transports, String description, String storeUrl) 
 
   private static Transport shm(LibraryLoader loader) throws UnreachableException {
     return ShmTransport.start(loader, null, ShmTransport.PeerAccess.MAP);
+  }
+
+  private static Started ucx(LibraryLoader loader) throws UnreachableException {
+    UcxTransport ucx =
+        UcxTransport.start(
+            loader,
+            new UcxTransport.Options(
+                LOOPBACK,
+                Duration.ofSeconds(20),
+                reason -> {
+                  throw new FabricException(reason);
+                }));
+    return new Started(List.of(ucx), loader.locate(Ucp.LIBRARY) + ", " + ucx.describe(), NO_STORE);
   }
 
   private static Transport provided(String name) throws UnreachableException {

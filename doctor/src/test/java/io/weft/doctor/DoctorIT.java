@@ -3,11 +3,14 @@ package io.weft.doctor;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.weft.nativeloader.testing.StandIn;
+import io.weft.nativeloader.testing.Toolchain;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 
 class DoctorIT {
   private static final String WEFT = System.getProperty("weft.root") + "/bin/weft";
@@ -63,5 +66,13 @@ class DoctorIT {
                 "--library-path",
                 standIn.folder()))
         .containsSubsequence("shm: usable", "passed all", "cuda: usable", "passed all");
+  }
+
+  @ParameterizedTest
+  @CsvSource({"system, 1.13", "latest, 1.22"})
+  void testsEachReleaseOfUcx(String release, String version) throws Exception {
+    String libraries = Toolchain.ucxHome(release).resolve("lib").toString();
+    assertThat(run(WEFT, "doctor", "--self-test", "--only", "ucx", "--library-path", libraries))
+        .containsSubsequence("ucx: usable", "UCX " + version, "GB/s", "passed all");
   }
 }

@@ -12,7 +12,15 @@ import org.junit.jupiter.api.Test;
 class ArchitectureTest {
   /** Each module may know only those after it. */
   private static final List<String> MODULES =
-      List.of("examples", "benchmarks", "doctor", "spark", "arrow", "fabric", "nativeloader");
+      List.of(
+          "examples",
+          "benchmarks",
+          "doctor",
+          "spark",
+          "arrow",
+          "fabric",
+          "nativeloader",
+          "testbed");
 
   private static final JavaClasses CLASSES =
       new ClassFileImporter()

@@ -13,6 +13,8 @@ public final class Libc {
 
   private static final int EINTR = 4;
   private static final int EWOULDBLOCK = 11;
+  private static final int EFAULT = 14;
+  private static final int EINVAL = 22;
   private static final int O_RDWR = 02;
   private static final int O_CREAT = 0100;
   private static final int O_EXCL = 0200;
@@ -22,6 +24,7 @@ public final class Libc {
   private static final long MFD_ALLOW_SEALING = 2;
   private static final int F_ADD_SEALS = 1033;
   private static final int F_SEAL_SHRINK = 2;
+  private static final int PROT_READ = 1;
   private static final int PROT_READ_WRITE = 3;
   private static final int MAP_SHARED = 1;
   private static final int MAP_PRIVATE = 2;
@@ -33,6 +36,9 @@ public final class Libc {
   private static final int LOCK_EX = 2;
   private static final int LOCK_NB = 4;
   private static final int SEEK_END = 2;
+  private static final int MREMAP_MAYMOVE = 1;
+  private static final int MREMAP_MAYMOVE_AND_FIXED = 3;
+  private static final int POLLIN = 1;
 
   /** Pointers and sizes are longs: both supported processors are 64-bit. */
   interface Calls extends Library {
@@ -54,11 +60,21 @@ public final class Libc {
 
     long mmap(long address, long length, int protection, int flags, int fd, long offset);
 
+    int mprotect(long address, long size, int protection);
+
     int munmap(long address, long length);
 
     long pread(int fd, ByteBuffer target, long length, long offset);
 
     long pwrite(int fd, ByteBuffer source, long length, long offset);
+
+    long mremap(long address, long oldLength, long newLength, int flags, long newAddress);
+
+    int getpagesize();
+
+    int poll(int[] descriptors, long count, int millis);
+
+    int setenv(String name, String value, int overwrite);
 
     String strerror(int errno);
   }
@@ -146,6 +162,50 @@ public final class Libc {
   public void mapAt(long address, long size, int fd, long offset, boolean shared) {
     int flags = MAP_FIXED | (shared ? MAP_SHARED : MAP_PRIVATE | MAP_NORESERVE);
     call("mmap", () -> calls.mmap(address, size, PROT_READ_WRITE, flags, fd, offset));
+  }
+
+  /**
+   * Maps the shared pages at {@code address} once more, in place of the zeros at {@code alias}.
+   * Returns false if they are private.
+   */
+  public boolean mapAgainAt(long alias, long address, long size) {
+    try {
+      // A trial elsewhere, since a failure at the alias could leave a hole there.
+      unmap(call("mremap", () -> calls.mremap(address, 0, size, MREMAP_MAYMOVE, 0)), size);
+    } catch (NativeCallException e) {
+      if (e.code() == EINVAL || e.code() == EFAULT) {
+        return false;
+      }
+      throw e;
+    }
+    call("mremap", () -> calls.mremap(address, 0, size, MREMAP_MAYMOVE_AND_FIXED, alias));
+    return true;
+  }
+
+  /** Of the one page that {@code address} is in. */
+  public void setWritable(long address, boolean writable) {
+    call(
+        "mprotect",
+        () ->
+            calls.mprotect(
+                address - address % pageSize(),
+                pageSize(),
+                writable ? PROT_READ_WRITE : PROT_READ));
+  }
+
+  public int pageSize() {
+    return calls.getpagesize();
+  }
+
+  /** Waits until the descriptor can be read, or the time is up. */
+  public void awaitInput(int fd, int millis) {
+    // A pollfd is the descriptor and two shorts, of which the first names the events.
+    call("poll", () -> calls.poll(new int[] {fd, POLLIN}, 1, millis));
+  }
+
+  /** For native libraries; Java does not see the change. */
+  public void setEnvironment(String name, String value, boolean overwrite) {
+    call("setenv", () -> calls.setenv(name, value, overwrite ? 1 : 0));
   }
 
   public void unmap(long address, long size) {

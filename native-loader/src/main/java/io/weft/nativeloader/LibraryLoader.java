@@ -3,11 +3,13 @@ package io.weft.nativeloader;
 import com.sun.jna.Library;
 import com.sun.jna.Native;
 import com.sun.jna.NativeLibrary;
+import com.sun.jna.Pointer;
 import java.lang.reflect.Method;
 import java.lang.reflect.Modifier;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
 import java.util.TreeSet;
 import java.util.concurrent.ConcurrentHashMap;
@@ -17,6 +19,8 @@ import java.util.stream.Collectors;
 public final class LibraryLoader {
   /** JNA unloads a library that is garbage collected, though its threads may still run. */
   private static final Set<NativeLibrary> LOADED = ConcurrentHashMap.newKeySet();
+
+  private static final int RTLD_NOW_AND_GLOBAL = 0x102;
 
   private final List<Path> searchPath;
 
@@ -30,12 +34,35 @@ public final class LibraryLoader {
    * that is too old fails here and not in the middle of a job.
    */
   public <T extends Library> T load(String fileName, Class<T> api) throws NativeLibraryException {
+    return load(fileName, api, Map.of());
+  }
+
+  /** As {@link #load}, with the library's own imports resolved at once and not on first use. */
+  public <T extends Library> T loadBound(String fileName, Class<T> api)
+      throws NativeLibraryException {
+    // With equal options, JNA would answer a bare name with any file of that name that it has
+    // loaded.
+    return load(
+        fileName,
+        api,
+        Map.of(Library.OPTION_OPEN_FLAGS, RTLD_NOW_AND_GLOBAL, "location", locate(fileName)));
+  }
+
+  public static long addressOf(Library binding, String function) {
+    return Pointer.nativeValue(libraryOf(binding).getFunction(function));
+  }
+
+  private static NativeLibrary libraryOf(Library binding) {
+    return ((Library.Handler) java.lang.reflect.Proxy.getInvocationHandler(binding))
+        .getNativeLibrary();
+  }
+
+  private <T extends Library> T load(String fileName, Class<T> api, Map<String, ?> options)
+      throws NativeLibraryException {
     String location = locate(fileName);
     try {
-      T binding = Native.load(location, api);
-      NativeLibrary library =
-          ((Library.Handler) java.lang.reflect.Proxy.getInvocationHandler(binding))
-              .getNativeLibrary();
+      T binding = Native.load(location, api, options);
+      NativeLibrary library = libraryOf(binding);
       LOADED.add(library);
       List<String> missing = missingSymbols(library, api);
       if (!missing.isEmpty()) {

@@ -4,9 +4,11 @@ import io.weft.spark.plugin.WeftDriver;
 import io.weft.spark.plugin.WeftRuntime;
 import io.weft.spark.shuffle.format.WeftShuffleHandle;
 import io.weft.spark.shuffle.read.ReadRequest;
+import io.weft.spark.shuffle.store.MigratingResolver;
 import org.apache.spark.ShuffleDependency;
 import org.apache.spark.SparkConf;
 import org.apache.spark.TaskContext;
+import org.apache.spark.shuffle.IndexShuffleBlockResolver;
 import org.apache.spark.shuffle.ShuffleHandle;
 import org.apache.spark.shuffle.ShuffleReadMetricsReporter;
 import org.apache.spark.shuffle.ShuffleReader;
@@ -23,8 +25,15 @@ import org.slf4j.LoggerFactory;
  * whatever Weft does not carry is shuffled exactly as without it.
  */
 public final class WeftShuffleManager extends SortShuffleManager {
+  private final IndexShuffleBlockResolver resolver;
+
   public WeftShuffleManager(SparkConf conf) {
     super(conf);
+    this.resolver =
+        new MigratingResolver(
+            conf,
+            super.shuffleBlockResolver(),
+            () -> WeftRuntime.current().map(runtime -> runtime.shuffles().keeper()));
     if (!conf.get("spark.plugins", "").contains(WeftPlugin.class.getName())) {
       LoggerFactory.getLogger(WeftShuffleManager.class)
           .warn("Weft is off until spark.plugins includes {}", WeftPlugin.class.getName());
@@ -69,6 +78,11 @@ public final class WeftShuffleManager extends SortShuffleManager {
     }
     return super.getReader(
         handle, startMapIndex, endMapIndex, startPartition, endPartition, context, metrics);
+  }
+
+  @Override
+  public IndexShuffleBlockResolver shuffleBlockResolver() {
+    return resolver;
   }
 
   @Override

@@ -5,6 +5,8 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import com.fasterxml.jackson.databind.ObjectMapper;
 import io.weft.fabric.testing.Footprint;
+import io.weft.nativeloader.testing.StandIn;
+import io.weft.nativeloader.ucx.Ucp;
 import io.weft.spark.plugin.WeftRuntime;
 import io.weft.spark.report.Fallback;
 import io.weft.spark.testing.Cluster;
@@ -44,18 +46,23 @@ class StartUpIT {
                 """
                 {"shuffle": {"heapBytes": 20000, "spilledBytes": 0, "stockBytes": 0, "arrowBytes": 0,
                              "readInPlaceBytes": 0},
-                 "broadcast": {"heapBytes": 0, "stockBytes": 0, "spilledBytes": 0, "joinsProbedInPlace": 0},
+                 "broadcast": {"heapBytes": 0, "stockBytes": 0, "spilledBytes": 0, "joinsProbedInPlace": 0,
+                               "fetchedBytes": {}},
                  "readBytes": {"shm": 20000, "spark": 0, "disk": 0},
-                 "heap": {"peakBytes": 8454144},
+                 "heap": {"peakBytes": 8454144, "devicePeakBytes": 0},
                  "fallbacks": []}"""));
   }
 
   @Test
   void aTransportThatCannotStartIsPassedOver(@TempDir Path folder) throws IOException {
     Path notAFolder = Files.createFile(folder.resolve("file"));
+    StandIn.hide(folder, Ucp.LIBRARY);
     try (Cluster cluster =
         Cluster.weft(
-            LOCAL, "spark.weft.transports=ucx,shm", "spark.weft.heap.directory=" + notAFolder)) {
+            LOCAL,
+            "spark.weft.transports=ucx,shm",
+            "spark.weft.library.path=" + folder,
+            "spark.weft.heap.directory=" + notAFolder)) {
       cluster
           .traffic(() -> Payloads.checksum(Payloads.shuffled(cluster, 1, 2, 2)))
           .assertInMemory("spark");

@@ -11,6 +11,7 @@ import io.weft.fabric.SymmetricBuffer;
 import io.weft.fabric.Team;
 import io.weft.fabric.TeamException;
 import io.weft.fabric.testing.TeamScenario;
+import io.weft.nativeloader.testing.Toolchain;
 import io.weft.spark.plugin.WeftRuntime;
 import io.weft.spark.testing.Cluster;
 import io.weft.spark.testing.Gate;
@@ -46,7 +47,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 
 /** Teams of four tasks in two processes, over each transport. */
 @ParameterizedClass
-@ValueSource(strings = {"shm,spark", "spark"})
+@ValueSource(strings = {"shm,spark", "spark", "ucx"})
 @TestMethodOrder(MethodOrderer.OrderAnnotation.class)
 @Timeout(300)
 class TeamIT {
@@ -57,6 +58,9 @@ class TeamIT {
 
   @BeforeParameterizedClassInvocation
   static void start(String transports) {
+    if (transports.equals("ucx")) {
+      Toolchain.ucxHome("system");
+    }
     cluster =
         Cluster.weft(
             "spark.master=local-cluster[2,2,1024]",
@@ -99,9 +103,11 @@ class TeamIT {
             });
     assertThat(routes)
         .containsOnly(
-            transports.equals("spark")
-                ? List.of("spark0", "spark0", "spark3", "spark3")
-                : Collections.nCopies(SIZE, "shm3"));
+            switch (transports) {
+              case "spark" -> List.of("spark0", "spark0", "spark3", "spark3");
+              case "ucx" -> List.of("ucx1", "ucx1", "ucx3", "ucx3");
+              default -> Collections.nCopies(SIZE, "shm3");
+            });
     for (TeamScenario scenario : TeamScenario.all()) {
       assertThatCode(
               () ->

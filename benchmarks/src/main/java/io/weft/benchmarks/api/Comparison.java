@@ -32,7 +32,7 @@ public record Comparison(String name, String baseline, double baselineSeconds, d
     return (System.nanoTime() - start) / 1e9 / count;
   }
 
-  private static double warmMedian(double[] seconds) {
+  static double warmMedian(double[] seconds) {
     double[] warm = Arrays.stream(seconds, seconds.length / 2, seconds.length).sorted().toArray();
     return warm[warm.length / 2];
   }

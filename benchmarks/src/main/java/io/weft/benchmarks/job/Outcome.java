@@ -7,6 +7,7 @@ import java.util.Set;
  * What one application found for one workload.
  *
  * @param startUpSeconds from the application's first line until every executor had run a task
+ * @param sentBytes by all hosts, in the cold run
  * @param answers the distinct digests of its runs
  */
 public record Outcome(
@@ -14,4 +15,5 @@ public record Outcome(
     double startUpSeconds,
     double coldSeconds,
     List<Double> warmSeconds,
+    long sentBytes,
     Set<String> answers) {}

@@ -9,6 +9,7 @@ import java.util.List;
  * @param warmUpSeconds how long a workload repeats, its cold run included, before runs count as
  *     warm
  * @param check whether to find answers that take a run of their own
+ * @param sentBytesFiles the hosts' counters, if there are several hosts
  */
 public record Plan(
     List<String> workloads,
@@ -17,4 +18,5 @@ public record Plan(
     int warmUpSeconds,
     int warmRuns,
     boolean check,
-    boolean withoutShuffle) {}
+    boolean withoutShuffle,
+    List<String> sentBytesFiles) {}

@@ -4,6 +4,7 @@ import com.fasterxml.jackson.databind.ObjectMapper;
 import java.io.File;
 import java.io.IOException;
 import java.io.Serializable;
+import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -44,9 +45,11 @@ public final class WorkloadRunner {
   }
 
   private static Outcome measure(String name, Workload workload, Plan plan, double startUp)
-      throws InterruptedException {
+      throws IOException, InterruptedException {
     Set<String> answers = new HashSet<>();
+    long sentBefore = sentBytes(plan);
     double cold = time(workload, answers);
+    long sent = sentBytes(plan) - sentBefore;
     // By time, not by count: the JIT compiler needs so many seconds, however fast the contender is.
     double spent = cold;
     while (spent < plan.warmUpSeconds()) {
@@ -63,7 +66,15 @@ public final class WorkloadRunner {
         new StringBuilder(String.format(Locale.ROOT, "%s: cold %.2f s", name, cold));
     warm.forEach(seconds -> line.append(String.format(Locale.ROOT, ", warm %.2f s", seconds)));
     Progress.show(line.toString());
-    return new Outcome(name, startUp, cold, warm, answers);
+    return new Outcome(name, startUp, cold, warm, sent, answers);
+  }
+
+  private static long sentBytes(Plan plan) throws IOException {
+    long sum = 0;
+    for (String file : plan.sentBytesFiles()) {
+      sum += Long.parseLong(Files.readString(Path.of(file)).strip());
+    }
+    return sum;
   }
 
   private static double time(Workload workload, Set<String> answers) throws InterruptedException {

@@ -7,8 +7,8 @@ import java.util.TreeMap;
 import java.util.TreeSet;
 
 /** The free space of one region: best fit, with neighbours merged. Not thread-safe. */
-final class FreeExtents {
-  static final long NONE = -1;
+public final class FreeExtents {
+  public static final long NONE = -1;
 
   private record Extent(long offset, long size) implements Comparable<Extent> {
     @Override
@@ -22,13 +22,13 @@ final class FreeExtents {
   private final NavigableMap<Long, Extent> byOffset = new TreeMap<>();
   private final NavigableSet<Extent> bySize = new TreeSet<>();
 
-  FreeExtents(long capacity) {
+  public FreeExtents(long capacity) {
     this.capacity = capacity;
     add(0, capacity);
   }
 
   /** Returns the offset, or {@link #NONE}. */
-  long take(long size) {
+  public long take(long size) {
     Extent fit = bySize.ceiling(new Extent(0, size));
     if (fit == null) {
       return NONE;
@@ -40,7 +40,7 @@ final class FreeExtents {
     return fit.offset();
   }
 
-  void giveBack(long offset, long size) {
+  public void giveBack(long offset, long size) {
     long start = offset;
     long end = offset + size;
     Map.Entry<Long, Extent> before = byOffset.lowerEntry(offset);

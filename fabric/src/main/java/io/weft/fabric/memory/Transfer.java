@@ -15,9 +15,9 @@ public final class Transfer extends CompletableFuture<Void> {
   }
 
   /** Waits for a copy that cannot be stopped, and throws its failure as it is. */
-  public static void await(CompletableFuture<Void> copy) {
+  public static <T> T await(CompletableFuture<T> copy) {
     try {
-      copy.join();
+      return copy.join();
     } catch (CompletionException e) {
       throw e.getCause() instanceof RuntimeException failure ? failure : e;
     }

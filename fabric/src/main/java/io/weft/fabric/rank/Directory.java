@@ -17,4 +17,7 @@ public interface Directory {
 
   /** The entries of those of {@code ranks} that are members. */
   List<Member> find(Collection<Rank> ranks);
+
+  /** Lets a rank drop what is gone without asking after each of its peers. */
+  Changes changesSince(long version);
 }

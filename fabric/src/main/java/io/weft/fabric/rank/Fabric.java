@@ -14,12 +14,10 @@ import io.weft.fabric.transport.Liveness;
 import io.weft.fabric.transport.MemorySource;
 import io.weft.fabric.transport.Transport;
 import java.time.Duration;
-import java.util.ArrayList;
 import java.util.Collection;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
-import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.Executors;
 import java.util.concurrent.ScheduledExecutorService;
@@ -53,7 +51,7 @@ public final class Fabric implements AutoCloseable {
   private final GuardTable guards;
   private final Peer self = new Self();
   private final List<Runnable> chores = new CopyOnWriteArrayList<>();
-  private final Map<Rank, RemotePeer> peers = new ConcurrentHashMap<>();
+  private final Peers peers;
   private final ScheduledExecutorService janitor =
       Executors.newSingleThreadScheduledExecutor(Daemons.named("weft-janitor"));
   private final AtomicBoolean closed = new AtomicBoolean();
@@ -63,6 +61,7 @@ public final class Fabric implements AutoCloseable {
     this.rank = rank;
     this.transports = List.copyOf(transports);
     this.directory = directory;
+    this.peers = new Peers(this.transports, directory);
     this.exports = new Exports(rank, this.transports, directory);
     MemorySource source =
         transports.stream()
@@ -163,40 +162,29 @@ public final class Fabric implements AutoCloseable {
    * @throws NoRouteException if no transport reaches it
    */
   public Peer peer(Rank target) {
-    if (target.equals(rank)) {
-      return self;
-    }
-    connect(List.of(target));
-    Peer peer = peers.get(target);
-    if (peer == null) {
-      throw new PeerLostException(target);
-    }
-    return peer;
+    return target.equals(rank) ? self : peers.get(target);
   }
 
   /** Finds routes to those of {@code targets} that are members, in one trip to the directory. */
   public void connect(Collection<Rank> targets) {
-    List<Rank> unknown = new ArrayList<>();
-    for (Rank target : targets) {
-      if (!target.equals(rank) && !peers.containsKey(target)) {
-        unknown.add(target);
-      }
-    }
-    if (!unknown.isEmpty()) {
-      for (Member member : directory.find(unknown)) {
-        peers.putIfAbsent(member.rank(), RemotePeer.connect(member, transports, directory));
-      }
-      if (closed.get()) {
-        unknown.forEach(this::forget);
-      }
-    }
+    peers.connect(targets.stream().filter(target -> !target.equals(rank)).toList());
+  }
+
+  /** How many other ranks it keeps a route to. */
+  public int peerCount() {
+    return peers.count();
+  }
+
+  /** Whether some transport of this rank gets from other hosts without their owners' help. */
+  public boolean getsAcrossNetwork() {
+    return transports.stream().anyMatch(each -> each.isOneSided() && each.crossesNetwork());
   }
 
   /** Asks the directory, and lets go of the rank's memory if it has left. */
   public boolean isMember(Rank target) {
     boolean member = !directory.find(List.of(target)).isEmpty();
     if (!member) {
-      forget(target);
+      peers.forget(target);
     }
     return member;
   }
@@ -218,14 +206,6 @@ public final class Fabric implements AutoCloseable {
     chores.add(chore);
   }
 
-  /** Lets go of a rank that has left. */
-  private void forget(Rank departed) {
-    RemotePeer peer = peers.remove(departed);
-    if (peer != null) {
-      peer.close();
-    }
-  }
-
   public boolean isClosed() {
     return closed.get();
   }
@@ -236,8 +216,8 @@ public final class Fabric implements AutoCloseable {
     if (closed.compareAndSet(false, true)) {
       janitor.shutdownNow();
       exports.leave();
-      peers.values().forEach(RemotePeer::close);
-      peers.clear();
+      peers.close();
+      transports.forEach(Transport::stopServing);
       deviceHeap.ifPresent(device -> device.regions().close());
       regions.close();
       transports.forEach(Transport::close);
@@ -245,13 +225,9 @@ public final class Fabric implements AutoCloseable {
   }
 
   private void tidy(Duration regionIdleTime) {
-    attempt(() -> peers.values().forEach(RemotePeer::dropGoneRegions));
+    attempt(peers::dropGoneRegions);
     if (++rounds % ROUNDS_PER_DIRECTORY_CHECK == 0) {
-      attempt(
-          () ->
-              peers.values().stream()
-                  .filter(RemotePeer::needsDirectory)
-                  .forEach(RemotePeer::dropUnlistedRegions));
+      attempt(peers::followDirectory);
     }
     attempt(() -> transports.forEach(Transport::sweep));
     chores.forEach(this::attempt);

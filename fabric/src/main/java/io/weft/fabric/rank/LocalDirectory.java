@@ -1,12 +1,17 @@
 package io.weft.fabric.rank;
 
+import static java.util.Objects.requireNonNull;
+
 import java.util.Collection;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.NavigableMap;
 import java.util.Objects;
 import java.util.Set;
+import java.util.TreeMap;
+import java.util.stream.Collectors;
 
 /** The directory itself, in the one process that keeps it. */
 public final class LocalDirectory implements Directory {
@@ -15,13 +20,21 @@ public final class LocalDirectory implements Directory {
   /** A process that was given up for dead may still be running, and must not come back. */
   private final Set<Rank> departed = new HashSet<>();
 
+  /** Each rank's latest change, by the version that it made. */
+  private final NavigableMap<Long, Rank> changes = new TreeMap<>();
+
+  private final Map<Rank, Long> changedAt = new HashMap<>();
+  private long version;
   private long peakBytes;
   private long devicePeakBytes;
 
   @Override
   public synchronized void publish(Member member) {
     if (!departed.contains(member.rank())) {
-      members.put(member.rank(), member);
+      Member before = members.put(member.rank(), member);
+      if (before != null && !member.regions().keySet().containsAll(before.regions().keySet())) {
+        noteChange(member.rank());
+      }
       peakBytes = Math.max(peakBytes, member.committedBytes());
       devicePeakBytes = Math.max(devicePeakBytes, member.deviceBytes());
     }
@@ -31,6 +44,20 @@ public final class LocalDirectory implements Directory {
   public synchronized void leave(Rank rank) {
     members.remove(rank);
     departed.add(rank);
+    noteChange(rank);
+  }
+
+  @Override
+  public synchronized Changes changesSince(long seen) {
+    Map<Boolean, List<Rank>> byDeparture =
+        changes.tailMap(seen, /* inclusive= */ false).values().stream()
+            .collect(Collectors.partitioningBy(departed::contains));
+    return new Changes(
+        version, requireNonNull(byDeparture.get(true)), requireNonNull(byDeparture.get(false)));
+  }
+
+  public synchronized List<Member> members() {
+    return List.copyOf(members.values());
   }
 
   @Override
@@ -46,5 +73,13 @@ public final class LocalDirectory implements Directory {
   /** The same for device memory. */
   public synchronized long devicePeakBytes() {
     return devicePeakBytes;
+  }
+
+  private void noteChange(Rank rank) {
+    Long earlier = changedAt.put(rank, ++version);
+    if (earlier != null) {
+      changes.remove(earlier);
+    }
+    changes.put(version, rank);
   }
 }

@@ -5,6 +5,7 @@ import java.io.DataOutput;
 import java.io.IOException;
 import java.util.HashMap;
 import java.util.Map;
+import java.util.Set;
 
 /**
  * A rank's entry in the directory.
@@ -26,8 +27,10 @@ public record Member(
    */
   public record Exported(long size, Map<String, String> keys) {}
 
-  Member withoutRegions() {
-    return new Member(rank, contacts, Map.of(), 0, 0);
+  Member without(Set<Integer> regionIds) {
+    Map<Integer, Exported> left = new HashMap<>(regions);
+    left.keySet().removeAll(regionIds);
+    return new Member(rank, contacts, left, committedBytes, deviceBytes);
   }
 
   public void writeTo(DataOutput out) throws IOException {

@@ -8,10 +8,12 @@ import io.weft.fabric.transport.Liveness;
 import io.weft.fabric.transport.Transport;
 import io.weft.fabric.transport.UnreachableException;
 import java.util.Collections;
+import java.util.HashSet;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.BiPredicate;
 
@@ -115,18 +117,25 @@ final class RemotePeer implements Peer {
     return imports.values().stream().anyMatch(imported -> imported.link().needsDirectory());
   }
 
-  /**
-   * Drops what the directory no longer lists. Under the lock, so that no newer import looks gone.
-   */
-  synchronized void dropUnlistedRegions() {
-    List<Member> found = directory.find(List.of(rank()));
-    member = found.isEmpty() ? member.withoutRegions() : found.get(0);
-    dropIf((regionId, imported) -> !member.regions().containsKey(regionId));
+  synchronized Set<Integer> knownRegions() {
+    Set<Integer> known = new HashSet<>(member.regions().keySet());
+    known.addAll(imports.keySet());
+    return known;
+  }
+
+  synchronized void drop(Set<Integer> retired) {
+    member = member.without(retired);
+    dropIf((regionId, imported) -> retired.contains(regionId));
+  }
+
+  boolean isBroken() {
+    return link.isBroken();
   }
 
   synchronized void close() {
     closed = true;
     dropIf((regionId, imported) -> true);
+    link.close();
   }
 
   private void dropIf(BiPredicate<Integer, Import> isGone) {
@@ -159,7 +168,11 @@ final class RemotePeer implements Peer {
     for (Transport transport : transports) {
       String key = region.keys().get(transport.name());
       try {
-        if (key != null) {
+        String refusal = route.refusals().get(transport.name());
+        if (key != null && refusal != null) {
+          // Trying again could take a time-out for each region.
+          refusals.put(transport.name(), refusal);
+        } else if (key != null) {
           Transport.Link way = transport.equals(transport()) ? link : linkTo(member, transport);
           return new Import(new Route(transport, refusals), way, key, way.open(key, region.size()));
         }

@@ -15,6 +15,11 @@ public interface Transport extends AutoCloseable {
   /** Whether a get completes without the owner's help, so that many small ones are cheap. */
   boolean isOneSided();
 
+  /** Whether a get takes a network's round trip, so that many should be under way at once. */
+  default boolean crossesNetwork() {
+    return !isOneSided();
+  }
+
   /** What a peer needs to {@link #connect} to this process. */
   String contact();
 
@@ -47,6 +52,11 @@ public interface Transport extends AutoCloseable {
   default Optional<Mapping> mapOwn(Window memory, Mapping.Request request) {
     return Optional.empty();
   }
+
+  /**
+   * Comes before the regions are closed, where peers could not tell their end from their content.
+   */
+  default void stopServing() {}
 
   /** Frees what peers that died have left behind. */
   default void sweep() {}
@@ -91,5 +101,13 @@ public interface Transport extends AutoCloseable {
     default Liveness liveness() {
       return Liveness.UNKNOWN;
     }
+
+    /** Whether it has failed for good, though a new link to the peer may work. */
+    default boolean isBroken() {
+      return false;
+    }
+
+    /** Lets go of what the link itself holds. */
+    default void close() {}
   }
 }

@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import com.sun.jna.Library;
 import io.weft.nativeloader.LibraryLoader;
 import io.weft.nativeloader.NativeLibraryException;
+import io.weft.nativeloader.ucx.Ucp;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.Serializable;
@@ -61,6 +62,16 @@ public record StandIn(String folder, String library) implements Serializable {
 
   public static StandIn memFabric(Path folder, String... flags) {
     return build(folder, "libmf_smem.so", List.of(flags), "smem.c");
+  }
+
+  /** The system's UCX, but for what the flags change; see {@code ucp.c}. */
+  public static StandIn ucx(Path folder, String... flags) {
+    Toolchain.ucxHome("system");
+    return build(
+        folder,
+        Ucp.LIBRARY,
+        Stream.concat(Stream.of("-Wl,--no-as-needed", "-lucp"), Stream.of(flags)).toList(),
+        "ucp.c");
   }
 
   public LibraryLoader loader() {

@@ -33,6 +33,20 @@ public final class Toolchain {
     return List.of("-D__HIP_PLATFORM_AMD__");
   }
 
+  /**
+   * Where a release of UCX is: {@code system}, or {@code latest} for {@code WEFT_TEST_UCX_HOME}.
+   */
+  public static Path ucxHome(String release) {
+    Path home =
+        Path.of(
+            release.equals("system")
+                ? "/usr"
+                : System.getenv().getOrDefault("WEFT_TEST_UCX_HOME", "/opt/ucx"));
+    Requirements.require(
+        Files.exists(home.resolve("include/ucp/api/ucp.h")), "UCX with its headers in " + home);
+    return home;
+  }
+
   /** Runs gcc in {@code folder}. */
   public static Result gcc(Path folder, List<String> flags, String... arguments) {
     Requirements.require(Files.isExecutable(Path.of("/usr/bin/gcc")), "gcc");

@@ -14,7 +14,6 @@ import org.apache.spark.network.util.JavaUtils;
 public final class Settings {
   static final String PREFIX = "spark.weft.";
 
-  /** The last is accepted, but this release does not have it. */
   private static final List<String> KNOWN_TRANSPORTS =
       List.of("shm", "spark", "cuda", "hip", "memfabric", "ucx");
 
@@ -53,6 +52,7 @@ public final class Settings {
           "a positive time, such as 500ms, 30s or 10min",
           Settings::parseTime);
 
+  public static final Setting<Boolean> UCX_TRUSTED_NETWORK = flag("ucx.trustedNetwork", false);
   public static final Setting<Integer> MEMFABRIC_WORLD_SIZE =
       new Setting<>(
           PREFIX + "memfabric.worldSize",
@@ -86,6 +86,7 @@ public final class Settings {
           LIBRARY_PATH,
           REPORT_PATH,
           TEAM_TIMEOUT,
+          UCX_TRUSTED_NETWORK,
           MEMFABRIC_WORLD_SIZE,
           MEMFABRIC_PROTOCOL,
           DOCA_NIC,

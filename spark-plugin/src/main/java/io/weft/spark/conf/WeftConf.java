@@ -59,6 +59,17 @@ public final class WeftConf {
         : named;
   }
 
+  /** The first of Spark's settings that is on, of those that protect data between processes. */
+  public Optional<String> networkSecurity() {
+    return Stream.of(
+            "spark.authenticate",
+            "spark.network.crypto.enabled",
+            "spark.ssl.rpc.enabled",
+            "spark.io.encryption.enabled")
+        .filter(key -> spark.getBoolean(key, false))
+        .findFirst();
+  }
+
   public LibraryLoader libraries() {
     return new LibraryLoader(get(Settings.LIBRARY_PATH));
   }

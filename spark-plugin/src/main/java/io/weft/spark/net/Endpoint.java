@@ -11,15 +11,18 @@ import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.ExecutorService;
+import java.util.concurrent.atomic.AtomicLong;
 import org.apache.spark.SecurityManager;
 import org.apache.spark.SparkConf;
 import org.apache.spark.network.TransportContext;
+import org.apache.spark.network.buffer.NioManagedBuffer;
 import org.apache.spark.network.client.RpcResponseCallback;
 import org.apache.spark.network.client.TransportClient;
 import org.apache.spark.network.client.TransportClientBootstrap;
 import org.apache.spark.network.client.TransportClientFactory;
 import org.apache.spark.network.crypto.AuthClientBootstrap;
 import org.apache.spark.network.crypto.AuthServerBootstrap;
+import org.apache.spark.network.protocol.OneWayMessage;
 import org.apache.spark.network.server.OneForOneStreamManager;
 import org.apache.spark.network.server.RpcHandler;
 import org.apache.spark.network.server.StreamManager;
@@ -42,10 +45,21 @@ public final class Endpoint implements AutoCloseable {
   }
 
   /** Where to listen, and the host name by which peers know that place. */
-  public record Address(String bindAddress, String host, int port) {}
+  public record Address(String bindAddress, String host, int port) {
+    /** An address of the one interface on which peers reach the process. */
+    public String ownInterface() {
+      return bindAddress.matches("[0.:\\[\\]]*") ? host : bindAddress;
+    }
+  }
 
   /** Spark's secret does not depend on it, and the real one is unknown when the driver starts. */
   private static final String APPLICATION_ID = "weft";
+
+  private static final long MOST_UNSENT_BYTES = 32 << 20;
+  private static final int LONG_REPLY = 128 << 10;
+
+  /** Of long replies. */
+  private final AtomicLong unsentBytes = new AtomicLong();
 
   private final Map<Operation, Handler> handlers = new ConcurrentHashMap<>();
   private final UUID token = UUID.randomUUID();
@@ -97,6 +111,16 @@ public final class Endpoint implements AutoCloseable {
 
   public Duration retryWait() {
     return Duration.ofMillis(transportConf.ioRetryWaitTimeMs());
+  }
+
+  /** For how long a peer may be silent. */
+  public Duration timeout() {
+    return Duration.ofMillis(transportConf.connectionTimeoutMs());
+  }
+
+  /** Whether replies are piling up in memory, since their readers or the network are slow. */
+  public boolean isCongested() {
+    return unsentBytes.get() > MOST_UNSENT_BYTES;
   }
 
   public void serve(Operation operation, Handler handler) {
@@ -166,9 +190,27 @@ public final class Endpoint implements AutoCloseable {
         Operation operation = Envelope.openRequest(message, token);
         // The message is recycled when this returns, and the network thread must not block.
         ByteBuffer body = ByteBuffer.allocate(message.remaining()).put(message).flip();
-        workers.execute(() -> callback.onSuccess(answer(operation, body)));
+        workers.execute(() -> send(answer(operation, body), client, callback));
       } catch (RuntimeException e) {
         callback.onSuccess(Envelope.failure(e));
+      }
+    }
+
+    /** Only ever the mark that {@link #send} puts after a reply. */
+    @Override
+    public void receive(TransportClient client, ByteBuffer message) {}
+
+    @SuppressWarnings("FutureReturnValueIgnored") // the listener hears of a failure too
+    private void send(ByteBuffer reply, TransportClient client, RpcResponseCallback callback) {
+      int length = reply.remaining();
+      callback.onSuccess(reply);
+      if (length >= LONG_REPLY) {
+        // Spark does not say when a reply has left, but Netty says when what follows it has.
+        unsentBytes.addAndGet(length);
+        client
+            .getChannel()
+            .writeAndFlush(new OneWayMessage(new NioManagedBuffer(ByteBuffer.allocate(1))))
+            .addListener(sent -> unsentBytes.addAndGet(-length));
       }
     }
 

@@ -1,6 +1,7 @@
 package io.weft.spark.plugin;
 
 import io.weft.fabric.FabricException;
+import io.weft.fabric.rank.Changes;
 import io.weft.fabric.rank.Directory;
 import io.weft.fabric.rank.Member;
 import io.weft.fabric.rank.Rank;
@@ -32,6 +33,7 @@ final class DriverProtocol {
   private static final byte FALLBACK = 3;
   private static final byte PROFILE = 4;
   private static final byte DESK = 5;
+  private static final byte CHANGES = 6;
 
   /** Well within what {@link DataOutput#writeUTF} takes. */
   private static final int LONGEST_REASON = 4000;
@@ -55,6 +57,9 @@ final class DriverProtocol {
       case FIND -> {
         return find(in, directory);
       }
+      case CHANGES -> {
+        return Wire.encode(directory.changesSince(in.readLong())::writeTo);
+      }
       case PROFILE -> {
         Map<String, String> settings = profiles.apply(in.readInt());
         return Wire.encode(out -> Wire.writeStrings(settings, out));
@@ -68,7 +73,7 @@ final class DriverProtocol {
   }
 
   private static byte[] find(DataInputStream in, Directory directory) throws IOException {
-    List<Member> members = directory.find(Wire.readList(in, item -> new Rank(item.readUTF())));
+    List<Member> members = directory.find(Rank.readAll(in));
     return Wire.encode(
         out -> {
           out.writeInt(members.size());
@@ -102,16 +107,13 @@ final class DriverProtocol {
 
     @Override
     public List<Member> find(Collection<Rank> ranks) {
-      byte[] reply =
-          ask(
-              FIND,
-              out -> {
-                out.writeInt(ranks.size());
-                for (Rank rank : ranks) {
-                  out.writeUTF(rank.name());
-                }
-              });
+      byte[] reply = ask(FIND, out -> Rank.writeAll(ranks, out));
       return Wire.decode(reply, in -> Wire.readList(in, Member::readFrom));
+    }
+
+    @Override
+    public Changes changesSince(long version) {
+      return Wire.decode(ask(CHANGES, out -> out.writeLong(version)), Changes::readFrom);
     }
 
     Map<String, String> profileSettings(int profileId) {

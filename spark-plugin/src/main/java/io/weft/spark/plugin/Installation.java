@@ -25,7 +25,7 @@ final class Installation {
   private static final String EXTENSION = "io.weft.spark.exchange.ExchangeExtension";
   private static final Set<String> STOCK_MANAGERS =
       Set.of("sort", "tungsten-sort", SortShuffleManager.class.getName().toLowerCase(Locale.ROOT));
-  private static final String MIGRATION_KEY = "spark.storage.decommission.shuffleBlocks.enabled";
+
   private static final String STORAGE_KEY = "spark.shuffle.sort.io.plugin.class";
   private static final String STOCK_STORAGE =
       "org.apache.spark.shuffle.sort.io.LocalDiskShuffleDataIO";
@@ -156,16 +156,11 @@ final class Installation {
   private void checkFeaturesThatNeedStockFiles() {
     refuse("spark.io.encryption.enabled", "Weft's heaps and spill files are not encrypted");
     refuse("spark.shuffle.push.enabled", "push-based shuffle reads Spark's own files");
-    refuse(
-        "spark.shuffle.service.enabled", "the external shuffle service cannot read Weft's heaps");
+
     refuse(
         "spark.shuffle.useOldFetchProtocol",
         "the old protocol gives all attempts of a map task one id");
-    if (spark.getBoolean("spark.storage.decommission.enabled", false)
-        && spark.getBoolean(MIGRATION_KEY, true)) {
-      stepAside(
-          "decommissioning migrates only Spark's own files", "set " + MIGRATION_KEY + "=false");
-    }
+
     String storage = spark.get(STORAGE_KEY, STOCK_STORAGE);
     if (!storage.equals(STOCK_STORAGE)) {
       stepAside(storage + " stores the shuffles", "unset " + STORAGE_KEY);

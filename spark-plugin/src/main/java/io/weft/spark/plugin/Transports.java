@@ -7,6 +7,7 @@ import io.weft.fabric.transport.UnreachableException;
 import io.weft.fabric.transport.gpu.GpuTransport;
 import io.weft.fabric.transport.memfabric.MemFabricTransport;
 import io.weft.fabric.transport.shm.ShmTransport;
+import io.weft.fabric.transport.ucx.UcxTransport;
 import io.weft.nativeloader.gpu.Cuda;
 import io.weft.nativeloader.gpu.Hip;
 import io.weft.spark.conf.ContainerRequest;
@@ -26,6 +27,7 @@ import java.util.Optional;
 final class Transports {
   private static final String GPU = "gpu";
   private static final String NPU = "npu";
+  private static final String YARN_CONTAINER = "CONTAINER_ID";
 
   private final WeftConf conf;
   private final WeftRuntime.Place place;
@@ -109,6 +111,9 @@ final class Transports {
   }
 
   private boolean appliesHere(String name) {
+    if (name.equals(UcxTransport.NAME)) {
+      return ucxIsSafe();
+    }
     if (GpuTransport.NAMES.contains(name)) {
       return !hasDevice() && mayUseGpu();
     }
@@ -127,7 +132,7 @@ final class Transports {
           ShmTransport.start(
               conf.libraries(),
               conf.find(Settings.HEAP_DIRECTORY).orElse(null),
-              ContainerRequest.isYarn(conf.spark())
+              ContainerRequest.isYarn(conf.spark()) || System.getenv(YARN_CONTAINER) != null
                   ? ShmTransport.PeerAccess.READ_AND_WRITE_CALLS
                   : ShmTransport.PeerAccess.MAP);
       case Cuda.NAME, Hip.NAME ->
@@ -140,11 +145,47 @@ final class Transports {
                   conf.docaNics(),
                   this::reportTrouble));
       case MemFabricTransport.NAME -> startMemFabric();
+      case UcxTransport.NAME -> startUcx(endpoint);
       default ->
           TransportProvider.named(name)
               .orElseThrow(() -> new UnreachableException("this release does not have it"))
               .start();
     };
+  }
+
+  private Transport startUcx(Endpoint endpoint) throws UnreachableException {
+    return UcxTransport.start(
+        conf.libraries(),
+        new UcxTransport.Options(
+            place.address().ownInterface(),
+            endpoint.timeout(),
+            reason ->
+                driver
+                    .fallbacks()
+                    .accept(
+                        new Fallback(
+                            "some reads over " + UcxTransport.NAME,
+                            "process " + rank + " cannot register a region: " + reason,
+                            "raise ulimit -l above " + Settings.HEAP_SIZE.key()))));
+  }
+
+  /** UCX knows none of Spark's security, and would open a way round it. */
+  private boolean ucxIsSafe() {
+    Optional<String> security = conf.networkSecurity();
+    if (security.isEmpty() || conf.get(Settings.UCX_TRUSTED_NETWORK)) {
+      return true;
+    }
+    driver
+        .fallbacks()
+        .accept(
+            new Fallback(
+                "the transport " + UcxTransport.NAME,
+                security.get()
+                    + " is on, and UCX lets whoever reaches its port read the process's memory",
+                "set "
+                    + Settings.UCX_TRUSTED_NETWORK.key()
+                    + "=true if only this application can reach the network"));
+    return false;
   }
 
   private Transport startMemFabric() throws UnreachableException {
@@ -193,6 +234,7 @@ final class Transports {
               + " is a writable folder with free space";
       case Cuda.NAME, Hip.NAME -> GpuTransport.remedy(name);
       case MemFabricTransport.NAME -> MemFabricTransport.REMEDY;
+      case UcxTransport.NAME -> UcxTransport.REMEDY;
       default -> "remove it from " + Settings.TRANSPORTS.key();
     };
   }

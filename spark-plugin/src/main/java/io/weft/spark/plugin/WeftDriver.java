@@ -6,6 +6,7 @@ import io.weft.fabric.rank.Wire;
 import io.weft.fabric.transport.memfabric.MemFabricTransport;
 import io.weft.spark.broadcast.WeftBroadcastFactory;
 import io.weft.spark.broadcast.store.BroadcastDesk;
+import io.weft.spark.conf.OutputFiles;
 import io.weft.spark.conf.Settings;
 import io.weft.spark.conf.WeftConf;
 import io.weft.spark.net.DriverLine;
@@ -68,7 +69,9 @@ public final class WeftDriver {
     conf.unknownKeyWarnings().forEach(LOG::warn);
     conf.find(Settings.REPORT_PATH).ifPresent(WeftDriver::prepareReport);
     this.carriesShuffles = Installation.install(conf, spark.version(), fallbacks);
-    this.counters = new ShuffleCounters(spark, conf.transports());
+    this.counters =
+        new ShuffleCounters(
+            spark, conf.transports(), OutputFiles.of(spark.conf()) != OutputFiles.NEVER);
     String host = spark.conf().get("spark.driver.host");
     Endpoint.Address address =
         new Endpoint.Address(
@@ -118,6 +121,7 @@ public final class WeftDriver {
     driver.installBroadcast();
     spark.addSparkListener(driver.new Listener());
     spark.addSparkListener(driver.stockShuffles);
+    spark.addSparkListener(new LoneExecutors(driver.directory, driver.fallbacks));
     spark.addSparkListener(driver.teams);
     spark.addSparkListener(driver.tables);
     CURRENT.set(driver);

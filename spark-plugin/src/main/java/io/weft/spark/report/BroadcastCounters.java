@@ -1,5 +1,7 @@
 package io.weft.spark.report;
 
+import java.util.Map;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.atomic.AtomicLong;
 
 /** Broadcast bytes by path, before compression, as the driver counts them. */
@@ -8,6 +10,8 @@ public final class BroadcastCounters {
   private final AtomicLong stockBytes = new AtomicLong();
   private final AtomicLong spilledBytes = new AtomicLong();
   private final AtomicLong joinsProbedInPlace = new AtomicLong();
+
+  private final Map<String, Long> fetchedBytes = new ConcurrentHashMap<>();
 
   public void addToHeap(long bytes) {
     heapBytes.addAndGet(bytes);
@@ -21,12 +25,20 @@ public final class BroadcastCounters {
     spilledBytes.addAndGet(bytes);
   }
 
+  public void addFetched(String transport, long bytes) {
+    fetchedBytes.merge(transport, bytes, Long::sum);
+  }
+
   public void addJoinProbedInPlace() {
     joinsProbedInPlace.incrementAndGet();
   }
 
   Report.Broadcast figures() {
     return new Report.Broadcast(
-        heapBytes.get(), stockBytes.get(), spilledBytes.get(), joinsProbedInPlace.get());
+        heapBytes.get(),
+        stockBytes.get(),
+        spilledBytes.get(),
+        joinsProbedInPlace.get(),
+        Map.copyOf(fetchedBytes));
   }
 }

@@ -20,7 +20,11 @@ public record Report(
 
   /** Where broadcasts went. */
   public record Broadcast(
-      long heapBytes, long stockBytes, long spilledBytes, long joinsProbedInPlace) {}
+      long heapBytes,
+      long stockBytes,
+      long spilledBytes,
+      long joinsProbedInPlace,
+      Map<String, Long> fetchedBytes) {}
 
   /** The most that any one process had committed, on its host and on its device. */
   public record HeapUse(long peakBytes, long devicePeakBytes) {}

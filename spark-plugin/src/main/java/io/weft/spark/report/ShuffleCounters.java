@@ -18,6 +18,9 @@ public final class ShuffleCounters implements Serializable {
   /** Stands beside the transports for an executor's reads of its own spill files. */
   public static final String DISK = "disk";
 
+  /** Stands beside them for reads of Spark's own shuffle files. */
+  public static final String FILES = "files";
+
   private static final long serialVersionUID = 1L;
 
   private final LongAccumulator heapBytes;
@@ -31,13 +34,17 @@ public final class ShuffleCounters implements Serializable {
   private final String[] paths;
   private final LongAccumulator[] readBytes;
 
-  public ShuffleCounters(SparkContext context, List<String> transports) {
+  public ShuffleCounters(SparkContext context, List<String> transports, boolean readsFiles) {
     this.heapBytes = context.longAccumulator();
     this.spilledBytes = context.longAccumulator();
     this.arrowBytes = context.longAccumulator();
     this.inPlaceBytes = context.longAccumulator();
     this.paths =
-        Stream.concat(transports.stream(), Stream.of("shm", "spark", DISK))
+        Stream.of(
+                transports,
+                List.of("shm", "spark", DISK),
+                readsFiles ? List.of(FILES) : List.<String>of())
+            .flatMap(List::stream)
             .distinct()
             .toArray(String[]::new);
     this.readBytes =

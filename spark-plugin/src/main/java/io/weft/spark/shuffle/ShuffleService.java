@@ -4,16 +4,20 @@ import io.weft.fabric.heap.FirstTier;
 import io.weft.fabric.heap.Tier;
 import io.weft.fabric.lease.Leases;
 import io.weft.fabric.rank.Fabric;
+import io.weft.spark.conf.OutputFiles;
 import io.weft.spark.net.Endpoint;
 import io.weft.spark.net.Operation;
 import io.weft.spark.report.Fallback;
 import io.weft.spark.shuffle.format.FramePacker;
 import io.weft.spark.shuffle.format.WeftShuffleHandle;
+import io.weft.spark.shuffle.read.FetchLimits;
 import io.weft.spark.shuffle.read.Owners;
 import io.weft.spark.shuffle.read.ReadRequest;
 import io.weft.spark.shuffle.read.WeftShuffleReader;
 import io.weft.spark.shuffle.store.MapOutputServer;
 import io.weft.spark.shuffle.store.MapOutputStore;
+import io.weft.spark.shuffle.store.OutputKeeper;
+import io.weft.spark.shuffle.store.SparkFiles;
 import io.weft.spark.shuffle.write.SizeEstimator;
 import io.weft.spark.shuffle.write.WeftShuffleWriter;
 import java.io.File;
@@ -30,7 +34,9 @@ import org.apache.spark.shuffle.ShuffleWriter;
 /** One process's part in the shuffle: it keeps map output, serves it and reads that of others. */
 public final class ShuffleService {
   private final SparkConf conf;
+  private final FramePacker packer;
   private final MapOutputStore store;
+  private final OutputKeeper keeper;
   private final Owners owners;
 
   public ShuffleService(
@@ -42,14 +48,16 @@ public final class ShuffleService {
       Supplier<File> spillFiles,
       Consumer<Fallback> fallbacks) {
     this.conf = conf;
-    FramePacker packer = new FramePacker(conf.getBoolean("spark.shuffle.compress", true));
-    this.store = new MapOutputStore(fabric, device, leases, packer, spillFiles, fallbacks);
-    MapOutputServer server = new MapOutputServer(store, packer);
+    OutputFiles policy = OutputFiles.of(conf);
+    this.packer = new FramePacker(conf);
+    this.store = new MapOutputStore(fabric, device, leases, packer, spillFiles, policy, fallbacks);
+    this.keeper = new OutputKeeper(store, new SparkFiles(packer), policy);
+    MapOutputServer server = new MapOutputServer(store, packer, endpoint::isCongested);
     endpoint.serve(Operation.LOCATE_MAP_OUTPUTS, server::locate);
     endpoint.serve(Operation.HOLD_SHUFFLE, server::hold);
     endpoint.serve(Operation.FETCH_FRAMES, server::fetch);
-    long maxBytesInFlight = conf.getSizeAsMb("spark.reducer.maxSizeInFlight", "48m") << 20;
-    this.owners = new Owners(fabric, leases, endpoint, server, maxBytesInFlight, fallbacks);
+    Owners.Rules rules = new Owners.Rules(FetchLimits.of(conf), packer, policy);
+    this.owners = new Owners(fabric, leases, endpoint, server, rules, fallbacks);
   }
 
   public <K, V> ShuffleWriter<K, V> writer(
@@ -58,7 +66,7 @@ public final class ShuffleService {
       TaskContext context,
       ShuffleWriteMetricsReporter metrics) {
     return new WeftShuffleWriter<>(
-        handle, mapId, store, new SizeEstimator(conf, handle), context, metrics);
+        handle, mapId, store, keeper, new SizeEstimator(conf, packer, handle), context, metrics);
   }
 
   public <K, C> ShuffleReader<K, C> reader(
@@ -68,6 +76,10 @@ public final class ShuffleService {
       ShuffleReadMetricsReporter metrics) {
     store.touch(handle.shuffleId());
     return new WeftShuffleReader<>(handle, request, owners, context, metrics);
+  }
+
+  public OutputKeeper keeper() {
+    return keeper;
   }
 
   /**
@@ -80,6 +92,6 @@ public final class ShuffleService {
   /** Harmless for an unknown shuffle. Spark may write the same id again afterwards. */
   public void remove(int shuffleId) {
     owners.forget(shuffleId);
-    store.remove(shuffleId);
+    keeper.remove(shuffleId);
   }
 }

@@ -29,7 +29,6 @@ class InstallationTest {
     "spark.shuffle.sort.io.plugin.class, org.example.OtherStorage",
     "spark.io.encryption.enabled, true",
     "spark.shuffle.push.enabled, true",
-    "spark.shuffle.service.enabled, true",
     "spark.shuffle.useOldFetchProtocol, true",
     "spark.executor.userClassPathFirst, true"
   })
@@ -92,14 +91,6 @@ class InstallationTest {
     assertThat(install()).isTrue();
     assertThat(conf.get("spark.executor.memoryOverhead")).isEqualTo((1024 + 2048) + "m");
     assertThat(fallbacks).isEmpty();
-  }
-
-  @Test
-  void decommissioningMigratesShufflesUnlessToldNotTo() {
-    conf.set("spark.storage.decommission.enabled", "true");
-    assertThat(install()).isFalse();
-    conf.set("spark.storage.decommission.shuffleBlocks.enabled", "false");
-    assertThat(install()).isTrue();
   }
 
   @Test

@@ -50,10 +50,17 @@ public final class Cluster implements AutoCloseable {
     }
     spark = SparkSession.builder().config(conf).getOrCreate();
     context = JavaSparkContext.fromSparkContext(spark.sparkContext());
-    if (!context.isLocal()) {
+    try {
       await()
           .atMost(Duration.ofMinutes(2))
-          .until(() -> spark.sparkContext().getExecutorIds().size() == 2);
+          .until(
+              () ->
+                  context.isLocal()
+                      || executorIds().size() == conf.getInt("spark.executor.instances", 2));
+    } catch (RuntimeException e) {
+      // Or every later test would get this context.
+      spark.stop();
+      throw e;
     }
   }
 
@@ -134,7 +141,7 @@ public final class Cluster implements AutoCloseable {
         .until(() -> executorIds().size() == before.size() && !executorIds().equals(before));
   }
 
-  private Set<String> executorIds() {
+  public Set<String> executorIds() {
     Set<String> ids = new HashSet<>();
     spark.sparkContext().getExecutorIds().foreach(ids::add);
     return ids;

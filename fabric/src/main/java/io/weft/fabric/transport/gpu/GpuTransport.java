@@ -182,7 +182,7 @@ public final class GpuTransport implements Transport, GpuMemory {
   @Override
   public Link connect(String contact) throws UnreachableException {
     if (!contact.startsWith(bootId + " ")) {
-      throw new UnreachableException("it is on another host");
+      throw new UnreachableException(Hosts.ANOTHER_HOST);
     }
     boolean sameGpu = contact.equals(contact());
     return new Link() {

@@ -74,6 +74,11 @@ public final class ShmTransport implements Transport {
     }
   }
 
+  /** Equal for the contacts of processes on one host. */
+  public static String hostOf(String contact) {
+    return contact.split(" ", 2)[0];
+  }
+
   @Override
   public String name() {
     return NAME;
@@ -122,7 +127,7 @@ public final class ShmTransport implements Transport {
       throw new UnreachableException("its shm contact is malformed");
     }
     if (!parts[0].equals(bootId)) {
-      throw new UnreachableException("it is on another host");
+      throw new UnreachableException(Hosts.ANOTHER_HOST);
     }
     if (!parts[1].equals(files.scope())) {
       throw new UnreachableException("it is in another container or PID namespace");

@@ -19,6 +19,8 @@ import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.ExecutorService;
+import java.util.concurrent.ThreadLocalRandom;
+import java.util.stream.Stream;
 import org.apache.spark.SparkEnv;
 import org.apache.spark.util.ThreadUtils;
 import org.jspecify.annotations.Nullable;
@@ -33,6 +35,7 @@ public final class BroadcastDesk implements AutoCloseable {
   /** Guarded by the desk, except for the writing of pieces, which holds the entry's own lock. */
   private static final class Entry {
     final long id;
+    volatile long length;
     final Map<String, ObjectId> copies = new HashMap<>();
     final Map<String, Rank> fetchers = new HashMap<>();
     volatile @Nullable ObjectId original;
@@ -46,6 +49,9 @@ public final class BroadcastDesk implements AutoCloseable {
   }
 
   private static final Logger LOG = LoggerFactory.getLogger(BroadcastDesk.class);
+
+  /** Copies then spread as a tree, and not all from the driver. */
+  private static final int FETCHERS_PER_COPY = 4;
 
   private final SparkEnv env;
   private final BroadcastStore store;
@@ -71,6 +77,7 @@ public final class BroadcastDesk implements AutoCloseable {
   /** Takes the draft's memory. */
   public void add(long id, Draft draft) {
     Entry entry = new Entry(id);
+    entry.length = draft.length();
     counters.addToHeap(draft.length());
     // Under the lock, so that an eviction finds the entry complete.
     synchronized (entry) {
@@ -90,6 +97,7 @@ public final class BroadcastDesk implements AutoCloseable {
       env.blockManager().removeBroadcast(id, /* tellMaster= */ true);
       throw e;
     }
+    entry.length = length;
     entries.put(id, entry);
     counters.addToDisk(length);
     return length;
@@ -131,7 +139,7 @@ public final class BroadcastDesk implements AutoCloseable {
     }
     Reply reply =
         switch (request.kind()) {
-          case LOCATE -> locate(entry, request);
+          case LOCATE, LOCATE_ANYWHERE -> locate(entry, request);
           case FETCHED -> noteFetched(entry, request);
           case PROBED -> noteProbed(entry);
         };
@@ -159,7 +167,11 @@ public final class BroadcastDesk implements AutoCloseable {
     if (copy != null) {
       return new Reply(Advice.COPY, copy, "");
     }
-    if (!entry.hasPieces) {
+    List<ObjectId> sources =
+        request.kind() == DeskMessages.Kind.LOCATE_ANYWHERE && !neighbourhood.isEmpty()
+            ? Stream.concat(Stream.ofNullable(original), entry.copies.values().stream()).toList()
+            : List.of();
+    if (sources.isEmpty() && !entry.hasPieces) {
       return startPieces(entry);
     }
     if (neighbourhood.isEmpty()) {
@@ -172,8 +184,16 @@ public final class BroadcastDesk implements AutoCloseable {
         && !directory.find(List.of(fetcher)).isEmpty()) {
       return Reply.of(Advice.WAIT_FOR_NEIGHBOUR);
     }
+    entry.fetchers.remove(neighbourhood);
+    if (!sources.isEmpty()
+        && directory.find(entry.fetchers.values()).size() >= FETCHERS_PER_COPY * sources.size()) {
+      return Reply.of(Advice.WAIT_FOR_NEIGHBOUR);
+    }
     entry.fetchers.put(neighbourhood, request.rank());
-    return Reply.of(Advice.FETCH);
+    return sources.isEmpty()
+        ? Reply.of(Advice.FETCH)
+        : new Reply(
+            Advice.FETCH, sources.get(ThreadLocalRandom.current().nextInt(sources.size())), "");
   }
 
   private Reply startPieces(Entry entry) {
@@ -193,6 +213,9 @@ public final class BroadcastDesk implements AutoCloseable {
   private Reply noteFetched(Entry entry, Request request) {
     entry.fetchers.remove(request.neighbourhood(), request.rank());
     ObjectId copy = request.object();
+    if (copy != null) {
+      counters.addFetched(request.path(), entry.length);
+    }
     ObjectId replaced = copy == null ? null : entry.copies.put(request.neighbourhood(), copy);
     if (replaced != null) {
       run(() -> store.leases().release(replaced), /* blocking= */ false);

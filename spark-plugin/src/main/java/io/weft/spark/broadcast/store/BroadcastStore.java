@@ -60,6 +60,7 @@ public final class BroadcastStore {
   private final Consumer<Fallback> fallbacks;
   private final HeapCopies copies;
   private final Pieces pieces;
+  private final HostCopies hostCopies;
 
   public BroadcastStore(
       SparkEnv env,
@@ -74,20 +75,31 @@ public final class BroadcastStore {
     this.fallbacks = fallbacks;
     this.copies = new HeapCopies(fabric, device, leases);
     this.pieces = new Pieces(env);
+    this.hostCopies = new HostCopies(fabric, leases, pieces);
   }
 
   public <T> T read(long id, long length, Reading reading, Reader<T> reader) {
     try {
       ObjectId unreadable = null;
+      Kind question = fabric.getsAcrossNetwork() ? Kind.LOCATE_ANYWHERE : Kind.LOCATE;
       for (int tried = 0; ; tried++) {
         boolean wantsCopy =
-            tried < MOST_COPIES_TRIED && (fabric.neighbourhood().isPresent() || isDriver());
+            tried < MOST_COPIES_TRIED
+                && (fabric.neighbourhood().isPresent()
+                    || isDriver()
+                    || question == Kind.LOCATE_ANYWHERE);
         Reply reply =
-            locate(id, length, wantsCopy ? neighbourhood() : NO_NEIGHBOURHOOD, unreadable);
+            locate(
+                question, id, length, wantsCopy ? neighbourhood() : NO_NEIGHBOURHOOD, unreadable);
         Optional<Lease> lease = Optional.empty();
         try {
           if (reply.advice() == Advice.FETCH) {
-            lease = fetch(id, length, reading);
+            lease = fetch(id, length, reading, reply.object());
+            if (lease.isEmpty() && reply.object() != null) {
+              // There may be no pieces yet.
+              question = Kind.LOCATE;
+              continue;
+            }
           } else if (reply.advice() == Advice.COPY) {
             ObjectId copy = requireNonNull(reply.object());
             if (!isNeighbour(copy.owner())) {
@@ -117,7 +129,7 @@ public final class BroadcastStore {
 
   /** For the report. */
   public void noteProbedInPlace(long id) {
-    ask(Kind.PROBED, id, NO_NEIGHBOURHOOD, null);
+    ask(Kind.PROBED, id, NO_NEIGHBOURHOOD, null, "");
   }
 
   HeapCopies copies() {
@@ -141,18 +153,19 @@ public final class BroadcastStore {
   }
 
   /** Returns {@code COPY}, {@code FETCH} or {@code PIECES}. */
-  private Reply locate(long id, long length, String neighbourhood, @Nullable ObjectId unreadable) {
+  private Reply locate(
+      Kind question, long id, long length, String neighbourhood, @Nullable ObjectId unreadable) {
     Duration patience = NEIGHBOUR_WAIT.plusSeconds(length / SLOWEST_BYTES_PER_SECOND);
     long start = System.nanoTime();
     long neighbourBegan = start;
     while (true) {
       Reply reply;
       try {
-        reply = ask(Kind.LOCATE, id, neighbourhood, unreadable);
+        reply = ask(question, id, neighbourhood, unreadable, "");
       } catch (FabricException e) {
         if (Thread.currentThread().isInterrupted()) {
           // The unheard answer may have made this process the one that its neighbours wait for.
-          endFetch(id, null, null);
+          endFetch(id, null, null, "");
         }
         throw e;
       }
@@ -165,7 +178,7 @@ public final class BroadcastStore {
           if (now - neighbourBegan > patience.toNanos()) {
             reportOwnCopy(
                 "the neighbour that fetches the host's is too slow", "look for a paused executor");
-            return Reply.of(Advice.PIECES);
+            return locate(Kind.LOCATE, id, length, NO_NEIGHBOURHOOD, null);
           }
         }
         default -> {
@@ -183,13 +196,24 @@ public final class BroadcastStore {
     }
   }
 
-  /** Makes the neighbourhood's copy, and leases it; empty if this heap has no room. */
-  private Optional<Lease> fetch(long id, long length, Reading reading) throws IOException {
+  /**
+   * Makes the neighbourhood's copy, and leases it; empty if there is no room, or {@code source}
+   * fails.
+   */
+  private Optional<Lease> fetch(long id, long length, Reading reading, @Nullable ObjectId source)
+      throws IOException {
+    String path = "";
     ObjectId copy = null;
     Lease lease = null;
-    try (Draft draft = copies.newDraft(length, reading);
-        InputStream bytes = pieces.open(id, length)) {
-      bytes.transferTo(draft);
+    try (Draft draft = copies.newDraft(length, reading)) {
+      Optional<String> way =
+          source == null
+              ? Optional.of(hostCopies.fillFromPieces(draft, id, length))
+              : hostCopies.fillFromHeap(draft, source);
+      if (way.isEmpty()) {
+        return Optional.empty();
+      }
+      path = way.get();
       if (draft.length() != length) {
         throw new FabricException(
             "broadcast " + id + " has " + draft.length() + " of its " + length + " bytes");
@@ -201,7 +225,7 @@ public final class BroadcastStore {
     } catch (ObjectReleasedException evictedAtOnce) {
       copy = null;
     } finally {
-      endFetch(id, copy, lease);
+      endFetch(id, copy, lease, path);
     }
     return Optional.ofNullable(lease);
   }
@@ -214,12 +238,12 @@ public final class BroadcastStore {
             remedy));
   }
 
-  private void endFetch(long id, @Nullable ObjectId copy, @Nullable Lease lease) {
+  private void endFetch(long id, @Nullable ObjectId copy, @Nullable Lease lease, String path) {
     // Also in a task that was killed, since its neighbours are waiting.
     boolean interrupted = Thread.interrupted();
     boolean noted = false;
     try {
-      noted = ask(Kind.FETCHED, id, neighbourhood(), copy).advice() == Advice.NOTED;
+      noted = ask(Kind.FETCHED, id, neighbourhood(), copy, path).advice() == Advice.NOTED;
     } catch (FabricException e) {
       if (lease != null) {
         lease.close();
@@ -259,8 +283,9 @@ public final class BroadcastStore {
                     || cause instanceof RegionGoneException);
   }
 
-  private Reply ask(Kind kind, long id, String neighbourhood, @Nullable ObjectId object) {
-    Request request = new Request(kind, id, fabric.self().rank(), neighbourhood, object);
+  private Reply ask(
+      Kind kind, long id, String neighbourhood, @Nullable ObjectId object, String path) {
+    Request request = new Request(kind, id, fabric.self().rank(), neighbourhood, object, path);
     return Reply.fromBytes(driver.ask(DriverLine.Desk.BROADCASTS, request.toBytes()));
   }
 }

@@ -13,7 +13,7 @@ import org.jspecify.annotations.Nullable;
  * What a reader and the driver's {@link BroadcastDesk} say to each other. Ordinals are sent.
  *
  * <pre>
- * request:  | kind: 1 | broadcast: 8 | rank | neighbourhood | object id, if any |
+ * request:  | kind: 1 | broadcast: 8 | rank | neighbourhood | object id, if any | path |
  * reply:    | advice: 1 | object id, if any | text |
  * </pre>
  */
@@ -22,7 +22,9 @@ final class DeskMessages {
   enum Kind {
     /** Where are the bytes? The object, if any, is a copy that could not be read. */
     LOCATE,
-    /** Ends a {@link Advice#FETCH}. The object, if any, is the new copy. */
+    /** The same, from a reader that can get from the heaps of other hosts. */
+    LOCATE_ANYWHERE,
+    /** Ends a {@link Advice#FETCH}. The object, if any, is the new copy, and the path its way. */
     FETCHED,
     /** The broadcast is a join table that is being probed in place. */
     PROBED
@@ -31,13 +33,13 @@ final class DeskMessages {
   enum Advice {
     /** Lease the object. */
     COPY,
-    /** Make the neighbourhood's copy from the pieces. */
+    /** Make the neighbourhood's copy from the object, if any, or else from the pieces. */
     FETCH,
     /** Read the pieces. */
     PIECES,
     /** Ask again, as the pieces are being written. */
     WAIT_FOR_PIECES,
-    /** Ask again, as a neighbour is fetching. */
+    /** Ask again, as a neighbour is fetching, or too many others are. */
     WAIT_FOR_NEIGHBOUR,
     /** The text says why there are no bytes. */
     UNAVAILABLE,
@@ -46,7 +48,12 @@ final class DeskMessages {
 
   /** The neighbourhood is empty for a reader that wants no copy in a heap. */
   record Request(
-      Kind kind, long broadcast, Rank rank, String neighbourhood, @Nullable ObjectId object) {
+      Kind kind,
+      long broadcast,
+      Rank rank,
+      String neighbourhood,
+      @Nullable ObjectId object,
+      String path) {
     byte[] toBytes() {
       return Wire.encode(
           out -> {
@@ -55,6 +62,7 @@ final class DeskMessages {
             out.writeUTF(rank.name());
             out.writeUTF(neighbourhood);
             writeObject(object, out);
+            out.writeUTF(path);
           });
     }
 
@@ -67,7 +75,8 @@ final class DeskMessages {
                   in.readLong(),
                   new Rank(in.readUTF()),
                   in.readUTF(),
-                  readObject(in)));
+                  readObject(in),
+                  in.readUTF()));
     }
   }
 

@@ -18,13 +18,15 @@ public final class FetchReply {
   private static final int RUN_HEADER = 2 * Integer.BYTES;
 
   private final ByteBuffer body;
+  private final FramePacker packer;
   private final int rangesCompleted;
   private final int framesOfNextRange;
   private ByteBuffer run = ByteBuffer.allocate(0);
   private int range;
 
   /** Reads the reply to a request for {@code rangeCount} ranges. */
-  public FetchReply(ByteBuffer body, int rangeCount) {
+  public FetchReply(ByteBuffer body, int rangeCount, FramePacker packer) {
+    this.packer = packer;
     check(body.remaining() >= HEADER);
     this.body = body;
     this.rangesCompleted = body.getInt();
@@ -62,7 +64,7 @@ public final class FetchReply {
       run = body.slice(body.position(), length);
       body.position(body.position() + length);
     }
-    FramePacker.unpack(run, into);
+    packer.unpack(run, into);
     return true;
   }
 
@@ -74,12 +76,20 @@ public final class FetchReply {
 
   /** Writes a reply. */
   public static final class Builder {
+    private static final int BRIEF_LENGTH = 16 << 10;
     private static final int MAX_LENGTH = TARGET_LENGTH + RUN_HEADER + FramePacker.MAX_LENGTH;
 
     private ByteBuffer body = ByteBuffer.allocate(4096).position(HEADER);
 
+    private final int targetLength;
+
+    /** A {@code brief} reply has one frame, or a few small ones. */
+    public Builder(boolean brief) {
+      this.targetLength = brief ? BRIEF_LENGTH : TARGET_LENGTH;
+    }
+
     public boolean isFull() {
-      return body.position() >= TARGET_LENGTH;
+      return body.position() >= targetLength;
     }
 
     public void add(int range, Frame packed) {

@@ -40,6 +40,13 @@ public final class Frame {
     return buffer();
   }
 
+  /** Takes over {@code content}. */
+  public void take(byte[] content) {
+    giveBack();
+    bytes = content;
+    length = content.length;
+  }
+
   /** Stands for bytes where they lie, and keeps them mapped until {@link #giveBack}. */
   void borrow(HostWindow window, long offset, int newLength) {
     reset(0);

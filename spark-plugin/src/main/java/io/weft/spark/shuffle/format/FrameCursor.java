@@ -77,27 +77,11 @@ public final class FrameCursor {
       entriesStart = next;
       entriesEnd = next + count;
     }
-    int entry = next - entriesStart;
-    int regionId = FrameIndex.regionId(entries, entry);
-    long offset = FrameIndex.offset(entries, entry);
-    int length = checkedLength(entry++);
-    while (entry < entriesEnd - entriesStart
-        && FrameIndex.offset(entries, entry) == offset + length
-        && FrameIndex.regionId(entries, entry) == regionId
-        && length + checkedLength(entry) <= longestRun) {
-      length += checkedLength(entry++);
-    }
-    bytes.get(regionId, offset, length, into);
-    next = entriesStart + entry;
-    lastRegionId = regionId;
+    FrameIndex.Run run =
+        FrameIndex.run(entries, next - entriesStart, entriesEnd - entriesStart, longestRun);
+    bytes.get(run.regionId(), run.offset(), run.length(), into);
+    next += run.frames();
+    lastRegionId = run.regionId();
     return true;
-  }
-
-  private int checkedLength(int entry) {
-    int length = FrameIndex.length(entries, entry);
-    if (length <= 0 || length > FramePacker.MAX_LENGTH || FrameIndex.offset(entries, entry) < 0) {
-      throw new DamagedOutputException("its index names an impossible frame");
-    }
-    return length;
   }
 }

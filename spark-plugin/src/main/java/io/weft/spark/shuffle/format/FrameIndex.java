@@ -33,6 +33,9 @@ public final class FrameIndex {
     }
   }
 
+  /** Frames that lie side by side. */
+  record Run(int regionId, long offset, int length, int frames) {}
+
   /** Takes one frame's entry. */
   public interface Visitor {
     void visit(int partition, int regionId, long offset, int length);
@@ -111,15 +114,38 @@ public final class FrameIndex {
     return first;
   }
 
-  static int regionId(ByteBuffer entries, int index) {
+  /** The frame at {@code first}, and those before {@code end} that follow on within a length. */
+  static Run run(ByteBuffer entries, int first, int end, int longest) {
+    int regionId = regionId(entries, first);
+    long offset = offset(entries, first);
+    int length = checkedLength(entries, first);
+    int entry = first + 1;
+    while (entry < end
+        && offset(entries, entry) == offset + length
+        && regionId(entries, entry) == regionId
+        && length + checkedLength(entries, entry) <= longest) {
+      length += checkedLength(entries, entry++);
+    }
+    return new Run(regionId, offset, length, entry - first);
+  }
+
+  private static int checkedLength(ByteBuffer entries, int entry) {
+    int length = length(entries, entry);
+    if (length <= 0 || length > FramePacker.MAX_LENGTH || offset(entries, entry) < 0) {
+      throw new DamagedOutputException("its index names an impossible frame");
+    }
+    return length;
+  }
+
+  private static int regionId(ByteBuffer entries, int index) {
     return entries.getInt(index * ENTRY_LENGTH);
   }
 
-  static int length(ByteBuffer entries, int index) {
+  private static int length(ByteBuffer entries, int index) {
     return entries.getInt(index * ENTRY_LENGTH + LENGTH_OFFSET);
   }
 
-  static long offset(ByteBuffer entries, int index) {
+  private static long offset(ByteBuffer entries, int index) {
     return entries.getLong(index * ENTRY_LENGTH + OFFSET_OFFSET);
   }
 }

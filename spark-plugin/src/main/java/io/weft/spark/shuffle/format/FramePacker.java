@@ -1,10 +1,10 @@
 package io.weft.spark.shuffle.format;
 
+import java.io.IOException;
+import java.io.InputStream;
 import java.nio.ByteBuffer;
 import java.util.zip.CRC32C;
-import net.jpountz.lz4.LZ4Compressor;
-import net.jpountz.lz4.LZ4Exception;
-import net.jpountz.lz4.LZ4Factory;
+import org.apache.spark.SparkConf;
 
 /**
  * Compresses and checksums a frame that leaves memory, for a file or the network.
@@ -13,7 +13,8 @@ import net.jpountz.lz4.LZ4Factory;
  * | CRC-32C of the rest: 4 | frame length: 4 | stored length: 4 | stored bytes |
  * </pre>
  *
- * The stored bytes are an LZ4 block, or the frame itself if the two lengths are equal.
+ * The stored bytes are from the {@link FrameCodec}, or the frame itself if the two lengths are
+ * equal.
  */
 public final class FramePacker {
   private static final int LENGTH_OFFSET = Integer.BYTES;
@@ -26,17 +27,18 @@ public final class FramePacker {
   private static final int WORTH_COMPRESSING = 64;
 
   private final boolean compress;
+  private final FrameCodec codec;
 
-  public FramePacker(boolean compress) {
-    this.compress = compress;
+  /** Compresses if, and as, Spark's own shuffle would. */
+  public FramePacker(SparkConf conf) {
+    this.compress = conf.getBoolean("spark.shuffle.compress", true);
+    this.codec = FrameCodec.of(conf);
   }
 
   public void pack(byte[] frame, int length, Frame into) {
     int stored = length;
     if (compress && length >= WORTH_COMPRESSING) {
-      LZ4Compressor compressor = Lz4.FACTORY.fastCompressor();
-      into.reset(HEADER + compressor.maxCompressedLength(length));
-      stored = Math.min(length, compressor.compress(frame, 0, length, into.bytes(), HEADER));
+      stored = Math.min(length, codec.compress(frame, length, into, HEADER));
     }
     // Shortening keeps the array, and with it the compressed bytes.
     ByteBuffer packed = into.reset(HEADER + stored);
@@ -47,8 +49,25 @@ public final class FramePacker {
     packed.putInt(0, checksum(into.bytes(), 0, stored));
   }
 
+  /** Reads one packed frame, for {@link #unpack} to check. Returns false at the stream's end. */
+  public static boolean read(InputStream in, Frame packed) throws IOException {
+    byte[] header = in.readNBytes(HEADER);
+    if (header.length == 0) {
+      return false;
+    }
+    int stored = header.length < HEADER ? 0 : ByteBuffer.wrap(header).getInt(STORED_LENGTH_OFFSET);
+    if (stored <= 0 || stored > Frame.MAX_LENGTH) {
+      throw new DamagedOutputException("a frame's header is impossible");
+    }
+    packed.reset(HEADER + stored).put(header);
+    if (in.readNBytes(packed.bytes(), HEADER, stored) < stored) {
+      throw new DamagedOutputException("a frame is cut off");
+    }
+    return true;
+  }
+
   /** Unpacks the frame at the position of {@code packed}, a heap buffer, and moves past it. */
-  public static void unpack(ByteBuffer packed, Frame into) {
+  public void unpack(ByteBuffer packed, Frame into) {
     if (packed.remaining() < HEADER) {
       throw new DamagedOutputException("a frame's header is cut off");
     }
@@ -74,14 +93,12 @@ public final class FramePacker {
     packed.position(packed.position() + stored);
   }
 
-  private static void decompress(byte[] source, int start, int stored, Frame into) {
+  private void decompress(byte[] source, int start, int stored, Frame into) {
     try {
-      int length = into.length();
-      if (Lz4.FACTORY.safeDecompressor().decompress(source, start, stored, into.bytes(), 0, length)
-          != length) {
+      if (codec.decompress(source, start, stored, into) != into.length()) {
         throw new DamagedOutputException("a frame is shorter than its header says");
       }
-    } catch (LZ4Exception e) {
+    } catch (IOException e) {
       throw new DamagedOutputException("a frame does not decompress");
     }
   }
@@ -90,10 +107,5 @@ public final class FramePacker {
     CRC32C crc = new CRC32C();
     crc.update(bytes, start + LENGTH_OFFSET, HEADER - LENGTH_OFFSET + stored);
     return (int) crc.getValue();
-  }
-
-  /** Loads the native library on first use. */
-  private static final class Lz4 {
-    static final LZ4Factory FACTORY = LZ4Factory.fastestInstance();
   }
 }

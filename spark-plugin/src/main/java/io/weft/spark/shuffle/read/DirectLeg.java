@@ -1,66 +1,50 @@
 package io.weft.spark.shuffle.read;
 
-import io.weft.fabric.FabricException;
 import io.weft.fabric.rank.Peer;
 import io.weft.fabric.rank.Route;
 import io.weft.fabric.transport.Transport;
 import io.weft.spark.shuffle.format.Frame;
 import io.weft.spark.shuffle.format.FrameCursor;
 import io.weft.spark.shuffle.format.HeapLocation;
-import io.weft.spark.shuffle.format.OutputMovedException;
 import java.util.List;
 import java.util.function.BooleanSupplier;
 import org.jspecify.annotations.Nullable;
 
 /** Frames that the reader gets from the owner's heap by itself, for as long as they stay there. */
-final class DirectLeg implements Leg {
+final class DirectLeg implements ResumingLeg.Interruptible {
   private final Owners owners;
   private final Peer owner;
-  private final int shuffleId;
+
   private final Wanted wanted;
   private final HeapLocation location;
   private final BooleanSupplier holds;
-  private final ReadMetrics metrics;
+
   private @Nullable FrameCursor cursor;
-  private @Nullable ServedLeg remainder;
+
   private Transport carrier;
 
   DirectLeg(
-      Owners owners,
-      Peer owner,
-      int shuffleId,
-      Wanted wanted,
-      HeapLocation location,
-      BooleanSupplier holds,
-      ReadMetrics metrics) {
+      Owners owners, Peer owner, Wanted wanted, HeapLocation location, BooleanSupplier holds) {
     this.owners = owners;
     this.owner = owner;
-    this.shuffleId = shuffleId;
+
     this.wanted = wanted;
     this.location = location;
     this.holds = holds;
-    this.metrics = metrics;
+
     this.carrier = owner.transport();
   }
 
   @Override
   public boolean next(Frame into) {
-    if (remainder == null) {
-      try {
-        if (cursor == null) {
-          cursor =
-              new FrameCursor(location.bytesAt(owner, holds), location.index(), wanted.range());
-        }
-        boolean more = cursor.nextRun(into);
-        if (more) {
-          noteRoute(owner.routeTo(cursor.lastRegionId()));
-        }
-        return more;
-      } catch (FabricException e) {
-        return resumeServed(into, e);
-      }
+    if (cursor == null) {
+      cursor = new FrameCursor(location.bytesAt(owner, holds), location.index(), wanted.range());
     }
-    return remainder.next(into);
+    boolean more = cursor.nextRun(into);
+    if (more) {
+      noteRoute(owner.routeTo(cursor.lastRegionId()));
+    }
+    return more;
   }
 
   /** Frames on a device take another way than their index. */
@@ -68,21 +52,14 @@ final class DirectLeg implements Leg {
     if (!route.transport().equals(carrier)) {
       carrier = route.transport();
       if (!carrier.isOneSided()) {
-        owners.reportDetour(owner, route);
+        owners.detours().slowerRoute(owner, route);
       }
     }
   }
 
-  /** The owner serves the rest; if it has died, that fails in its turn. */
-  private boolean resumeServed(Frame into, FabricException cause) {
-    owners.noteMoved(shuffleId, wanted.range().mapId());
-    int framesRead = cursor == null ? 0 : cursor.framesRead();
-    remainder = new ServedLeg(owners, owner, shuffleId, List.of(wanted), framesRead, metrics);
-    boolean more = remainder.next(into);
-    if (!(cause instanceof OutputMovedException)) {
-      owners.reportFailedGet(owner, cause);
-    }
-    return more;
+  @Override
+  public Rest rest() {
+    return new Rest(List.of(wanted), cursor == null ? 0 : cursor.framesRead());
   }
 
   @Override
@@ -92,13 +69,11 @@ final class DirectLeg implements Leg {
 
   @Override
   public String path() {
-    return remainder == null ? carrier.name() : remainder.path();
+    return carrier.name();
   }
 
   @Override
   public boolean isRemote() {
-    return remainder != null
-        ? remainder.isRemote()
-        : !carrier.isOneSided() && !owners.isSelf(owner);
+    return carrier.crossesNetwork() && !owners.isSelf(owner);
   }
 }

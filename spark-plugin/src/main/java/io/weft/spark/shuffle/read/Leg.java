@@ -15,4 +15,12 @@ interface Leg {
 
   /** Whether the last frame crossed a socket. */
   boolean isRemote();
+
+  /** Whether {@link #prefetch} takes up one of the task's replies in flight. */
+  default boolean prefetches() {
+    return false;
+  }
+
+  /** Asks for frames unless that is under way, so that it overlaps with the task's work. */
+  default void prefetch() {}
 }

@@ -10,61 +10,72 @@ import io.weft.fabric.rank.Peer;
 import io.weft.fabric.rank.PeerLostException;
 import io.weft.fabric.rank.Rank;
 import io.weft.fabric.rank.Replies;
-import io.weft.fabric.rank.Route;
 import io.weft.fabric.rank.Wire;
-import io.weft.spark.conf.Settings;
+import io.weft.spark.conf.OutputFiles;
 import io.weft.spark.net.Endpoint;
 import io.weft.spark.net.Operation;
 import io.weft.spark.net.SparkTransport;
 import io.weft.spark.report.Fallback;
-import io.weft.spark.shuffle.format.FetchReply;
 import io.weft.spark.shuffle.format.FetchRequest;
+import io.weft.spark.shuffle.format.FrameGatherer;
+import io.weft.spark.shuffle.format.FramePacker;
 import io.weft.spark.shuffle.format.HeapLocation;
 import io.weft.spark.shuffle.format.LocateMessages;
 import io.weft.spark.shuffle.store.MapOutputServer;
 import java.nio.ByteBuffer;
 import java.time.Duration;
+import java.util.Collections;
+import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.Executor;
 import java.util.function.Consumer;
 import java.util.function.Supplier;
 import org.apache.spark.TaskContext;
+import org.apache.spark.storage.BlockManagerId;
+import org.apache.spark.util.ThreadUtils;
 
 /** This process's dealings with the owners of map output, shared by all its tasks. */
 public final class Owners {
   private static final Duration DEPARTURE_CHECK_INTERVAL = Duration.ofMillis(250);
 
-  private static final String SHARE_MEMORY =
-      "run more executors on each host, and where they are in separate containers, point "
-          + Settings.HEAP_DIRECTORY.key()
-          + " at a tmpfs that they share";
+  private static final int GATHERING_THREADS = 4;
 
   private final Fabric fabric;
   private final Leases leases;
   private final HeldShuffles held = new HeldShuffles();
   private final Endpoint endpoint;
   private final MapOutputServer localServer;
-  private final long maxBytesInFlight;
-  private final Consumer<Fallback> fallbacks;
+  private final Rules rules;
+  private final Detours detours;
+  private final Executor gathering =
+      ThreadUtils.newDaemonCachedThreadPool("weft-gather", GATHERING_THREADS, 10);
 
-  /** By shuffle and map; empty where the owner must serve the output. */
-  private final Map<Integer, Map<Long, Optional<HeapLocation>>> locations =
+  /** By shuffle, owner and map. An output that migrates has another owner. */
+  private final Map<Integer, Map<Rank, Map<Long, Whereabouts>>> locations =
       new ConcurrentHashMap<>();
+
+  /** Their output may be read from its files for a long time yet. */
+  private final Set<Rank> departed = ConcurrentHashMap.newKeySet();
+
+  /** What the settings say of reading. */
+  public record Rules(FetchLimits limits, FramePacker packer, OutputFiles policy) {}
 
   public Owners(
       Fabric fabric,
       Leases leases,
       Endpoint endpoint,
       MapOutputServer localServer,
-      long maxBytesInFlight,
+      Rules rules,
       Consumer<Fallback> fallbacks) {
     this.fabric = fabric;
     this.endpoint = endpoint;
     this.localServer = localServer;
-    this.maxBytesInFlight = maxBytesInFlight;
-    this.fallbacks = fallbacks;
+    this.rules = rules;
+    this.detours = new Detours(fabric.self().rank(), fallbacks);
     this.leases = leases;
     fabric.onUpkeep(() -> held.drop(any -> true));
   }
@@ -78,34 +89,88 @@ public final class Owners {
     return fabric;
   }
 
-  /** How many replies one task may be waiting for. */
-  int repliesInFlight() {
-    return (int) Math.max(1, Math.min(maxBytesInFlight / FetchReply.TARGET_LENGTH, 1024));
+  FetchLimits limits() {
+    return rules.limits();
+  }
+
+  FramePacker packer() {
+    return rules.packer();
+  }
+
+  OutputFiles policy() {
+    return rules.policy();
+  }
+
+  Detours detours() {
+    return detours;
+  }
+
+  /** Finds the routes to all of them in one trip to the directory. */
+  void connect(List<Rank> ranks) {
+    fabric.connect(ranks.stream().filter(rank -> !departed.contains(rank)).toList());
+  }
+
+  Peer peer(Rank rank) {
+    if (departed.contains(rank)) {
+      throw new PeerLostException(rank);
+    }
+    try {
+      return fabric.peer(rank);
+    } catch (PeerLostException e) {
+      departed.add(rank);
+      throw e;
+    }
+  }
+
+  /** Whether output at this address can be read with no executor there. */
+  boolean filesMayRemain(BlockManagerId address) {
+    return policy() == OutputFiles.ALWAYS
+        || address.equals(org.apache.spark.storage.FallbackStorage.FALLBACK_BLOCK_MANAGER_ID());
+  }
+
+  FrameGatherer gatherer(Peer owner, List<FrameGatherer.Source> sources) {
+    return new FrameGatherer(owner, sources, gathering);
   }
 
   boolean isSelf(Peer owner) {
     return owner.rank().equals(fabric.self().rank());
   }
 
-  /**
-   * Where this process can get the output by itself; empty if the owner must serve it. An owner is
-   * asked once for all its outputs of the shuffle.
-   */
-  Optional<HeapLocation> locate(Peer owner, int shuffleId, long mapId) {
-    if (!isSelf(owner) && !owner.transport().isOneSided()) {
-      return Optional.empty();
+  /** For each of an owner's ranges. It is asked once for all its outputs of the shuffle. */
+  List<Whereabouts> locate(Peer owner, int shuffleId, List<Wanted> wanted) {
+    boolean reachesHeap = isSelf(owner) || owner.transport().isOneSided();
+    if (!reachesHeap && policy() != OutputFiles.ON_DECOMMISSIONING) {
+      // The shuffle service sends bytes that are compressed already.
+      return Collections.nCopies(wanted.size(), unlisted());
     }
-    Map<Long, Optional<HeapLocation>> known =
-        locations.computeIfAbsent(shuffleId, id -> new ConcurrentHashMap<>());
-    if (!known.containsKey(mapId)) {
-      known.putAll(
-          isSelf(owner)
-              ? localServer.heapLocations(shuffleId)
-              : LocateMessages.readReply(
-                  call(owner, Operation.LOCATE_MAP_OUTPUTS, LocateMessages.request(shuffleId))
-                      .get()));
+    Map<Long, Whereabouts> known =
+        locations
+            .computeIfAbsent(shuffleId, id -> new ConcurrentHashMap<>())
+            .computeIfAbsent(owner.rank(), rank -> new ConcurrentHashMap<>());
+    if (!wanted.stream().allMatch(each -> known.containsKey(each.range().mapId()))) {
+      list(owner, shuffleId)
+          .forEach(
+              (mapId, inHeap) ->
+                  known.put(
+                      mapId,
+                      inHeap.isPresent() && reachesHeap
+                          ? new Whereabouts(Whereabouts.Kind.HEAP, inHeap.get())
+                          : Whereabouts.WITH_OWNER));
     }
-    return known.computeIfAbsent(mapId, absent -> Optional.empty());
+    return wanted.stream()
+        .map(each -> known.computeIfAbsent(each.range().mapId(), absent -> unlisted()))
+        .toList();
+  }
+
+  private Whereabouts unlisted() {
+    return policy() == OutputFiles.NEVER ? Whereabouts.WITH_OWNER : Whereabouts.IN_FILES;
+  }
+
+  private Map<Long, Optional<HeapLocation>> list(Peer owner, int shuffleId) {
+    return isSelf(owner)
+        ? localServer.heapLocations(shuffleId)
+        : LocateMessages.readReply(
+            call(owner, Operation.LOCATE_MAP_OUTPUTS, LocateMessages.request(shuffleId)).get());
   }
 
   /** Returns whether {@code task} may read the owner's part of the shuffle in place. */
@@ -127,10 +192,11 @@ public final class Owners {
         : Optional.of(leases.take(Wire.decode(id, ObjectId::readFrom)));
   }
 
-  void noteMoved(int shuffleId, long mapId) {
-    Map<Long, Optional<HeapLocation>> known = locations.get(shuffleId);
+  /** For when some output was not where its owner had said. */
+  void locateAgain(Peer owner, int shuffleId) {
+    Map<Rank, Map<Long, Whereabouts>> known = locations.get(shuffleId);
     if (known != null) {
-      known.put(mapId, Optional.empty());
+      known.remove(owner.rank());
     }
   }
 
@@ -143,47 +209,12 @@ public final class Owners {
     return () -> {
       ByteBuffer body = reply.get();
       // Only now: a dead peer cannot be mapped either, and that is no news.
-      reportRefusals(owner);
+      detours.refusals(owner);
       return body;
     };
   }
 
-  void reportFailedGet(Peer owner, FabricException cause) {
-    fallbacks.accept(
-        new Fallback(
-            "some reads over " + owner.transport().name(),
-            "executor %s cannot open a region of executor %s: %s"
-                .formatted(fabric.self().rank(), owner.rank(), cause.getMessage()),
-            "raise the executors' limits on open files, mappings and address space"));
-  }
-
-  /** For frames that are reached more slowly than their owner's host memory. */
-  void reportDetour(Peer owner, Route route) {
-    report(owner, route, "give every executor a device, and have those of a host reach each other");
-  }
-
-  private void reportRefusals(Peer owner) {
-    report(owner, new Route(owner.transport(), owner.refusals()), SHARE_MEMORY);
-  }
-
-  private void report(Peer owner, Route route, String remedy) {
-    route
-        .refusals()
-        .forEach(
-            (transport, refusal) ->
-                fallbacks.accept(
-                    new Fallback(
-                        "some reads over " + transport,
-                        "executor %s reads executor %s over %s, since %s"
-                            .formatted(
-                                fabric.self().rank(),
-                                owner.rank(),
-                                route.transport().name(),
-                                refusal),
-                        remedy)));
-  }
-
-  /** Retries as Spark's own fetches do, unless the owner is known to have left. */
+  /** Retries as Spark's own fetches do, unless the owner is known to have left or is not needed. */
   private Supplier<ByteBuffer> call(Peer owner, Operation operation, ByteBuffer request) {
     String contact = owner.contact(SparkTransport.NAME).orElseThrow();
     CompletableFuture<ByteBuffer> first = endpoint.call(contact, operation, request);
@@ -194,6 +225,7 @@ public final class Owners {
           return Replies.await(attempt);
         } catch (PeerLostException e) {
           if (retries >= endpoint.maxRetries()
+              || policy() == OutputFiles.ALWAYS
               || departsWithin(endpoint.retryWait(), owner.rank())) {
             throw e;
           }

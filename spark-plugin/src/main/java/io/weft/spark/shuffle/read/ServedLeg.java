@@ -17,7 +17,7 @@ import org.jspecify.annotations.Nullable;
 
 /** Frames that their owner sends, because they are on disk or out of reach. */
 final class ServedLeg implements Leg {
-  private static final int RANGES_PER_REQUEST = 1024;
+  private static final int MOST_RANGES = 1024;
 
   private final Owners owners;
   private final Peer owner;
@@ -35,23 +35,22 @@ final class ServedLeg implements Leg {
   private int replyStart;
   private int current;
 
-  ServedLeg(
-      Owners owners,
-      Peer owner,
-      int shuffleId,
-      List<Wanted> wanted,
-      int skippedFrames,
-      ReadMetrics metrics) {
+  ServedLeg(Owners owners, Peer owner, int shuffleId, Rest rest, ReadMetrics metrics) {
     this.owners = owners;
     this.owner = owner;
     this.shuffleId = shuffleId;
-    this.wanted = wanted;
-    this.skippedFrames = skippedFrames;
+    this.wanted = rest.wanted();
+    this.skippedFrames = rest.skippedFrames();
     this.metrics = metrics;
   }
 
-  /** Sends the next request unless one is under way, so that it overlaps with the task's work. */
-  void prefetch() {
+  @Override
+  public boolean prefetches() {
+    return true;
+  }
+
+  @Override
+  public void prefetch() {
     if (pending == null && nextRange < wanted.size()) {
       List<BlockRange> ranges = new ArrayList<>();
       wanted
@@ -72,7 +71,7 @@ final class ServedLeg implements Leg {
       current = nextRange;
       prefetch();
       long start = System.nanoTime();
-      reply = new FetchReply(requireNonNull(pending).get(), requestSize());
+      reply = new FetchReply(requireNonNull(pending).get(), requestSize(), owners.packer());
       if (isRemote()) {
         metrics.addWait(System.nanoTime() - start);
       }
@@ -102,6 +101,7 @@ final class ServedLeg implements Leg {
   }
 
   private int requestSize() {
-    return Math.min(RANGES_PER_REQUEST, wanted.size() - nextRange);
+    return Math.min(
+        Math.min(MOST_RANGES, owners.limits().blocksPerAddress()), wanted.size() - nextRange);
   }
 }

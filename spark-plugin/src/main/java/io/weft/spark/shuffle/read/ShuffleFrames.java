@@ -1,19 +1,16 @@
 package io.weft.spark.shuffle.read;
 
 import io.weft.fabric.FabricException;
-import io.weft.fabric.rank.Peer;
 import io.weft.fabric.rank.Rank;
 import io.weft.spark.shuffle.format.BlockRange;
 import io.weft.spark.shuffle.format.Frame;
-import io.weft.spark.shuffle.format.HeapLocation;
+import io.weft.spark.shuffle.format.WeftShuffleHandle;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Collections;
 import java.util.Deque;
 import java.util.List;
-import java.util.Optional;
 import java.util.concurrent.ThreadLocalRandom;
-import java.util.function.BooleanSupplier;
 import org.apache.spark.TaskContext;
 import org.apache.spark.shuffle.FetchFailedException;
 import org.apache.spark.unsafe.Platform;
@@ -26,24 +23,22 @@ import org.jspecify.annotations.Nullable;
 final class ShuffleFrames implements FrameSource {
   private final Owners owners;
   private final int shuffleId;
-  private final boolean inPlace;
+
   private final TaskContext context;
   private final ReadMetrics metrics;
   private final Deque<Leg> legs = new ArrayDeque<>();
-  private final Deque<ServedLeg> notYetRequested = new ArrayDeque<>();
+  private final Deque<Leg> notYetRequested = new ArrayDeque<>();
   private @Nullable Wanted last;
   private boolean beganRange;
 
   ShuffleFrames(
       Owners owners,
-      int shuffleId,
+      WeftShuffleHandle<?, ?, ?> handle,
       List<List<Wanted>> byOwner,
-      boolean inPlace,
       TaskContext context,
       ReadMetrics metrics) {
     this.owners = owners;
-    this.shuffleId = shuffleId;
-    this.inPlace = inPlace;
+    this.shuffleId = handle.shuffleId();
     this.context = context;
     this.metrics = metrics;
     Rank self = owners.fabric().self().rank();
@@ -58,61 +53,27 @@ final class ShuffleFrames implements FrameSource {
       }
     }
     try {
-      owners.fabric().connect(ranks);
+      owners.connect(ranks);
     } catch (FabricException e) {
       // Planning meets the same failure, and knows whom to blame.
     }
+    Itinerary itinerary = new Itinerary(owners, handle, context, metrics);
     for (List<Wanted> wanted : ordered) {
       try {
-        plan(owners.fabric().peer(wanted.get(0).rank()), wanted);
+        itinerary.add(wanted);
       } catch (FabricException e) {
         throw fetchFailure(wanted.get(0), e);
       }
     }
-    for (int i = 0; i < owners.repliesInFlight(); i++) {
+    legs.addAll(itinerary.legs());
+    legs.stream().filter(Leg::prefetches).forEach(notYetRequested::add);
+    for (int i = owners.limits().replies(); i > 0 && !notYetRequested.isEmpty(); i--) {
       requestAnother();
     }
   }
 
-  /** Keeps the tracker's order, so that a job on one executor sees records in stock's order. */
-  private void plan(Peer owner, List<Wanted> wanted) {
-    int servedFrom = 0;
-    BooleanSupplier holds = null;
-    for (int i = 0; i < wanted.size(); i++) {
-      Optional<HeapLocation> location =
-          owners.locate(owner, shuffleId, wanted.get(i).range().mapId());
-      if (location.isPresent()) {
-        planServed(owner, wanted.subList(servedFrom, i));
-        holds = holds != null ? holds : hold(owner, location.get());
-        legs.add(
-            new DirectLeg(owners, owner, shuffleId, wanted.get(i), location.get(), holds, metrics));
-        servedFrom = i + 1;
-      }
-    }
-    planServed(owner, wanted.subList(servedFrom, wanted.size()));
-  }
-
-  private BooleanSupplier hold(Peer owner, HeapLocation anyOutput) {
-    try {
-      if (inPlace && owners.hold(owner, shuffleId, anyOutput, context)) {
-        return () -> !context.isCompleted();
-      }
-    } catch (FabricException e) {
-      // Copying needs no lease, and meets the same failure if the owner is lost.
-    }
-    return () -> false;
-  }
-
-  private void planServed(Peer owner, List<Wanted> wanted) {
-    if (!wanted.isEmpty()) {
-      ServedLeg leg = new ServedLeg(owners, owner, shuffleId, wanted, 0, metrics);
-      legs.add(leg);
-      notYetRequested.add(leg);
-    }
-  }
-
   private void requestAnother() {
-    ServedLeg leg = notYetRequested.poll();
+    Leg leg = notYetRequested.poll();
     if (leg != null) {
       leg.prefetch();
     }
@@ -134,7 +95,7 @@ final class ShuffleFrames implements FrameSource {
         return true;
       }
       legs.remove();
-      if (leg instanceof ServedLeg) {
+      if (leg.prefetches()) {
         requestAnother();
       }
     }

@@ -15,8 +15,10 @@ import scala.Tuple3;
  * Blocks that a task must read, with what Spark needs to recompute them.
  *
  * @param blocks how many blocks of the range are not empty
+ * @param estimatedBytes what the tracker says of their size
  */
-record Wanted(BlockManagerId owner, int mapIndex, BlockRange range, int blocks) {
+record Wanted(
+    BlockManagerId owner, int mapIndex, BlockRange range, int blocks, long estimatedBytes) {
   /**
    * Asks the tracker, so that only the attempts that the driver registered are read.
    *
@@ -43,14 +45,15 @@ record Wanted(BlockManagerId owner, int mapIndex, BlockRange range, int blocks) 
         if (handle.blocksConcatenate()
             && last >= 0
             && wanted.get(last).range().mapId() == block.mapId()) {
-          wanted.set(last, wanted.get(last).extendedTo(block.reduceId()));
+          wanted.set(last, wanted.get(last).extendedTo(block.reduceId(), (Long) entry._2()));
         } else {
           wanted.add(
               new Wanted(
                   owner._1(),
                   (Integer) entry._3(),
                   BlockRange.of(block.mapId(), block.reduceId()),
-                  1));
+                  1,
+                  (Long) entry._2()));
         }
       }
       byOwner.add(wanted);
@@ -62,11 +65,12 @@ record Wanted(BlockManagerId owner, int mapIndex, BlockRange range, int blocks) 
     return new Rank(owner.executorId());
   }
 
-  private Wanted extendedTo(int partition) {
+  private Wanted extendedTo(int partition, long bytes) {
     return new Wanted(
         owner,
         mapIndex,
         new BlockRange(range.mapId(), range.startPartition(), partition + 1, 0),
-        blocks + 1);
+        blocks + 1,
+        estimatedBytes + bytes);
   }
 }

@@ -53,13 +53,7 @@ public final class WeftShuffleReader<K, C> implements ShuffleReader<K, C> {
     context.addTaskCompletionListener(metrics);
     boolean columns = handle.encoding() == WeftShuffleHandle.Encoding.COLUMNS;
     FrameSource frames =
-        new ShuffleFrames(
-            owners,
-            handle.shuffleId(),
-            Wanted.byOwner(handle, request),
-            /* inPlace= */ columns,
-            context,
-            metrics);
+        new ShuffleFrames(owners, handle, Wanted.byOwner(handle, request), context, metrics);
     Serializer serializer = handle.dependency().serializer();
     if (columns) {
       return new BatchIterator(frames, ((ColumnsSerializer) serializer).schema(), context, metrics);

@@ -14,13 +14,17 @@ import io.weft.spark.shuffle.format.OutputMovedException;
 import java.nio.ByteBuffer;
 import java.util.Map;
 import java.util.Optional;
+import java.util.function.BooleanSupplier;
 
 /** Answers readers that cannot get a map output by themselves, or do not know yet where it is. */
 public final class MapOutputServer {
   private final MapOutputStore store;
   private final FramePacker packer;
+  private final BooleanSupplier congested;
 
-  public MapOutputServer(MapOutputStore store, FramePacker packer) {
+  /** Replies are brief while earlier ones are {@code congested}, which bounds their memory. */
+  public MapOutputServer(MapOutputStore store, FramePacker packer, BooleanSupplier congested) {
+    this.congested = congested;
     this.store = store;
     this.packer = packer;
   }
@@ -61,7 +65,7 @@ public final class MapOutputServer {
 
   private final class Fetch {
     private final int shuffleId;
-    private final FetchReply.Builder reply = new FetchReply.Builder();
+    private final FetchReply.Builder reply = new FetchReply.Builder(congested.getAsBoolean());
     private final Frame stored = new Frame();
     private final Frame packed = new Frame();
     private int framesRead;

@@ -10,13 +10,10 @@ import io.weft.fabric.heap.Tier;
 import io.weft.fabric.lease.Leases;
 import io.weft.fabric.lease.ObjectId;
 import io.weft.fabric.rank.Fabric;
+import io.weft.spark.conf.OutputFiles;
 import io.weft.spark.report.Fallback;
-import io.weft.spark.shuffle.format.BlockRange;
-import io.weft.spark.shuffle.format.Frame;
-import io.weft.spark.shuffle.format.FrameCursor;
 import io.weft.spark.shuffle.format.FramePacker;
 import io.weft.spark.shuffle.format.HeapLocation;
-import io.weft.spark.shuffle.format.OutputBytes;
 import io.weft.spark.shuffle.format.OutputMovedException;
 import java.io.File;
 import java.util.ArrayDeque;
@@ -31,12 +28,13 @@ import java.util.OptionalLong;
 import java.util.Set;
 import java.util.function.Consumer;
 import java.util.function.Supplier;
+import org.apache.spark.shuffle.ShuffleBlockInfo;
 import org.jspecify.annotations.Nullable;
 
 /**
  * The finished map outputs of this process. Every attempt's output stays until its shuffle is
  * removed, since only the driver knows which one won. When the heap is full, the shuffles that were
- * used longest ago move to disk; nothing is ever dropped.
+ * used longest ago move to disk; one is dropped only if Spark's own files have it too.
  */
 public final class MapOutputStore {
   private static final class Entry {
@@ -72,6 +70,7 @@ public final class MapOutputStore {
   private final Holds holds;
   private final FramePacker packer;
   private final Supplier<File> spillFiles;
+  private final OutputFiles policy;
   private final Consumer<Fallback> fallbacks;
   private final Map<Integer, Shuffle> shuffles = new HashMap<>();
 
@@ -84,12 +83,14 @@ public final class MapOutputStore {
       Leases leases,
       FramePacker packer,
       Supplier<File> spillFiles,
+      OutputFiles policy,
       Consumer<Fallback> fallbacks) {
     this.fabric = fabric;
     this.device = device;
     this.holds = new Holds(leases);
     this.packer = packer;
     this.spillFiles = spillFiles;
+    this.policy = policy;
     this.fallbacks = fallbacks;
   }
 
@@ -142,15 +143,27 @@ public final class MapOutputStore {
     return shuffles.containsKey(shuffleId) ? Optional.of(holds.idOf(shuffleId)) : Optional.empty();
   }
 
-  synchronized StoredOutput get(int shuffleId, long mapId) {
-    Shuffle shuffle = shuffles.get(shuffleId);
-    Entry entry = shuffle == null ? null : shuffle.byMapId.get(mapId);
-    if (entry == null) {
-      throw new FabricException(
-          "executor %s has no output of map task %d in shuffle %d"
-              .formatted(fabric.self().rank(), mapId, shuffleId));
-    }
-    return entry.output;
+  synchronized Optional<StoredOutput> find(int shuffleId, long mapId) {
+    return Optional.ofNullable(shuffles.get(shuffleId))
+        .map(shuffle -> shuffle.byMapId.get(mapId))
+        .map(entry -> entry.output);
+  }
+
+  StoredOutput get(int shuffleId, long mapId) {
+    return find(shuffleId, mapId)
+        .orElseThrow(
+            () ->
+                new FabricException(
+                    "executor %s has no output of map task %d in shuffle %d"
+                        .formatted(fabric.self().rank(), mapId, shuffleId)));
+  }
+
+  synchronized List<ShuffleBlockInfo> outputs() {
+    List<ShuffleBlockInfo> all = new ArrayList<>();
+    shuffles.forEach(
+        (id, shuffle) ->
+            shuffle.byMapId.keySet().forEach(map -> all.add(new ShuffleBlockInfo(id, map))));
+    return all;
   }
 
   synchronized Map<Long, Optional<HeapLocation>> heapLocations(int shuffleId) {
@@ -191,6 +204,13 @@ public final class MapOutputStore {
       }
       entry = shuffle.firstSpillable(tier).orElseThrow();
       shuffle.spillable.remove(entry);
+      if (policy == OutputFiles.ALWAYS) {
+        shuffle.byMapId.values().remove(entry);
+      }
+    }
+    if (policy == OutputFiles.ALWAYS) {
+      holds.free(shuffle.id, List.of(entry.output));
+      return OptionalLong.of(0);
     }
     StoredOutput.InHeap inHeap = (StoredOutput.InHeap) entry.output;
     StoredOutput onDisk;
@@ -229,18 +249,10 @@ public final class MapOutputStore {
     return null;
   }
 
-  /** Frame for frame, because readers resume by counting them. */
   private StoredOutput copyToDisk(StoredOutput.InHeap output) {
-    int partitions = output.index().partitions();
-    SpillFileWriter file = newSpillFile(partitions);
-    try (OutputBytes bytes = output.open()) {
-      Frame frame = new Frame();
-      for (int partition = 0; partition < partitions; partition++) {
-        FrameCursor cursor = new FrameCursor(bytes, output.index(), BlockRange.of(0, partition));
-        while (cursor.nextFrame(frame)) {
-          file.append(partition, frame.bytes(), frame.length());
-        }
-      }
+    SpillFileWriter file = newSpillFile(output.index().partitions());
+    try {
+      output.forEachPacked(packer, file::appendPacked);
       return file.finish();
     } catch (RuntimeException | Error e) {
       file.discard();

@@ -37,13 +37,17 @@ final class SpillFileWriter {
 
   void append(int partition, byte[] frame, int length) {
     packer.pack(frame, length, packed);
+    appendPacked(partition, packed);
+  }
+
+  void appendPacked(int partition, Frame frame) {
     try {
-      out.write(packed.bytes(), 0, packed.length());
+      out.write(frame.bytes(), 0, frame.length());
     } catch (IOException e) {
       throw failure(file, e);
     }
-    index.add(partition, 0, position, packed.length());
-    position += packed.length();
+    index.add(partition, 0, position, frame.length());
+    position += frame.length();
   }
 
   StoredOutput.OnDisk finish() {

@@ -3,7 +3,11 @@ package io.weft.spark.shuffle.store;
 import io.weft.fabric.heap.Block;
 import io.weft.fabric.heap.Tier;
 import io.weft.fabric.rank.Fabric;
+import io.weft.spark.shuffle.format.BlockRange;
+import io.weft.spark.shuffle.format.Frame;
+import io.weft.spark.shuffle.format.FrameCursor;
 import io.weft.spark.shuffle.format.FrameIndex;
+import io.weft.spark.shuffle.format.FramePacker;
 import io.weft.spark.shuffle.format.HeapLocation;
 import io.weft.spark.shuffle.format.OutputBytes;
 import java.io.File;
@@ -11,10 +15,33 @@ import java.util.List;
 
 /** One map task's complete output. It never changes, but it can move from the heap to a file. */
 public sealed interface StoredOutput {
+  /** Takes a packed frame, which is valid during the call. */
+  interface PackedFrames<E extends Exception> {
+    void accept(int partition, Frame packed) throws E;
+  }
+
   FrameIndex.Place index();
 
   /** The caller closes the result. */
   OutputBytes open();
+
+  /** Frame for frame, because readers resume by counting them. */
+  default <E extends Exception> void forEachPacked(FramePacker packer, PackedFrames<E> target)
+      throws E {
+    Frame stored = new Frame();
+    Frame packed = new Frame();
+    try (OutputBytes bytes = open()) {
+      for (int partition = 0; partition < index().partitions(); partition++) {
+        FrameCursor cursor = new FrameCursor(bytes, index(), BlockRange.of(0, partition));
+        while (cursor.nextFrame(stored)) {
+          if (!bytes.isPacked()) {
+            packer.pack(stored.bytes(), stored.length(), packed);
+          }
+          target.accept(partition, bytes.isPacked() ? stored : packed);
+        }
+      }
+    }
+  }
 
   /** Turns away readers that get the output by themselves. */
   default void revoke() {}

@@ -34,12 +34,14 @@ public final class SizeEstimator {
   private static final double GOLDEN_RATIO = 0.6180339887;
 
   private final SparkConf conf;
+  private final FramePacker packer;
   private final StockBytes stockBytes;
   private final Frame stored = new Frame();
   private final Frame unpacked = new Frame();
   private double samplePosition;
 
-  public SizeEstimator(SparkConf conf, WeftShuffleHandle<?, ?, ?> handle) {
+  public SizeEstimator(SparkConf conf, FramePacker packer, WeftShuffleHandle<?, ?, ?> handle) {
+    this.packer = packer;
     this.conf = conf;
     this.stockBytes =
         handle.dependency().serializer() instanceof ColumnsSerializer columns
@@ -133,7 +135,7 @@ public final class SizeEstimator {
       while (raw < SAMPLE_LENGTH && cursor.nextFrame(stored)) {
         Frame frame = stored;
         if (bytes.isPacked()) {
-          FramePacker.unpack(stored.buffer(), unpacked);
+          packer.unpack(stored.buffer(), unpacked);
           frame = unpacked;
         }
         stockBytes.write(frame, out);

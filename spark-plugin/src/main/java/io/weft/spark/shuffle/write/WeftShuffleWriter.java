@@ -7,6 +7,7 @@ import io.weft.spark.shuffle.format.HostRecords;
 import io.weft.spark.shuffle.format.WeftShuffleHandle;
 import io.weft.spark.shuffle.store.MapOutputBuilder;
 import io.weft.spark.shuffle.store.MapOutputStore;
+import io.weft.spark.shuffle.store.OutputKeeper;
 import io.weft.spark.shuffle.store.StoredOutput;
 import java.io.IOException;
 import java.util.Arrays;
@@ -25,6 +26,7 @@ public final class WeftShuffleWriter<K, V> extends ShuffleWriter<K, V> {
   private final WeftShuffleHandle<K, V, ?> handle;
   private final long mapId;
   private final MapOutputStore store;
+  private final OutputKeeper keeper;
   private final SizeEstimator estimator;
   private final TaskContext context;
   private final ShuffleWriteMetricsReporter metrics;
@@ -35,12 +37,14 @@ public final class WeftShuffleWriter<K, V> extends ShuffleWriter<K, V> {
       WeftShuffleHandle<K, V, ?> handle,
       long mapId,
       MapOutputStore store,
+      OutputKeeper keeper,
       SizeEstimator estimator,
       TaskContext context,
       ShuffleWriteMetricsReporter metrics) {
     this.handle = handle;
     this.mapId = mapId;
     this.store = store;
+    this.keeper = keeper;
     this.estimator = estimator;
     this.context = context;
     this.metrics = metrics;
@@ -84,11 +88,11 @@ public final class WeftShuffleWriter<K, V> extends ShuffleWriter<K, V> {
   private void publish(StoredOutput output, long[] lengths) throws IOException {
     try {
       sizes = estimator.estimate(output, lengths);
+      keeper.keep(handle.shuffleId(), mapId, output);
     } catch (IOException | RuntimeException | Error e) {
       output.free();
       throw e;
     }
-    store.add(handle.shuffleId(), mapId, output);
   }
 
   @Override

@@ -7,9 +7,13 @@ import io.weft.fabric.testing.Bytes;
 import java.nio.ByteBuffer;
 import java.util.Arrays;
 import java.util.Random;
+import net.jqwik.api.Arbitraries;
+import net.jqwik.api.Arbitrary;
 import net.jqwik.api.ForAll;
 import net.jqwik.api.Property;
+import net.jqwik.api.Provide;
 import net.jqwik.api.constraints.IntRange;
+import org.apache.spark.SparkConf;
 
 class FramePackerTest {
   private static byte[] data(long seed, int length, boolean compressible) {
@@ -20,25 +24,36 @@ class FramePackerTest {
     return bytes;
   }
 
+  @Provide
+  Arbitrary<String> codecs() {
+    return Arbitraries.of("lz4", "zstd", "snappy", "lzf");
+  }
+
   @Property(seed = "3", tries = 200)
   void framesSurviveAndAnyFlippedBitIsNoticed(
       @ForAll long seed,
       @ForAll @IntRange(min = 1, max = Frame.MAX_LENGTH) int length,
       @ForAll boolean compressible,
-      @ForAll boolean compress) {
+      @ForAll boolean compress,
+      @ForAll("codecs") String codec) {
     byte[] bytes = data(seed, length, compressible);
     Frame packed = new Frame();
     Frame unpacked = new Frame();
-    new FramePacker(compress).pack(bytes, length, packed);
+    FramePacker packer =
+        new FramePacker(
+            new SparkConf()
+                .set("spark.shuffle.compress", String.valueOf(compress))
+                .set("spark.io.compression.codec", codec));
+    packer.pack(bytes, length, packed);
     assertThat(packed.length())
         .isLessThanOrEqualTo(compress && compressible && length > 1000 ? length / 2 : length + 12);
-    FramePacker.unpack(packed.buffer(), unpacked);
+    packer.unpack(packed.buffer(), unpacked);
     assertThat(unpacked.buffer()).isEqualTo(ByteBuffer.wrap(bytes));
 
     Random random = new Random(seed);
     packed.bytes()[random.nextInt(random.nextBoolean() ? 12 : packed.length())] ^=
         1 << random.nextInt(8);
-    assertThatThrownBy(() -> FramePacker.unpack(packed.buffer(), unpacked))
+    assertThatThrownBy(() -> packer.unpack(packed.buffer(), unpacked))
         .isInstanceOf(DamagedOutputException.class);
   }
 }

@@ -18,6 +18,7 @@ import io.weft.fabric.rank.Peer;
 import io.weft.fabric.rank.Rank;
 import io.weft.fabric.testing.Bytes;
 import io.weft.fabric.testing.OpaqueTransport;
+import io.weft.spark.conf.OutputFiles;
 import io.weft.spark.shuffle.format.BlockRange;
 import io.weft.spark.shuffle.format.FetchReply;
 import io.weft.spark.shuffle.format.FetchRequest;
@@ -47,6 +48,7 @@ import net.jqwik.api.Property;
 import net.jqwik.api.constraints.IntRange;
 import net.jqwik.api.constraints.Size;
 import net.jqwik.api.lifecycle.AfterTry;
+import org.apache.spark.SparkConf;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 
@@ -54,7 +56,7 @@ class MapOutputStoreTest {
   private static final int SHUFFLE = 1;
 
   private final List<File> files = new CopyOnWriteArrayList<>();
-  private final FramePacker packer = new FramePacker(true);
+  private final FramePacker packer = new FramePacker(new SparkConf());
   private Fabric fabric;
   private Leases leases;
   private MapOutputStore store;
@@ -80,7 +82,14 @@ class MapOutputStoreTest {
               }
             });
     store =
-        new MapOutputStore(fabric, FirstTier.NONE, leases, packer, this::newFile, fallback -> {});
+        new MapOutputStore(
+            fabric,
+            FirstTier.NONE,
+            leases,
+            packer,
+            this::newFile,
+            OutputFiles.NEVER,
+            fallback -> {});
   }
 
   private File newFile() {
@@ -137,14 +146,16 @@ class MapOutputStoreTest {
   }
 
   private byte[] fetch(int shuffleId, int start, int end) {
-    MapOutputServer server = new MapOutputServer(store, packer);
+    MapOutputServer server = new MapOutputServer(store, packer, () -> start % 2 == 1);
     ByteArrayOutputStream bytes = new ByteArrayOutputStream();
     Frame frame = new Frame();
     FetchReply reply = null;
     while (reply == null || reply.rangesCompleted() == 0) {
       BlockRange range =
           new BlockRange(0, start, end, reply == null ? 0 : reply.framesOfNextRange());
-      reply = new FetchReply(server.fetch(new FetchRequest(shuffleId, List.of(range)).encode()), 1);
+      reply =
+          new FetchReply(
+              server.fetch(new FetchRequest(shuffleId, List.of(range)).encode()), 1, packer);
       while (reply.next(frame)) {
         bytes.write(frame.bytes(), 0, frame.length());
       }

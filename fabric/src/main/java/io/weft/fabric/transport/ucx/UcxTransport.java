@@ -1,0 +1,267 @@
+package io.weft.fabric.transport.ucx;
+
+import io.weft.fabric.FabricException;
+import io.weft.fabric.memory.HostWindow;
+import io.weft.fabric.memory.Window;
+import io.weft.fabric.rank.Replies;
+import io.weft.fabric.transport.MemorySource;
+import io.weft.fabric.transport.RoundTrip;
+import io.weft.fabric.transport.Transport;
+import io.weft.fabric.transport.UnreachableException;
+import io.weft.nativeloader.Libc;
+import io.weft.nativeloader.LibraryLoader;
+import io.weft.nativeloader.NativeCallException;
+import io.weft.nativeloader.NativeLibraryException;
+import io.weft.nativeloader.ucx.Ucp;
+import io.weft.nativeloader.ucx.UcpWorker;
+import java.io.IOException;
+import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
+import java.time.Duration;
+import java.util.Base64;
+import java.util.Optional;
+import java.util.UUID;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.TimeUnit;
+import java.util.function.Consumer;
+
+/**
+ * Host memory across a network, through UCX. Each region is registered as it is committed. Over
+ * TCP, whoever reaches the port can read and write the whole process.
+ */
+public final class UcxTransport implements Transport {
+  public static final String NAME = "ucx";
+
+  /** Completes the sentence "To change that, ...". */
+  public static final String REMEDY =
+      "install one release of UCX, 1.13 or later, on every host (Debian's libucx0), or name its folder in spark.weft.library.path; for RDMA, raise ulimit -l above the heap's size";
+
+  /**
+   * How to start.
+   *
+   * @param host the address on whose interface it listens
+   * @param timeout for how long a peer may be silent
+   * @param unregistered hears why a region could not be registered, and is left to other transports
+   */
+  public record Options(String host, Duration timeout, Consumer<String> unregistered) {}
+
+  /** Short, since a task may try many silent peers in turn, and {@code spark} can take over. */
+  private static final long GREETING_SECONDS = 15;
+
+  private final Ucp ucp;
+  private final Libc libc;
+  private final Engine engine;
+  private final Options options;
+  private final String devices;
+
+  /** Begins with a token, which only the right process can show. */
+  private final HostWindow beacon;
+
+  private final long token = new java.security.SecureRandom().nextLong();
+  private final Export beaconExport;
+
+  private UcxTransport(Ucp ucp, Libc libc, Options options) throws IOException {
+    this.ucp = ucp;
+    this.libc = libc;
+    this.options = options;
+    this.devices = NetworkDevices.of(options.host());
+    this.engine = new Engine(ucp, devices, options.timeout());
+    try {
+      this.beacon = commit(Long.BYTES + RoundTrip.LENGTH);
+      beacon.putSignal(0, token);
+      this.beaconExport = register(beacon).orElseThrow();
+    } catch (RuntimeException e) {
+      engine.close();
+      throw e;
+    }
+  }
+
+  public static UcxTransport start(LibraryLoader loader, Options options)
+      throws UnreachableException {
+    UcxTransport transport;
+    try {
+      transport = new UcxTransport(Ucp.load(loader), Libc.load(loader), options);
+    } catch (NativeLibraryException | NativeCallException | FabricException | IOException e) {
+      throw new UnreachableException(String.valueOf(e.getMessage()), e);
+    }
+    try {
+      transport.prove();
+      return transport;
+    } catch (UnreachableException e) {
+      transport.close();
+      throw e;
+    }
+  }
+
+  private void prove() throws UnreachableException {
+    Link link = connect(contact());
+    try (Window window = link.open(beaconExport.key(), beacon.size())) {
+      RoundTrip.prove(
+          known -> window.put(Long.BYTES, known), found -> window.get(Long.BYTES, found));
+    } catch (FabricException e) {
+      throw new UnreachableException(String.valueOf(e.getMessage()), e);
+    } finally {
+      link.close();
+    }
+  }
+
+  public String describe() {
+    return "UCX " + ucp.version() + " on " + devices;
+  }
+
+  @Override
+  public String name() {
+    return NAME;
+  }
+
+  @Override
+  public boolean isOneSided() {
+    return true;
+  }
+
+  @Override
+  public boolean crossesNetwork() {
+    return true;
+  }
+
+  @Override
+  public String contact() {
+    String address = Base64.getEncoder().encodeToString(engine.address());
+    return String.join(" ", ucp.version(), address, beaconExport.key(), Long.toString(token));
+  }
+
+  @Override
+  public Optional<MemorySource> memorySource() {
+    return Optional.of(this::commit);
+  }
+
+  @Override
+  public Optional<Export> export(int regionId, Window memory) {
+    try {
+      return memory instanceof HostWindow host ? register(host) : Optional.empty();
+    } catch (NativeCallException | FabricException e) {
+      options.unregistered().accept(String.valueOf(e.getMessage()));
+      return Optional.empty();
+    }
+  }
+
+  @Override
+  public Link connect(String contact) throws UnreachableException {
+    String[] parts = contact.split(" ", -1);
+    if (parts.length != 4) {
+      throw new UnreachableException("its ucx contact is malformed");
+    }
+    if (!parts[0].equals(ucp.version())) {
+      throw new UnreachableException("it runs UCX " + parts[0] + ", and not " + ucp.version());
+    }
+    Link link = null;
+    try {
+      link = new UcxLink(engine.connect(Base64.getDecoder().decode(parts[1])));
+      try (Window theirs = link.open(parts[2], Long.BYTES)) {
+        ByteBuffer word = ByteBuffer.allocate(Long.BYTES).order(ByteOrder.LITTLE_ENDIAN);
+        CompletableFuture<Void> greeting = theirs.getAsync(0, word);
+        CompletableFuture.delayedExecutor(GREETING_SECONDS, TimeUnit.SECONDS, Runnable::run)
+            .execute(
+                () ->
+                    greeting.completeExceptionally(
+                        new FabricException(
+                            "it has not answered within " + GREETING_SECONDS + " s")));
+        Replies.await(greeting);
+        if (word.getLong(0) != Long.parseLong(parts[3])) {
+          throw new FabricException("another process answers at its address");
+        }
+      }
+      return link;
+    } catch (FabricException e) {
+      if (link != null) {
+        link.close();
+      }
+      if (Thread.currentThread().isInterrupted()) {
+        // A killed task is no reason to avoid this way for good.
+        throw e;
+      }
+      throw new UnreachableException(String.valueOf(e.getMessage()), e);
+    }
+  }
+
+  @Override
+  public void stopServing() {
+    engine.close();
+  }
+
+  @Override
+  public void close() {
+    engine.close();
+    beaconExport.withdraw().run();
+    beacon.close();
+  }
+
+  private Optional<Export> register(HostWindow memory) {
+    Optional<Aliases.Alias> found;
+    try {
+      found = Aliases.of(libc, memory.pin(), memory.size());
+    } finally {
+      memory.unpin();
+    }
+    return found.map(
+        alias -> {
+          UcpWorker.Registration registration;
+          try {
+            registration = engine.register(alias.address(), memory.size());
+          } catch (RuntimeException e) {
+            alias.blank().run();
+            throw e;
+          }
+          return new Export(
+              new RemoteRegion(alias.address(), registration.key()).text(),
+              () -> {
+                engine.deregister(registration);
+                alias.blank().run();
+              });
+        });
+  }
+
+  /** For a rank without {@code shm}. Only shared pages can have an alias. */
+  private HostWindow commit(long size) {
+    try {
+      int fd = libc.createMemoryFile("weft-" + UUID.randomUUID());
+      try {
+        libc.allocate(fd, size);
+        long address = libc.map(fd, size);
+        return new HostWindow(address, size, () -> libc.unmap(address, size));
+      } finally {
+        libc.close(fd);
+      }
+    } catch (NativeCallException e) {
+      throw new FabricException(String.valueOf(e.getMessage()), e);
+    }
+  }
+
+  private final class UcxLink implements Link {
+    private final Connection connection;
+
+    UcxLink(Connection connection) {
+      this.connection = connection;
+    }
+
+    @Override
+    public Window open(String key, long size) {
+      return new UcxWindow(engine, connection, RemoteRegion.parse(key), size);
+    }
+
+    @Override
+    public boolean needsDirectory() {
+      return true;
+    }
+
+    @Override
+    public boolean isBroken() {
+      return connection.isBroken();
+    }
+
+    @Override
+    public void close() {
+      engine.disconnect(connection);
+    }
+  }
+}

@@ -1,0 +1,2 @@
+/** Internal: the {@code ucx} transport. */
+package io.weft.fabric.transport.ucx;

@@ -1,0 +1,212 @@
+package io.weft.spark;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.awaitility.Awaitility.await;
+
+import io.weft.fabric.transport.Transport;
+import io.weft.nativeloader.testing.Requirements;
+import io.weft.nativeloader.testing.StandIn;
+import io.weft.spark.net.LoopbackProvider;
+import io.weft.spark.plugin.WeftRuntime;
+import io.weft.spark.report.Fallback;
+import io.weft.spark.testing.Cluster;
+import io.weft.spark.testing.Payloads;
+import io.weft.spark.testing.Traffic;
+import io.weft.testbed.Network;
+import java.io.File;
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.nio.charset.StandardCharsets;
+import java.nio.file.Files;
+import java.nio.file.NoSuchFileException;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.HashSet;
+import java.util.List;
+import java.util.Set;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
+import org.apache.spark.SparkEnv;
+import org.apache.spark.sql.functions;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.Timeout;
+import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+
+/** Weft opens no way round Spark's authentication and encryption. */
+@Timeout(240)
+class SecurityIT {
+  private static final String MARKER = "a secret that is shuffled";
+
+  @TempDir Path folder;
+
+  /** Uncompressed, so that a marker that is not encrypted can be found. */
+  private Cluster start(String... settings) {
+    return Cluster.weft(
+        Stream.concat(
+                Stream.of(
+                    "spark.weft.transports=ucx,shm,spark",
+                    "spark.weft.heap.size=1m",
+                    "spark.weft.strict=false",
+                    "spark.shuffle.compress=false",
+                    "spark.shuffle.spill.compress=false"),
+                Stream.of(settings))
+            .toArray(String[]::new));
+  }
+
+  private static Traffic shuffleMarkers(Cluster cluster) {
+    return cluster.traffic(
+        () ->
+            assertThat(
+                    cluster
+                        .spark
+                        .range(0, 100_000, 1, 4)
+                        .selectExpr("id", "concat('" + MARKER + "', id) AS text")
+                        .repartition(4, functions.col("id"))
+                        .selectExpr("sum(length(text))")
+                        .first()
+                        .getLong(0))
+                .isEqualTo(100_000L * MARKER.length() + 488_890));
+  }
+
+  @ParameterizedTest
+  @ValueSource(booleans = {false, true})
+  void everyPortAuthenticatesAndEncryptsAsSparksDo(boolean encrypted) throws Exception {
+    Requirements.require(
+        Files.isExecutable(Path.of("/usr/bin/tcpdump")) && Network.isPossible(),
+        "root and tcpdump");
+    try (Cluster cluster =
+        start(
+            "spark.authenticate=true",
+            "spark.authenticate.secret=test",
+            "spark.network.crypto.enabled=" + encrypted)) {
+      assertThat(cluster.report().fallbacks())
+          .singleElement()
+          .asString()
+          .contains("the transport ucx", "spark.authenticate", "spark.weft.ucx.trustedNetwork");
+      assertThat(cluster.onEachExecutor(SecurityIT::listeningAddresses))
+          .as("the block manager's and Weft's")
+          .allMatch(ports -> ports.size() == 2);
+      List<String> contacts =
+          cluster.onEachExecutor(
+              () -> WeftRuntime.require().fabric().self().contact("spark").orElseThrow());
+      assertRefusesStrangers(contacts.get(0));
+
+      Path capture = folder.resolve("packets");
+      String ports =
+          contacts.stream()
+              .map(contact -> "port " + contact.split(" ")[1])
+              .collect(Collectors.joining(" or "));
+      Process tcpdump =
+          new ProcessBuilder(
+                  "tcpdump", "-i", "lo", "-B", "65536", "--immediate-mode", "-U", "-w", "-", ports)
+              .redirectOutput(capture.toFile())
+              .start();
+      try {
+        assertThat(tcpdump.errorReader().readLine()).contains("listening on lo");
+        assertThat(shuffleMarkers(cluster).read()).containsKeys("spark", "disk");
+        await().until(() -> Files.size(capture) > 500_000);
+      } finally {
+        tcpdump.destroy();
+        tcpdump.waitFor();
+      }
+      assertThat(hasMarker(capture)).isEqualTo(!encrypted);
+      assertThat(cluster.onEachExecutor(SecurityIT::filesWithMarker))
+          .as("spill files, as stock Spark's are")
+          .anyMatch(count -> count > 0);
+    }
+  }
+
+  @Test
+  void withIoEncryptionNoFileHasTheMarker() {
+    try (Cluster cluster = start("spark.io.encryption.enabled=true")) {
+      assertThat(shuffleMarkers(cluster).stock()).isGreaterThan(100_000L * MARKER.length());
+      assertThat(cluster.onEachExecutor(SecurityIT::filesWithMarker)).containsOnly(0L);
+      assertThat(cluster.report().fallbacks())
+          .extracting(Fallback::what)
+          .containsExactlyInAnyOrder("all shuffles", "the transport ucx");
+    }
+  }
+
+  @Test
+  void onATrustedNetworkUcxListensOnTheExecutorsInterfaceAndKeepsToTheLockLimit() {
+    try (Cluster cluster =
+        start(
+            "spark.authenticate=true",
+            "spark.authenticate.secret=test",
+            "spark.weft.ucx.trustedNetwork=true",
+            "spark.weft.transports=ucx,spark",
+            "spark.weft.heap.size=256m",
+            "spark.weft.library.path="
+                + StandIn.ucx(folder, "-DLOCKABLE_BYTES=" + (48 << 20)).folder())) {
+      assertThat(cluster.onEachExecutor(SecurityIT::listeningAddresses))
+          .allSatisfy(
+              addresses ->
+                  assertThat(addresses)
+                      .hasSizeGreaterThan(2)
+                      .allMatch(address -> address.contains("0100007F:")));
+      cluster
+          .traffic(() -> Payloads.checksum(Payloads.shuffled(cluster, 2, 4, 4)))
+          .assertInMemory("ucx");
+      assertThat(cluster.report().fallbacks()).isEmpty();
+
+      Traffic beyondTheLimit =
+          cluster.traffic(
+              () ->
+                  assertThat(Payloads.checksum(Payloads.shuffled(cluster, 150, 8, 4)))
+                      .isEqualTo(Payloads.expectedChecksum(150)));
+      assertThat(beyondTheLimit.read()).containsKey("spark");
+      assertThat(cluster.report().fallbacks())
+          .singleElement()
+          .asString()
+          .contains("cannot register", "ulimit -l");
+    }
+  }
+
+  private static void assertRefusesStrangers(String contact) {
+    try (Transport stranger = new LoopbackProvider().start()) {
+      assertThatThrownBy(() -> stranger.connect(contact).open("0", 8).getSignal(0))
+          .hasMessageContaining("no answer");
+    }
+  }
+
+  /** Of this process's sockets, as the kernel writes them. */
+  private static ArrayList<String> listeningAddresses() throws IOException {
+    Set<String> own = new HashSet<>();
+    for (File fd : new File("/proc/self/fd").listFiles()) {
+      try {
+        own.add(Files.readSymbolicLink(fd.toPath()).toString());
+      } catch (NoSuchFileException closedMeanwhile) {
+        // Not a listener, which stays open.
+      }
+    }
+    ArrayList<String> addresses = new ArrayList<>();
+    for (Path table : List.of(Path.of("/proc/net/tcp"), Path.of("/proc/net/tcp6"))) {
+      for (String line : Files.exists(table) ? Files.readAllLines(table) : List.<String>of()) {
+        String[] fields = line.strip().split("\\s+");
+        if (fields[3].equals("0A") && own.contains("socket:[" + fields[9] + "]")) {
+          addresses.add(fields[1]);
+        }
+      }
+    }
+    return addresses;
+  }
+
+  private static long filesWithMarker() {
+    return SparkEnv.get()
+        .blockManager()
+        .diskBlockManager()
+        .getAllFiles()
+        .count(file -> hasMarker(file.toPath()));
+  }
+
+  private static boolean hasMarker(Path file) {
+    try {
+      return Files.readString(file, StandardCharsets.ISO_8859_1).contains(MARKER);
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
+  }
+}
