@@ -30,13 +30,16 @@ final class RemoteGet {
 
   static Comparison compare(Launcher launcher, Standalone hosts, Map<String, String> conf)
       throws IOException, InterruptedException {
-    double baseline = perftest(hosts.workers().get(0), hosts.workers().get(1));
+    // It is faster with smaller messages on some links.
+    double baseline = Math.min(perftest(hosts, 1), perftest(hosts, 16));
     double weft = launcher.runRemoteGet(SIZE, COUNT, conf);
     return new Comparison("get 16 MiB over ucx", "ucx_perftest", baseline, weft);
   }
 
-  /** The seconds for one get. */
-  private static double perftest(Host client, Host server) throws IOException {
+  /** The seconds for one get's bytes, in so many messages. */
+  private static double perftest(Standalone hosts, int messages) throws IOException {
+    Host client = hosts.workers().get(0);
+    Host server = hosts.workers().get(1);
     ProcessBuilder listener =
         new ProcessBuilder("ucx_perftest").redirectOutput(ProcessBuilder.Redirect.DISCARD);
     listener.environment().putAll(SETTINGS);
@@ -45,12 +48,19 @@ final class RemoteGet {
         "for try in $(seq 100); do ss -ltn | grep -q :13337 && exit; sleep 0.1; done; command -v ucx_perftest");
     String settings =
         SETTINGS.entrySet().stream().map(Object::toString).collect(Collectors.joining(" "));
+    // With its default of no bound on the gets under way, it is several times slower.
     String csv =
         client.run(
-            "%s ucx_perftest %s -t ucp_get -s %d -n %d -w %d -f -v"
-                .formatted(settings, server.address(), SIZE, 5 * COUNT, COUNT));
+            "%s ucx_perftest %s -t ucp_get -s %d -n %d -w %d -O 4 -f -v"
+                .formatted(
+                    settings,
+                    server.address(),
+                    SIZE / messages,
+                    3 * COUNT * messages,
+                    COUNT * messages));
     // The fourth figure of the last line is the overall time of one, in microseconds.
-    return Double.parseDouble(
+    return messages
+        * Double.parseDouble(
             csv.strip().lines().reduce((first, last) -> last).orElseThrow().split(",", -1)[3])
         / 1e6;
   }

@@ -28,6 +28,12 @@ class TpchIT {
   private static final double SCALE =
       Double.parseDouble(System.getProperty("weft.tpch.scale", "0.05"));
 
+  /** The plugin's tests make the archive. A JVM does without one that is missing. */
+  private static final String QUICK_JVM =
+      "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:SharedArchiveFile="
+          + System.getenv("SPARK_HOME")
+          + "/classes.jsa";
+
   private static Launcher launcher;
   private static Plan plan;
   private static Set<String> stockAnswers;
@@ -57,8 +63,8 @@ class TpchIT {
     conf.put("spark.weft.strict", "true");
     // Keeps the plans of scale 1, where the large tables are shuffled and not broadcast.
     conf.put("spark.sql.autoBroadcastJoinThreshold", String.valueOf((long) (SCALE * (10 << 20))));
-    conf.put("spark.executor.extraJavaOptions", "-XX:TieredStopAtLevel=1");
-    conf.put("spark.driver.extraJavaOptions", "-XX:TieredStopAtLevel=1");
+    conf.put("spark.executor.extraJavaOptions", QUICK_JVM);
+    conf.put("spark.driver.extraJavaOptions", QUICK_JVM);
     return where.run(contender, plan, conf, System.out::println);
   }
 

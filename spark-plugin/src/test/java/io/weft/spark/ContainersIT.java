@@ -8,6 +8,7 @@ import io.weft.spark.plugin.WeftDriver;
 import io.weft.spark.testing.Cluster;
 import io.weft.spark.testing.DriverLog;
 import io.weft.spark.testing.Payloads;
+import io.weft.spark.testing.QuickJvms;
 import io.weft.spark.testing.Testbed;
 import io.weft.spark.testing.Traffic;
 import io.weft.testbed.Standalone;
@@ -41,6 +42,10 @@ class ContainersIT {
   @AfterEach
   void removeVolume() throws IOException {
     org.apache.commons.io.FileUtils.deleteDirectory(volume.toFile());
+  }
+
+  private static String withHeapInUse() {
+    return "spark.executor.extraJavaOptions=-Xms1g -XX:+AlwaysPreTouch " + QuickJvms.options();
   }
 
   private static Traffic shuffle(Cluster cluster, int megabytes) {
@@ -81,12 +86,7 @@ class ContainersIT {
           pods.network.addPod(volume),
           2,
           List.of("sh", "-ec", "echo 0 >\"$0/cgroup.procs\"; exec \"$@\"", group.toString()));
-      try (Cluster cluster =
-          Testbed.weft(
-              pods,
-              1,
-              "spark.executor.cores=2",
-              "spark.executor.extraJavaOptions=-XX:TieredStopAtLevel=1 -Xms1g -XX:+AlwaysPreTouch")) {
+      try (Cluster cluster = Testbed.weft(pods, 1, "spark.executor.cores=2", withHeapInUse())) {
         Set<String> executors = cluster.executorIds();
         Traffic traffic = shuffle(cluster, 500);
         assertThat(traffic.heap()).isPositive();
@@ -118,7 +118,7 @@ class ContainersIT {
             "spark.executorEnv.CONTAINER_ID=container_1",
             "spark.executorEnv.LOCAL_DIRS=" + folder,
             "spark.executorEnv.MALLOC_ARENA_MAX=1",
-            "spark.executor.extraJavaOptions=-XX:TieredStopAtLevel=1 -Xms1g -XX:+AlwaysPreTouch")) {
+            withHeapInUse())) {
       assertThat(Payloads.checksum(Payloads.shuffled(cluster, 220, 16, 8)))
           .isEqualTo(Payloads.expectedChecksum(220));
       WeftDriver.current()

@@ -42,8 +42,7 @@ public final class Cluster implements AutoCloseable {
         .set("spark.default.parallelism", "2")
         // Spark would hide generated code that does not compile.
         .set("spark.sql.codegen.fallback", "false")
-        // Short jobs on few cores would spend most of their time in the optimising compiler.
-        .set("spark.executor.extraJavaOptions", "-XX:TieredStopAtLevel=1");
+        .set("spark.executor.extraJavaOptions", QuickJvms.options());
     for (String setting : settings) {
       String[] parts = setting.split("=", 2);
       conf.set(parts[0], parts[1]);

@@ -1,0 +1,69 @@
+package io.weft.spark.testing;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import java.io.IOException;
+import java.io.UncheckedIOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import org.apache.spark.sql.SparkSession;
+
+/** Options that cut a third off a short application's time on few cores. Benchmarks use none. */
+public final class QuickJvms {
+  private static final String FOR_SHORT_RUNS = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC";
+
+  private QuickJvms() {}
+
+  /** The first call in a build makes an archive of Spark's loaded classes, which JVMs then map. */
+  public static synchronized String options() {
+    Path home = Path.of(System.getenv("SPARK_HOME"));
+    Path archive = home.resolve("classes.jsa");
+    Path submit = home.resolve("bin/spark-submit");
+    if (!Files.exists(archive) && Files.exists(submit)) {
+      try {
+        Process process =
+            new ProcessBuilder(
+                    "bash",
+                    submit.toString(),
+                    "--master",
+                    "local[2]",
+                    "--driver-java-options",
+                    FOR_SHORT_RUNS + " -XX:ArchiveClassesAtExit=" + archive,
+                    "--class",
+                    QuickJvms.class.getName(),
+                    System.getProperty("weft.test.jar"),
+                    home.resolve("work/sample").toString())
+                .redirectErrorStream(true)
+                .redirectOutput(home.resolve("classes.log").toFile())
+                .start();
+        assertThat(process.onExit().join().exitValue()).as("see classes.log in %s", home).isZero();
+      } catch (IOException e) {
+        throw new UncheckedIOException(e);
+      }
+    }
+    return FOR_SHORT_RUNS + " -XX:SharedArchiveFile=" + archive;
+  }
+
+  /** Loads the classes that most tests need. The argument is a folder to write to. */
+  public static void main(String[] args) throws IOException {
+    try (SparkSession spark =
+        SparkSession.builder()
+            .config("spark.ui.enabled", "false")
+            .config("spark.sql.shuffle.partitions", "2")
+            .getOrCreate()) {
+      spark
+          .range(1000)
+          .selectExpr("id", "string(id % 7) AS k", "id / 3.0 AS v")
+          .write()
+          .mode("overwrite")
+          .parquet(args[0]);
+      spark.read().parquet(args[0]).createOrReplaceTempView("t");
+      spark
+          .sql(
+              "SELECT /*+ MERGE(b) */ a.k, sum(c.v) FROM t a JOIN t b USING (id) JOIN t c USING (id) WHERE b.v > 1 GROUP BY 1 ORDER BY 2")
+          .javaRDD()
+          .repartition(2)
+          .count();
+    }
+  }
+}
