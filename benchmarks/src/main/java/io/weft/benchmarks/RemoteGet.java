@@ -18,9 +18,9 @@ final class RemoteGet {
   private static final Map<String, String> SETTINGS =
       Map.of(
           "UCX_TCP_TX_SEG_SIZE",
-          "128k",
+          "520k",
           "UCX_TCP_RX_SEG_SIZE",
-          "256k",
+          "520k",
           "UCX_TLS",
           "tcp",
           "UCX_NET_DEVICES",

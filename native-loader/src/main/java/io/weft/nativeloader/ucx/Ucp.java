@@ -32,11 +32,11 @@ public final class Ucp {
           // Its shared memory does not report a dead peer.
           "UCX_TLS",
           "^sm,self",
-          // The default of 8 KiB costs a system call for each.
+          // One system call for each piece of a copy. The default is 8 KiB.
           "UCX_TCP_TX_SEG_SIZE",
-          "128k",
+          "520k",
           "UCX_TCP_RX_SEG_SIZE",
-          "256k",
+          "520k",
           // Or a host that is cut off would hold up the one thread that serves all peers.
           "UCX_TCP_CONN_NB",
           "y",
