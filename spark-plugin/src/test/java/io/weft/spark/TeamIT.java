@@ -47,7 +47,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 
 /** Teams of four tasks in two processes, over each transport. */
 @ParameterizedClass
-@ValueSource(strings = {"shm,spark", "spark", "ucx"})
+@ValueSource(strings = {"shm,spark", "spark", "ucx,spark"})
 @TestMethodOrder(MethodOrderer.OrderAnnotation.class)
 @Timeout(300)
 class TeamIT {
@@ -58,7 +58,7 @@ class TeamIT {
 
   @BeforeParameterizedClassInvocation
   static void start(String transports) {
-    if (transports.equals("ucx")) {
+    if (transports.startsWith("ucx")) {
       Toolchain.ucxHome("system");
     }
     cluster =
@@ -105,7 +105,7 @@ class TeamIT {
         .containsOnly(
             switch (transports) {
               case "spark" -> List.of("spark0", "spark0", "spark3", "spark3");
-              case "ucx" -> List.of("ucx1", "ucx1", "ucx3", "ucx3");
+              case "ucx,spark" -> List.of("ucx1", "ucx1", "ucx3", "ucx3");
               default -> Collections.nCopies(SIZE, "shm3");
             });
     for (TeamScenario scenario : TeamScenario.all()) {

@@ -161,6 +161,8 @@ class TwoHostsIT {
 
   /** Strikes while every executor reads, and mends only once Spark has been told of a failure. */
   private void survive(Runnable strike, Runnable mend) throws Exception {
+    // Waits for the tasks that the last strike held up, or one host might run every map task.
+    cluster.inBarrierStage(EXECUTORS, () -> true);
     try (TaskLog tasks = new TaskLog(cluster)) {
       Gate gate = new Gate(folder.toString());
       Future<List<Long>> checksums =
