@@ -9,6 +9,7 @@ import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.stream.IntStream;
+import org.apache.arrow.flatbuf.Message;
 import org.apache.arrow.memory.ArrowBuf;
 import org.apache.arrow.memory.BufferAllocator;
 import org.apache.arrow.vector.FieldVector;
@@ -28,7 +29,7 @@ import org.apache.arrow.vector.types.pojo.Schema;
  * be loaded alone. Dictionaries are further columns, after the batch's own.
  *
  * <pre>
- * | rows: 4 | schema | dictionaries' schema | count: 4 | columns ... |
+ * | rows: 4 | schema | dictionaries' schema | count: 4 | columns ... | seal: 4 |
  * </pre>
  *
  * Schemas are Arrow IPC messages. The buffers are numbered through all columns in turn.
@@ -54,7 +55,7 @@ public final class BatchLayout {
   }
 
   public static BatchLayout fromBytes(byte[] bytes) {
-    return Wire.decode(
+    return Wire.decodeSealed(
         bytes,
         in ->
             new BatchLayout(
@@ -65,7 +66,7 @@ public final class BatchLayout {
   }
 
   public byte[] toBytes() {
-    return Wire.encode(
+    return Wire.encodeSealed(
         out -> {
           out.writeInt(rowCount);
           writeSchema(schema, out);
@@ -158,7 +159,6 @@ public final class BatchLayout {
 
   private static Schema readSchema(DataInputStream in) throws IOException {
     ByteBuffer message = ByteBuffer.wrap(Wire.readBytes(in));
-    return MessageSerializer.deserializeSchema(
-        org.apache.arrow.flatbuf.Message.getRootAsMessage(message));
+    return MessageSerializer.deserializeSchema(Message.getRootAsMessage(message));
   }
 }

@@ -9,6 +9,7 @@ import java.io.DataOutput;
 import java.io.DataOutputStream;
 import java.io.EOFException;
 import java.io.IOException;
+import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
@@ -46,6 +47,17 @@ public final class Wire {
     } catch (IOException e) {
       throw new FabricException("a message is damaged: " + e, e);
     }
+  }
+
+  /** For a message that holds parts which cannot be checked as they are read. */
+  public static byte[] encodeSealed(Writer writer) {
+    byte[] fields = encode(writer);
+    return Seal.append(ByteBuffer.allocate(fields.length + Seal.LENGTH).put(fields)).array();
+  }
+
+  public static <T> T decodeSealed(byte[] message, Reader<T> reader) {
+    Seal.remove(ByteBuffer.wrap(message));
+    return decode(message, reader);
   }
 
   public static void writeBytes(byte[] bytes, DataOutput out) throws IOException {

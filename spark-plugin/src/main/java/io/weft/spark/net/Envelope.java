@@ -2,6 +2,7 @@ package io.weft.spark.net;
 
 import io.weft.fabric.FabricException;
 import io.weft.fabric.memory.RegionGoneException;
+import io.weft.fabric.rank.Seal;
 import java.nio.ByteBuffer;
 import java.nio.charset.StandardCharsets;
 import java.util.UUID;
@@ -10,8 +11,8 @@ import java.util.UUID;
  * What surrounds the body of each message.
  *
  * <pre>
- * request:  | receiver's token: 16 | operation: 1 | body                  |
- * reply:    | status: 1            | body, or the failure's text in UTF-8 |
+ * request:  | receiver's token: 16 | operation: 1 | body                  | seal: 4 |
+ * reply:    | status: 1            | body, or the failure's text in UTF-8 | seal: 4 |
  * </pre>
  */
 final class Envelope {
@@ -23,16 +24,17 @@ final class Envelope {
   private Envelope() {}
 
   static ByteBuffer request(UUID token, Operation operation, ByteBuffer body) {
-    return ByteBuffer.allocate(REQUEST_HEADER + body.remaining())
-        .putLong(token.getMostSignificantBits())
-        .putLong(token.getLeastSignificantBits())
-        .put(operation.code)
-        .put(body.duplicate())
-        .flip();
+    return Seal.append(
+        ByteBuffer.allocate(REQUEST_HEADER + body.remaining() + Seal.LENGTH)
+            .putLong(token.getMostSignificantBits())
+            .putLong(token.getLeastSignificantBits())
+            .put(operation.code)
+            .put(body.duplicate()));
   }
 
   /** Moves {@code request} on to its body. */
   static Operation openRequest(ByteBuffer request, UUID ownToken) {
+    Seal.remove(request);
     if (!new UUID(request.getLong(), request.getLong()).equals(ownToken)) {
       throw new FabricException("the port now belongs to another process");
     }
@@ -52,7 +54,7 @@ final class Envelope {
 
   /** Returns a copy of the body, or throws what the other side threw. */
   static ByteBuffer openReply(ByteBuffer reply) {
-    byte status = reply.get();
+    byte status = Seal.remove(reply).get();
     if (status == OK) {
       return ByteBuffer.allocate(reply.remaining()).put(reply).flip();
     }
@@ -61,6 +63,7 @@ final class Envelope {
   }
 
   private static ByteBuffer reply(byte status, ByteBuffer body) {
-    return ByteBuffer.allocate(1 + body.remaining()).put(status).put(body).flip();
+    return Seal.append(
+        ByteBuffer.allocate(1 + body.remaining() + Seal.LENGTH).put(status).put(body));
   }
 }

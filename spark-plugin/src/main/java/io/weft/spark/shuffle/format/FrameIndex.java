@@ -2,6 +2,7 @@ package io.weft.spark.shuffle.format;
 
 import java.nio.ByteBuffer;
 import java.util.Arrays;
+import java.util.Objects;
 
 /**
  * Says where each partition's frames lie. One is built per map output, in the heap or at the end of
@@ -9,16 +10,17 @@ import java.util.Arrays;
  *
  * <pre>
  * | number of its first frame: 4 | the same, inverted: 4 |     per partition, and one for the end
- * | region: 4 | length: 4 | offset: 8 |                        per frame, in partition order
+ * | region: 4 | length: 4 | parity: 2 | offset: 6 |           per frame, in partition order
  * </pre>
  *
- * The inverted copy exposes damage that would drop frames; a damaged entry fails the frame's own
- * checksum. In a file the region is unused, and the length is the packed one.
+ * The inverted copy and the parity expose damage that would drop frames, or name other valid ones.
+ * In a file the region is unused, and the length is the packed one.
  */
 public final class FrameIndex {
   static final int BOUNDARY_LENGTH = 2 * Integer.BYTES;
   static final int ENTRY_LENGTH = 2 * Integer.BYTES + Long.BYTES;
 
+  private static final int OFFSET_BITS = 48;
   private static final int LENGTH_OFFSET = Integer.BYTES;
   private static final int OFFSET_OFFSET = LENGTH_OFFSET + Integer.BYTES;
 
@@ -58,7 +60,12 @@ public final class FrameIndex {
           ByteBuffer.allocate(Math.multiplyExact(2 * count, ENTRY_LENGTH)).put(entries.flip());
     }
     partitionOf[count++] = partition;
-    entries.putInt(regionId).putInt(length).putLong(offset);
+    entries
+        .putInt(regionId)
+        .putInt(length)
+        .putLong(
+            parity(regionId, length, offset) << OFFSET_BITS
+                | Objects.checkIndex(offset, 1L << OFFSET_BITS));
   }
 
   public void forEachInPartitionOrder(Visitor visitor) {
@@ -79,9 +86,7 @@ public final class FrameIndex {
       out.putInt(first).putInt(~first);
     }
     for (int frame : partitionOrder(boundaries)) {
-      out.putInt(regionId(entries, frame))
-          .putInt(length(entries, frame))
-          .putLong(offset(entries, frame));
+      out.put(entries.array(), frame * ENTRY_LENGTH, ENTRY_LENGTH);
     }
     return bytes;
   }
@@ -131,7 +136,10 @@ public final class FrameIndex {
 
   private static int checkedLength(ByteBuffer entries, int entry) {
     int length = length(entries, entry);
-    if (length <= 0 || length > FramePacker.MAX_LENGTH || offset(entries, entry) < 0) {
+    long withParity = entries.getLong(entry * ENTRY_LENGTH + OFFSET_OFFSET);
+    if (length <= 0
+        || length > FramePacker.MAX_LENGTH
+        || parity(regionId(entries, entry), length, withParity) != 0) {
       throw new DamagedOutputException("its index names an impossible frame");
     }
     return length;
@@ -146,6 +154,12 @@ public final class FrameIndex {
   }
 
   private static long offset(ByteBuffer entries, int index) {
-    return entries.getLong(index * ENTRY_LENGTH + OFFSET_OFFSET);
+    return entries.getLong(index * ENTRY_LENGTH + OFFSET_OFFSET) & ((1L << OFFSET_BITS) - 1);
+  }
+
+  /** The exclusive or of their 16-bit words. */
+  private static long parity(int regionId, int length, long offset) {
+    int words = regionId ^ length ^ Long.hashCode(offset);
+    return (words ^ words >>> 16) & 0xffff;
   }
 }
