@@ -13,6 +13,8 @@ import org.apache.spark.sql.catalyst.expressions.UnsafeProjection;
 import org.apache.spark.sql.types.StructType;
 import org.apache.spark.sql.vectorized.ColumnarBatch;
 import scala.Option;
+import scala.reflect.ClassTag$;
+import scala.runtime.AbstractFunction1;
 
 /** What an Arrow exchange yields: rows for any operator, and batches for those that know of it. */
 public final class ArrowRowsRdd extends RDD<InternalRow> implements HasBatches {
@@ -34,7 +36,7 @@ public final class ArrowRowsRdd extends RDD<InternalRow> implements HasBatches {
 
   @Override
   public RDD<ColumnarBatch> batches() {
-    return carriers.map(new Unwrap(), scala.reflect.ClassTag$.MODULE$.apply(ColumnarBatch.class));
+    return carriers.map(new Unwrap(), ClassTag$.MODULE$.apply(ColumnarBatch.class));
   }
 
   @Override
@@ -48,6 +50,11 @@ public final class ArrowRowsRdd extends RDD<InternalRow> implements HasBatches {
   }
 
   @Override
+  public scala.collection.immutable.Seq<String> getPreferredLocations(Partition partition) {
+    return carriers.preferredLocations(partition).toList();
+  }
+
+  @Override
   public scala.collection.Iterator<InternalRow> compute(Partition partition, TaskContext task) {
     scala.collection.Iterator<ColumnarBatch> batches =
         carriers.iterator(partition, task).map(new Unwrap());
@@ -56,8 +63,8 @@ public final class ArrowRowsRdd extends RDD<InternalRow> implements HasBatches {
         : new BatchRows(batches, UnsafeProjection.create(schema), task);
   }
 
-  private static final class Unwrap
-      extends scala.runtime.AbstractFunction1<InternalRow, ColumnarBatch> implements Serializable {
+  private static final class Unwrap extends AbstractFunction1<InternalRow, ColumnarBatch>
+      implements Serializable {
     private static final long serialVersionUID = 1L;
 
     @Override

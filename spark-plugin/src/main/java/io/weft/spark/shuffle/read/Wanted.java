@@ -6,6 +6,8 @@ import io.weft.spark.shuffle.format.WeftShuffleHandle;
 import java.util.ArrayList;
 import java.util.List;
 import org.apache.spark.SparkEnv;
+import org.apache.spark.TaskContext;
+import org.apache.spark.shuffle.sort.SortShuffleManager;
 import org.apache.spark.storage.BlockId;
 import org.apache.spark.storage.BlockManagerId;
 import org.apache.spark.storage.ShuffleBlockId;
@@ -14,7 +16,7 @@ import scala.Tuple3;
 /**
  * Blocks that a task must read, with what Spark needs to recompute them.
  *
- * @param blocks how many blocks of the range are not empty
+ * @param blocks how many stock Spark would count: those that are not empty, or one for a batch
  * @param estimatedBytes what the tracker says of their size
  */
 record Wanted(
@@ -24,7 +26,11 @@ record Wanted(
    *
    * @return one list for each owner
    */
-  static List<List<Wanted>> byOwner(WeftShuffleHandle<?, ?, ?> handle, ReadRequest request) {
+  static List<List<Wanted>> byOwner(
+      WeftShuffleHandle<?, ?, ?> handle, ReadRequest request, TaskContext context) {
+    boolean batched =
+        SortShuffleManager.canUseBatchFetch(
+            request.startPartition(), request.endPartition(), context);
     List<List<Wanted>> byOwner = new ArrayList<>();
     var owners =
         SparkEnv.get()
@@ -45,7 +51,8 @@ record Wanted(
         if (handle.blocksConcatenate()
             && last >= 0
             && wanted.get(last).range().mapId() == block.mapId()) {
-          wanted.set(last, wanted.get(last).extendedTo(block.reduceId(), (Long) entry._2()));
+          wanted.set(
+              last, wanted.get(last).extendedTo(block.reduceId(), (Long) entry._2(), batched));
         } else {
           wanted.add(
               new Wanted(
@@ -65,12 +72,12 @@ record Wanted(
     return new Rank(owner.executorId());
   }
 
-  private Wanted extendedTo(int partition, long bytes) {
+  private Wanted extendedTo(int partition, long bytes, boolean batched) {
     return new Wanted(
         owner,
         mapIndex,
         new BlockRange(range.mapId(), range.startPartition(), partition + 1, 0),
-        blocks + 1,
+        batched ? 1 : blocks + 1,
         estimatedBytes + bytes);
   }
 }

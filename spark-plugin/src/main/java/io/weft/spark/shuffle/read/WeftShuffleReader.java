@@ -53,7 +53,8 @@ public final class WeftShuffleReader<K, C> implements ShuffleReader<K, C> {
     context.addTaskCompletionListener(metrics);
     boolean columns = handle.encoding() == WeftShuffleHandle.Encoding.COLUMNS;
     FrameSource frames =
-        new ShuffleFrames(owners, handle, Wanted.byOwner(handle, request), context, metrics);
+        new ShuffleFrames(
+            owners, handle, Wanted.byOwner(handle, request, context), context, metrics);
     Serializer serializer = handle.dependency().serializer();
     if (columns) {
       return new BatchIterator(frames, ((ColumnsSerializer) serializer).schema(), context, metrics);
