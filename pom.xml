@@ -24,6 +24,7 @@
     <module>spark-plugin/versions/parent</module>
     <module>spark-plugin</module>
     <module>spark-plugin/versions/3.5</module>
+    <module>spark-suites</module>
     <module>doctor</module>
     <module>benchmarks</module>
     <module>examples</module>
@@ -47,6 +48,9 @@
     <weft.plugin.sources>${weft.root}/spark-plugin/src</weft.plugin.sources>
     <!-- The module whose runtime jar and Spark layout the integration tests use. -->
     <weft.plugin.target>${weft.root}/spark-plugin/target</weft.plugin.target>
+
+    <!-- The tag of the integration tests that only the "reliability" profile runs. -->
+    <weft.test.leftOut>long</weft.test.leftOut>
 
     <!-- What Spark's launcher would pass, for drivers that run inside a test JVM. -->
     <spark.jvm.options>
@@ -196,6 +200,7 @@
           <version>3.5.4</version>
           <configuration>
             <argLine>-Xmx3g -XX:TieredStopAtLevel=1 ${spark.jvm.options}</argLine>
+            <excludedGroups>${weft.test.leftOut}</excludedGroups>
             <environmentVariables>
               <SPARK_LOCAL_IP>127.0.0.1</SPARK_LOCAL_IP>
               <SPARK_HOME>${weft.plugin.target}/spark-home</SPARK_HOME>
@@ -286,6 +291,31 @@
   </build>
 
   <profiles>
+    <!-- Spark's suites, every fault test at full length, and TPC-H at scale 1. -->
+    <profile>
+      <id>reliability</id>
+      <properties>
+        <weft.test.leftOut>nothing</weft.test.leftOut>
+      </properties>
+      <build>
+        <pluginManagement>
+          <plugins>
+            <plugin>
+              <artifactId>maven-failsafe-plugin</artifactId>
+              <configuration>
+                <systemPropertyVariables>
+                  <weft.tpch.scale>1</weft.tpch.scale>
+                  <weft.suites>.</weft.suites>
+                  <weft.suites.modes>stock,rows,arrow</weft.suites.modes>
+                  <weft.chaos.faults>200</weft.chaos.faults>
+                  <weft.soak.jobs>2000</weft.soak.jobs>
+                </systemPropertyVariables>
+              </configuration>
+            </plugin>
+          </plugins>
+        </pluginManagement>
+      </build>
+    </profile>
     <!-- On unless tests are skipped, so that building only the jar stays quick. -->
     <profile>
       <id>checks</id>

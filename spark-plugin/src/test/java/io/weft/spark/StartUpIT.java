@@ -2,6 +2,7 @@ package io.weft.spark;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.awaitility.Awaitility.await;
 
 import com.fasterxml.jackson.databind.ObjectMapper;
 import io.weft.fabric.testing.Footprint;
@@ -16,6 +17,7 @@ import io.weft.spark.testing.Traffic;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.List;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -51,6 +53,29 @@ class StartUpIT {
                  "readBytes": {"shm": 20000, "spark": 0, "disk": 0},
                  "heap": {"peakBytes": 8454144, "devicePeakBytes": 0},
                  "fallbacks": []}"""));
+  }
+
+  /** M5. */
+  @Test
+  void tenApplicationsInOneJvmLeaveNoMemoryOrThreads() throws IOException {
+    for (int run = 0; run < 10; run++) {
+      try (Cluster cluster = Cluster.weft(LOCAL)) {
+        MixedJobs.RECORDS.check(cluster, 1);
+        MixedJobs.BROADCAST_ARRAY.check(cluster, 1);
+        MixedJobs.SHARED_BATCH.check(cluster, 1);
+        assertThat(cluster.report().readBytes().get("shm")).isPositive();
+        assertThat(weftThreads()).isNotEmpty();
+      }
+      assertThat(Footprint.regionMappings(ProcessHandle.current().pid())).isZero();
+      await().until(StartUpIT::weftThreads, List::isEmpty);
+    }
+  }
+
+  private static List<String> weftThreads() {
+    return Thread.getAllStackTraces().keySet().stream()
+        .map(Thread::getName)
+        .filter(name -> name.contains("weft"))
+        .toList();
   }
 
   @Test

@@ -34,12 +34,17 @@ import org.apache.spark.broadcast.BroadcastFactory;
 import org.apache.spark.serializer.SerializationStream;
 import org.apache.spark.sql.execution.joins.HashedRelation;
 import org.apache.spark.unsafe.Platform;
+import org.apache.spark.util.SizeEstimator;
 import scala.reflect.ClassTag;
 
 /** Decides, on the driver, whether Weft or Spark carries each broadcast. */
 public final class WeftBroadcastFactory implements BroadcastFactory {
-  /** Below this, Spark's way costs less than asking where the bytes are. */
-  private static final int SMALLEST = 256 << 10;
+  /**
+   * Below this, Spark's way costs less than asking where the bytes are. Spark's own suites lower
+   * it.
+   */
+  private static final int SMALLEST =
+      Integer.getInteger("io.weft.test.smallestBroadcast", 256 << 10);
 
   /**
    * Where the factory reports.
@@ -204,10 +209,7 @@ public final class WeftBroadcastFactory implements BroadcastFactory {
                 Reading.COPIED,
                 payload::writeTo,
                 payload,
-                () ->
-                    array.isPresent()
-                        ? expected
-                        : org.apache.spark.util.SizeEstimator.estimate(value))
+                () -> array.isPresent() ? expected : SizeEstimator.estimate(value))
             .map(length -> new CopiedBroadcast<>(id, length, array, tag));
     try {
       broadcast.ifPresent(made -> made.remember(value));

@@ -1,0 +1,92 @@
+package io.weft.suites;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import java.io.IOException;
+import java.io.InputStream;
+import java.nio.charset.StandardCharsets;
+import java.util.List;
+import java.util.regex.Pattern;
+import java.util.stream.Stream;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.Arguments;
+import org.junit.jupiter.params.provider.MethodSource;
+
+/**
+ * Spark's own suites. The property {@code weft.suites} is a pattern for their names, and {@code
+ * weft.suites.modes} lists some of {@code stock}, {@code rows} and {@code arrow}. {@code
+ * weft.suites.test} names a single test. Excluded tests run too, and may fail.
+ */
+class SparkSuitesIT {
+  private static final String SQL = "org.apache.spark.sql.";
+  private static final List<String> SUITES =
+      List.of(
+          "org.apache.spark.SortShuffleSuite",
+          "org.apache.spark.broadcast.BroadcastSuite",
+          SQL + "execution.ExchangeSuite",
+          SQL + "execution.adaptive.AdaptiveQueryExecSuite",
+          SQL + "JoinSuite",
+          SQL + "DataFrameJoinSuite",
+          SQL + "execution.joins.InnerJoinSuite",
+          SQL + "execution.joins.OuterJoinSuite",
+          SQL + "execution.joins.ExistenceJoinSuite",
+          SQL + "DataFrameAggregateSuite",
+          SQL + "DataFrameWindowFunctionsSuite",
+          SQL + "sources.BucketedReadWithoutHiveSupportSuite",
+          SQL + "DynamicPartitionPruningV1SuiteAEOn");
+
+  static Stream<Arguments> runs() {
+    Pattern wanted =
+        Pattern.compile(System.getProperty("weft.suites", "ExchangeSuite|InnerJoinSuite"));
+    return SUITES.stream()
+        .filter(suite -> wanted.matcher(suite).find())
+        .flatMap(
+            suite ->
+                Stream.of(System.getProperty("weft.suites.modes", "rows,arrow").split(","))
+                    .filter(mode -> suite.startsWith(SQL) || !mode.equals("arrow"))
+                    .map(mode -> Arguments.of(suite, mode)));
+  }
+
+  @ParameterizedTest(name = "{0}, {1}")
+  @MethodSource("runs")
+  void passes(String suite, String mode) throws Exception {
+    String name = suite.substring(suite.lastIndexOf('.') + 1);
+    long start = System.nanoTime();
+    SuiteRun run = new SuiteRun(suite, mode);
+    int failed = run.failures.size();
+    run.failures.keySet().removeAll(exclusions(name, mode));
+    System.out.printf(
+        "%s, %s: %d passed, %d excluded, %d failed in %d s%n",
+        name,
+        mode,
+        run.passed,
+        failed - run.failures.size(),
+        run.failures.size(),
+        (System.nanoTime() - start) / 1_000_000_000);
+
+    AssertionError all = new AssertionError("failed: " + run.failures.keySet());
+    run.failures.forEach(
+        (test, cause) -> all.addSuppressed(new AssertionError(name + " | " + test, cause)));
+    if (!run.failures.isEmpty()) {
+      throw all;
+    }
+    assertThat(run.passed).isPositive();
+    assertThat(run.heapBytes > 0).as("Weft carried data").isEqualTo(!mode.equals("stock"));
+    assertThat(run.arrowBytes > 0).as("as Arrow").isEqualTo(mode.equals("arrow"));
+  }
+
+  private static List<String> exclusions(String suite, String mode) throws IOException {
+    try (InputStream list = SparkSuitesIT.class.getResourceAsStream("/exclusions.txt")) {
+      return new String(list.readAllBytes(), StandardCharsets.UTF_8)
+          .lines()
+          .map(line -> line.split(" \\| "))
+          .filter(
+              fields ->
+                  fields[0].equals(suite)
+                      && (!mode.equals("stock") || fields[2].startsWith("Fails on stock")))
+          .filter(fields -> mode.equals("arrow") || !fields[2].startsWith("Under arrow"))
+          .map(fields -> fields[1])
+          .toList();
+    }
+  }
+}
