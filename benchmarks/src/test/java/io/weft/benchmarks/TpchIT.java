@@ -15,6 +15,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -123,6 +124,7 @@ class TpchIT {
 
   @ParameterizedTest
   @ValueSource(strings = {"spark", "ucx"})
+  @Tag("long")
   void onTwoHostsWithTwoExecutorsEach(String between) throws Exception {
     Requirements.require(Network.isPossible(), "root, unshare and iproute2");
     Toolchain.ucxHome("system");

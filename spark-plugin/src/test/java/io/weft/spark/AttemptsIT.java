@@ -21,6 +21,7 @@ import org.apache.spark.TaskContext;
 import org.apache.spark.api.java.JavaPairRDD;
 import org.apache.spark.scheduler.MapStatus;
 import org.apache.spark.shuffle.MetadataFetchFailedException;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -29,6 +30,7 @@ import scala.Tuple2;
 
 /** W7: two attempts of one map task both write their output, and the first one ends last. */
 @Timeout(180)
+@Tag("long")
 class AttemptsIT {
   private static final int MAPS = 4;
   private static final int RECORDS = 20_000;

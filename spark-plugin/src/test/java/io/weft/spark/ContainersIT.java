@@ -20,14 +20,17 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.UUID;
 import java.util.stream.Stream;
+import org.apache.commons.io.FileUtils;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.api.io.TempDir;
 
 /** Executors in containers, which share little and are held to a limit. */
 @Timeout(240)
+@Tag("long")
 class ContainersIT {
   private static final long MIB = 1 << 20;
 
@@ -41,7 +44,7 @@ class ContainersIT {
 
   @AfterEach
   void removeVolume() throws IOException {
-    org.apache.commons.io.FileUtils.deleteDirectory(volume.toFile());
+    FileUtils.deleteDirectory(volume.toFile());
   }
 
   private static String withHeapInUse() {

@@ -13,11 +13,13 @@ import java.util.zip.CRC32C;
 import org.apache.arrow.vector.BigIntVector;
 import org.apache.arrow.vector.VectorSchemaRoot;
 import org.apache.spark.broadcast.Broadcast;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 
 /** M8: values beyond what an int can count. */
 @Timeout(400)
+@Tag("long")
 class LargeBroadcastIT {
   private static final int ROWS = 320_000_000;
 

@@ -23,6 +23,7 @@ import org.apache.spark.network.util.MapConfigProvider;
 import org.apache.spark.network.util.TransportConf;
 import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.functions;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.api.io.TempDir;
@@ -30,6 +31,7 @@ import scala.Tuple2;
 
 /** Dynamic allocation releases idle executors as on stock Spark, and no map runs twice. */
 @Timeout(240)
+@Tag("long")
 class LeavingExecutorsIT {
   private static final int MEGABYTES = 20;
 

@@ -18,6 +18,7 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -57,6 +58,7 @@ class StartUpIT {
 
   /** M5. */
   @Test
+  @Tag("long")
   void tenApplicationsInOneJvmLeaveNoMemoryOrThreads() throws IOException {
     for (int run = 0; run < 10; run++) {
       try (Cluster cluster = Cluster.weft(LOCAL)) {

@@ -36,8 +36,7 @@ class SparkSuitesIT {
           SQL + "DynamicPartitionPruningV1SuiteAEOn");
 
   static Stream<Arguments> runs() {
-    Pattern wanted =
-        Pattern.compile(System.getProperty("weft.suites", "ExchangeSuite|InnerJoinSuite"));
+    Pattern wanted = Pattern.compile(System.getProperty("weft.suites", "ExchangeSuite"));
     return SUITES.stream()
         .filter(suite -> wanted.matcher(suite).find())
         .flatMap(
