@@ -97,6 +97,7 @@ class TpchIT {
   }
 
   @Test
+  @Tag("long")
   void withAHeapThatSpills() throws Exception {
     long heapSize = (long) Math.max(1, 64 * SCALE);
     JsonNode report = reportOfSameAnswers(Map.of("spark.weft.heap.size", heapSize + "m"));

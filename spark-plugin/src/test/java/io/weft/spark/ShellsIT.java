@@ -9,10 +9,12 @@ import io.weft.spark.testing.Cluster;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.concurrent.TimeUnit;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
 /** Spark's own shells, from a whole distribution, with the jar passed by {@code --jars}. */
+@Tag("long")
 class ShellsIT {
   @TempDir Path folder;
 
