@@ -81,6 +81,8 @@ class SecurityIT {
         start(
             "spark.authenticate=true",
             "spark.authenticate.secret=test",
+            // Or a garbage collection could remove the spill files before they are looked at.
+            "spark.cleaner.referenceTracking=false",
             "spark.network.crypto.enabled=" + encrypted)) {
       assertThat(cluster.report().fallbacks())
           .singleElement()

@@ -142,9 +142,12 @@ class TwoHostsIT {
   @Order(4)
   void aCutLinkIsAFetchFailure() throws Exception {
     survive(() -> hosts.network.keepHostsApart(true), () -> hosts.network.keepHostsApart(false));
-    Traffic mended =
-        cluster.traffic(() -> Payloads.checksum(Payloads.shuffled(cluster, 4, 16, 16)));
-    assertThat(mended.read()).containsOnlyKeys("shm", between);
+    // A connection that the peer has given up fails once more, and that read goes over spark.
+    Runnable shuffle = () -> Payloads.checksum(Payloads.shuffled(cluster, 4, 16, 16));
+    await()
+        .atMost(Duration.ofSeconds(60))
+        .untilAsserted(
+            () -> assertThat(cluster.traffic(shuffle).read()).containsOnlyKeys("shm", between));
   }
 
   @Test
