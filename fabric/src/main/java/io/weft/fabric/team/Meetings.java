@@ -163,7 +163,7 @@ final class Meetings {
 
   /** Names the first causes, not those who only gave up because of them. */
   private TeamException blame(long epoch, int sender) {
-    List<Status> all = rollCall.poll();
+    List<Status> all = rollCall.pollAfresh();
     Map<Integer, String> faults = new TreeMap<>();
     note(faults, all, s -> s.blocks(epoch) && s.hasDied(), "died or stopped answering");
     note(faults, all, s -> s.blocks(epoch) && !s.gaveUp(), "left the team");

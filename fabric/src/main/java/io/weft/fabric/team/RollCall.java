@@ -15,7 +15,9 @@ final class RollCall {
   /** Per member, so that a large team's questions do not swamp the network. */
   private static final long INTERVAL_NANOS = TimeUnit.MILLISECONDS.toNanos(10);
 
-  private final Members members;
+  private static final long FRESH_ANSWER_MILLIS = 1000;
+
+private final Members members;
   private final Copy[] control;
   private final Status[] known;
   private final Map<Integer, CompletableFuture<Long>> asked = new HashMap<>();
@@ -44,6 +46,19 @@ final class RollCall {
     return List.of(known);
   }
 
+  /**
+   * Answers to questions asked from now on, so whatever led to an answer already seen shows too. A
+   * member that does not answer soon keeps its last answer.
+   */
+  List<Status> pollAfresh() {
+    CompletableFuture<?>[] answers = askAgain();
+    CompletableFuture.allOf(answers)
+        .handle((all, error) -> true)
+        .completeOnTimeout(false, FRESH_ANSWER_MILLIS, TimeUnit.MILLISECONDS)
+        .join();
+    return poll();
+  }
+
   /** Keeps the last answers for good, as the control regions are about to be closed. */
   synchronized void end() {
     ended = true;
@@ -56,6 +71,16 @@ final class RollCall {
     } catch (TeamException noAnswer) {
       return false;
     }
+  }
+
+  private synchronized CompletableFuture<?>[] askAgain() {
+    asked.clear();
+    for (int member = 0; member < control.length; member++) {
+      if (!ended && !known[member].closed() && !control[member].isAddressable()) {
+        asked.put(member, ask(member));
+      }
+    }
+    return asked.values().toArray(CompletableFuture<?>[]::new);
   }
 
   private void update(int member, boolean mayAsk) {
