@@ -2,10 +2,10 @@ package io.weft.arrow.share;
 
 import io.weft.fabric.FabricException;
 import io.weft.fabric.lease.ObjectId;
+import io.weft.fabric.rank.Seal;
 import io.weft.fabric.rank.Wire;
 import java.nio.ByteBuffer;
 import java.util.Arrays;
-import java.util.zip.CRC32C;
 
 /**
  * What a handle knows of its batch. As a descriptor:
@@ -59,8 +59,6 @@ public record BatchId(ObjectId object, int rowCount, long sizeInBytes, boolean o
   }
 
   private static int checksum(byte[] descriptor) {
-    CRC32C checksum = new CRC32C();
-    checksum.update(descriptor, 0, CHECKSUM_OFFSET);
-    return (int) checksum.getValue();
+    return Seal.checksum(ByteBuffer.wrap(descriptor, 0, CHECKSUM_OFFSET));
   }
 }

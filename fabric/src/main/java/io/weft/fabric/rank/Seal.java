@@ -25,7 +25,8 @@ public final class Seal {
     return message.limit(end);
   }
 
-  private static int checksum(ByteBuffer bytes) {
+  /** The CRC-32C of what remains, which it consumes. */
+  public static int checksum(ByteBuffer bytes) {
     CRC32C crc = new CRC32C();
     crc.update(bytes);
     return (int) crc.getValue();

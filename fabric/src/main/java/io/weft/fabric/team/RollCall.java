@@ -17,7 +17,7 @@ final class RollCall {
 
   private static final long FRESH_ANSWER_MILLIS = 1000;
 
-private final Members members;
+  private final Members members;
   private final Copy[] control;
   private final Status[] known;
   private final Map<Integer, CompletableFuture<Long>> asked = new HashMap<>();

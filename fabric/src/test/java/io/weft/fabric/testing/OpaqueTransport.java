@@ -25,6 +25,16 @@ public final class OpaqueTransport implements Transport {
   /** While this system property is true, peers are reachable but their regions cannot be opened. */
   public static final String REFUSE_IMPORTS = "opaque.refuseImports";
 
+  private final boolean crossesNetwork;
+
+  public OpaqueTransport() {
+    this(false);
+  }
+
+  public OpaqueTransport(boolean crossesNetwork) {
+    this.crossesNetwork = crossesNetwork;
+  }
+
   /** Lets settings name this transport. */
   public static final class Provider implements TransportProvider {
     @Override
@@ -46,6 +56,11 @@ public final class OpaqueTransport implements Transport {
   @Override
   public boolean isOneSided() {
     return true;
+  }
+
+  @Override
+  public boolean crossesNetwork() {
+    return crossesNetwork;
   }
 
   @Override

@@ -1,6 +1,7 @@
 package io.weft.spark.broadcast.store;
 
 import io.weft.fabric.FabricException;
+import io.weft.fabric.rank.Seal;
 import java.io.ByteArrayInputStream;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
@@ -12,7 +13,6 @@ import java.util.Collections;
 import java.util.List;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
-import java.util.zip.CRC32C;
 import org.apache.spark.SparkEnv;
 import org.apache.spark.TaskContext;
 import org.apache.spark.storage.BlockData;
@@ -23,6 +23,7 @@ import org.apache.spark.util.io.ChunkedByteBuffer;
 import org.jspecify.annotations.Nullable;
 import scala.Option;
 import scala.reflect.ClassTag;
+import scala.reflect.ClassTag$;
 
 /**
  * A broadcast's bytes as blocks on Spark's disks, spread as its own torrent spreads them: a reader
@@ -36,7 +37,7 @@ import scala.reflect.ClassTag;
  */
 final class Pieces {
   private static final int PIECE = 4 << 20;
-  private static final ClassTag<Object> BYTES = scala.reflect.ClassTag$.MODULE$.apply(Byte.TYPE);
+  private static final ClassTag<Object> BYTES = ClassTag$.MODULE$.apply(Byte.TYPE);
 
   private final SparkEnv env;
 
@@ -117,9 +118,7 @@ final class Pieces {
   }
 
   private static int checksum(byte[] piece) {
-    CRC32C checksum = new CRC32C();
-    checksum.update(piece, Integer.BYTES, piece.length - Integer.BYTES);
-    return (int) checksum.getValue();
+    return Seal.checksum(ByteBuffer.wrap(piece).position(Integer.BYTES));
   }
 
   private final class Writer extends OutputStream {

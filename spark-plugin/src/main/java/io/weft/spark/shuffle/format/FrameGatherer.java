@@ -40,7 +40,8 @@ public final class FrameGatherer {
   @SuppressWarnings("ArrayRecordComponent") // never compared
   public record Run(int source, int framesRead, byte[] bytes) {}
 
-  private record Place(int source, int framesRead, int regionId, long offset, int length) {}
+  /** A run, which starts at one of its range's entries. */
+  private record Place(int source, ByteBuffer entries, int first, FrameIndex.Run run) {}
 
   private final Peer owner;
   private final List<Source> sources;
@@ -60,7 +61,10 @@ public final class FrameGatherer {
     return !planned.isEmpty() || nextSource < sources.size();
   }
 
-  /** About one reply's worth. Fails with {@link OutputMovedException} if any of it is void. */
+  /**
+   * About one reply's worth. Fails with {@link OutputMovedException} if any of it is void or
+   * damaged.
+   */
   public CompletableFuture<List<Run>> next() {
     return CompletableFuture.completedFuture(true)
         .thenComposeAsync(
@@ -119,22 +123,27 @@ public final class FrameGatherer {
     int count = entries.limit() / FrameIndex.ENTRY_LENGTH;
     for (int entry = 0; entry < count; ) {
       FrameIndex.Run run = FrameIndex.run(entries, entry, count, Frame.MAX_LENGTH);
+      planned.add(new Place(source, entries, entry, run));
       entry += run.frames();
-      planned.add(new Place(source, entry, run.regionId(), run.offset(), run.length()));
     }
   }
 
   private CompletableFuture<List<Run>> getFrames() {
     Gets gets = new Gets();
     List<Run> runs = new ArrayList<>();
+    List<Runnable> checks = new ArrayList<>();
     for (int length = 0; length < FetchReply.TARGET_LENGTH && !planned.isEmpty(); ) {
       Place place = planned.remove();
-      byte[] bytes = new byte[place.length()];
-      gets.add(place.regionId(), place.offset(), ByteBuffer.wrap(bytes));
-      runs.add(new Run(place.source(), place.framesRead(), bytes));
+      FrameIndex.Run run = place.run();
+      byte[] bytes = new byte[run.length()];
+      gets.add(run.regionId(), run.offset(), ByteBuffer.wrap(bytes));
+      runs.add(new Run(place.source(), place.first() + run.frames(), bytes));
+      checks.add(() -> FrameIndex.verify(place.entries(), place.first(), bytes));
       length += bytes.length;
     }
-    return gets.all().thenApply(done -> runs);
+    return gets.all()
+        .thenRunAsync(() -> checks.forEach(Runnable::run), steps)
+        .thenApply(done -> runs);
   }
 
   private CompletableFuture<List<Run>> checkGuards(List<Run> runs) {

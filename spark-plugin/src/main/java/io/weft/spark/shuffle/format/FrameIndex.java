@@ -1,5 +1,6 @@
 package io.weft.spark.shuffle.format;
 
+import io.weft.fabric.rank.Seal;
 import java.nio.ByteBuffer;
 import java.util.Arrays;
 import java.util.Objects;
@@ -10,19 +11,21 @@ import java.util.Objects;
  *
  * <pre>
  * | number of its first frame: 4 | the same, inverted: 4 |     per partition, and one for the end
- * | region: 4 | length: 4 | parity: 2 | offset: 6 |           per frame, in partition order
+ * | region: 4 | length: 4 | parity: 2 | offset: 6 | CRC-32C: 4 |    per frame, by partition
  * </pre>
  *
  * The inverted copy and the parity expose damage that would drop frames, or name other valid ones.
- * In a file the region is unused, and the length is the packed one.
+ * In a file the region is unused, and the length is the packed one. The CRC is zero unless readers
+ * may get the frame across a network by themselves.
  */
 public final class FrameIndex {
   static final int BOUNDARY_LENGTH = 2 * Integer.BYTES;
-  static final int ENTRY_LENGTH = 2 * Integer.BYTES + Long.BYTES;
+  static final int ENTRY_LENGTH = 3 * Integer.BYTES + Long.BYTES;
 
   private static final int OFFSET_BITS = 48;
   private static final int LENGTH_OFFSET = Integer.BYTES;
   private static final int OFFSET_OFFSET = LENGTH_OFFSET + Integer.BYTES;
+  private static final int CHECKSUM_OFFSET = OFFSET_OFFSET + Long.BYTES;
 
   /** Where an index lies, and how many partitions it has. */
   public record Place(int regionId, long offset, int partitions) {
@@ -53,7 +56,7 @@ public final class FrameIndex {
   }
 
   /** A partition's frames are read in the order they were added. */
-  public void add(int partition, int regionId, long offset, int length) {
+  public void add(int partition, int regionId, long offset, int length, int checksum) {
     if (count == partitionOf.length) {
       partitionOf = Arrays.copyOf(partitionOf, 2 * count);
       entries =
@@ -64,8 +67,9 @@ public final class FrameIndex {
         .putInt(regionId)
         .putInt(length)
         .putLong(
-            parity(regionId, length, offset) << OFFSET_BITS
-                | Objects.checkIndex(offset, 1L << OFFSET_BITS));
+            parity(regionId ^ checksum, length, offset) << OFFSET_BITS
+                | Objects.checkIndex(offset, 1L << OFFSET_BITS))
+        .putInt(checksum);
   }
 
   public void forEachInPartitionOrder(Visitor visitor) {
@@ -134,12 +138,27 @@ public final class FrameIndex {
     return new Run(regionId, offset, length, entry - first);
   }
 
+  /** Checks the bytes of the run that starts with the frame at {@code first}. */
+  static void verify(ByteBuffer entries, int first, byte[] run) {
+    for (int entry = first, done = 0; done < run.length; done += length(entries, entry++)) {
+      int expected = checksum(entries, entry);
+      if (expected != 0
+          && expected != Seal.checksum(ByteBuffer.wrap(run, done, length(entries, entry)))) {
+        throw new DamagedOutputException("a frame's checksum does not match");
+      }
+    }
+  }
+
+  private static int checksum(ByteBuffer entries, int index) {
+    return entries.getInt(index * ENTRY_LENGTH + CHECKSUM_OFFSET);
+  }
+
   private static int checkedLength(ByteBuffer entries, int entry) {
     int length = length(entries, entry);
     long withParity = entries.getLong(entry * ENTRY_LENGTH + OFFSET_OFFSET);
     if (length <= 0
         || length > FramePacker.MAX_LENGTH
-        || parity(regionId(entries, entry), length, withParity) != 0) {
+        || parity(regionId(entries, entry) ^ checksum(entries, entry), length, withParity) != 0) {
       throw new DamagedOutputException("its index names an impossible frame");
     }
     return length;
@@ -158,8 +177,8 @@ public final class FrameIndex {
   }
 
   /** The exclusive or of their 16-bit words. */
-  private static long parity(int regionId, int length, long offset) {
-    int words = regionId ^ length ^ Long.hashCode(offset);
+  private static long parity(int word, int length, long offset) {
+    int words = word ^ length ^ Long.hashCode(offset);
     return (words ^ words >>> 16) & 0xffff;
   }
 }

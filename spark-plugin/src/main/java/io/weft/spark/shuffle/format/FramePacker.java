@@ -1,9 +1,9 @@
 package io.weft.spark.shuffle.format;
 
+import io.weft.fabric.rank.Seal;
 import java.io.IOException;
 import java.io.InputStream;
 import java.nio.ByteBuffer;
-import java.util.zip.CRC32C;
 import org.apache.spark.SparkConf;
 
 /**
@@ -104,8 +104,7 @@ public final class FramePacker {
   }
 
   private static int checksum(byte[] bytes, int start, int stored) {
-    CRC32C crc = new CRC32C();
-    crc.update(bytes, start + LENGTH_OFFSET, HEADER - LENGTH_OFFSET + stored);
-    return (int) crc.getValue();
+    return Seal.checksum(
+        ByteBuffer.wrap(bytes, start + LENGTH_OFFSET, HEADER - LENGTH_OFFSET + stored));
   }
 }

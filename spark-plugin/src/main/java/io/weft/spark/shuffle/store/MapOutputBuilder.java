@@ -8,6 +8,7 @@ import io.weft.fabric.heap.Guard;
 import io.weft.fabric.heap.HeapFullException;
 import io.weft.fabric.heap.Tier;
 import io.weft.fabric.rank.Fabric;
+import io.weft.fabric.rank.Seal;
 import io.weft.spark.shuffle.format.Frame;
 import io.weft.spark.shuffle.format.FrameIndex;
 import io.weft.spark.shuffle.format.HeapLocation;
@@ -36,6 +37,7 @@ public final class MapOutputBuilder {
   private final int shuffleId;
   private final int partitions;
   private final FrameIndex index;
+  private final boolean needsChecksums;
   private final List<Block> blocks = new ArrayList<>();
   private @Nullable Block segment;
   private long segmentUsed;
@@ -53,6 +55,7 @@ public final class MapOutputBuilder {
     this.shuffleId = shuffleId;
     this.partitions = partitions;
     this.index = new FrameIndex(partitions);
+    this.needsChecksums = fabric.getsAcrossNetwork();
   }
 
   /** Adds the first {@code frameLength} bytes, at most {@link Frame#MAX_LENGTH}, to a partition. */
@@ -61,7 +64,9 @@ public final class MapOutputBuilder {
       try {
         Block target = segmentWithRoomFor(frameLength);
         target.put(segmentUsed, ByteBuffer.wrap(frame, 0, frameLength));
-        index.add(partition, target.regionId(), target.offset() + segmentUsed, frameLength);
+        int checksum = needsChecksums ? Seal.checksum(ByteBuffer.wrap(frame, 0, frameLength)) : 0;
+        index.add(
+            partition, target.regionId(), target.offset() + segmentUsed, frameLength, checksum);
         segmentUsed += frameLength;
       } catch (HeapFullException full) {
         moveToDisk(full);

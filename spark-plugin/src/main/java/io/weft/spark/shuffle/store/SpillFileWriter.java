@@ -46,7 +46,7 @@ final class SpillFileWriter {
     } catch (IOException e) {
       throw failure(file, e);
     }
-    index.add(partition, 0, position, frame.length());
+    index.add(partition, 0, position, frame.length(), /* checksum= */ 0);
     position += frame.length();
   }
 

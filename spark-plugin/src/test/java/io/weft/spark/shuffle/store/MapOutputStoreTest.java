@@ -17,17 +17,21 @@ import io.weft.fabric.rank.Messenger;
 import io.weft.fabric.rank.Peer;
 import io.weft.fabric.rank.Rank;
 import io.weft.fabric.testing.Bytes;
+import io.weft.fabric.testing.Damage;
 import io.weft.fabric.testing.OpaqueTransport;
 import io.weft.spark.conf.OutputFiles;
 import io.weft.spark.shuffle.format.BlockRange;
 import io.weft.spark.shuffle.format.FetchReply;
 import io.weft.spark.shuffle.format.FetchRequest;
 import io.weft.spark.shuffle.format.Frame;
+import io.weft.spark.shuffle.format.FrameGatherer;
 import io.weft.spark.shuffle.format.FramePacker;
 import io.weft.spark.shuffle.format.HeapLocation;
+import io.weft.spark.shuffle.format.OutputMovedException;
 import java.io.ByteArrayOutputStream;
 import java.io.File;
 import java.io.IOException;
+import java.nio.ByteBuffer;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Arrays;
@@ -40,6 +44,7 @@ import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
+import java.util.function.Supplier;
 import java.util.function.UnaryOperator;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
@@ -65,7 +70,7 @@ class MapOutputStoreTest {
     fabric =
         Fabric.join(
             new Rank("owner"),
-            List.of(new OpaqueTransport()),
+            List.of(new OpaqueTransport(/* crossesNetwork= */ true)),
             MemoryBudget.fixed(heapSize),
             new LocalDirectory(),
             Fabric.Upkeep.DEFAULT);
@@ -245,6 +250,21 @@ class MapOutputStoreTest {
       }
     }
     assertThat(noticed).isGreaterThan(8 * expected.length);
+  }
+
+  @Test
+  void aReaderThatGetsFramesAcrossANetworkNoticesAnyFlippedBit() {
+    start(1 << 20);
+    byte[] expected = write(SHUFFLE, 1, 1, List.of(30, 1, 100)).get(0).toByteArray();
+    StoredOutput.InHeap output = (StoredOutput.InHeap) store.get(SHUFFLE, 0);
+    var sources = List.of(new FrameGatherer.Source(BlockRange.of(0, 0), output.location()));
+    Supplier<byte[]> gather =
+        () -> new FrameGatherer(fabric.self(), sources, Runnable::run).next().join().get(0).bytes();
+    assertThat(gather.get()).isEqualTo(expected);
+    for (int bit = 0; bit < 8 * expected.length; bit++) {
+      output.blocks().get(0).put(0, ByteBuffer.wrap(Damage.flipBit(expected, bit)));
+      assertThatThrownBy(gather::get).hasCauseInstanceOf(OutputMovedException.class);
+    }
   }
 
   @Test
