@@ -10,16 +10,22 @@ import io.weft.spark.report.Report;
 import io.weft.spark.testing.Cluster;
 import io.weft.spark.testing.Plans;
 import io.weft.spark.testing.Traffic;
+import java.lang.ref.Reference;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.function.IntFunction;
 import java.util.stream.Stream;
+import org.apache.spark.MapOutputTrackerMaster;
 import org.apache.spark.SparkEnv;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.execution.SparkPlan;
+import org.apache.spark.sql.types.DataType;
+import org.apache.spark.sql.types.DataTypes;
+import org.apache.spark.sql.types.StructType;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
@@ -193,14 +199,36 @@ class ArrowExchangeIT {
                   RandomExchanges.table(spark, seed, folder).repartition(5, col("id"));
               rows.queryExecution().toRdd().count();
               int shuffleId = spark.sparkContext().newShuffleId() - 1;
-              var tracker =
-                  (org.apache.spark.MapOutputTrackerMaster) SparkEnv.get().mapOutputTracker();
+              var tracker = (MapOutputTrackerMaster) SparkEnv.get().mapOutputTracker();
               long checksum =
                   tracker.shuffleStatuses().apply(shuffleId).mapStatuses()[0].checksumValue();
-              java.lang.ref.Reference.reachabilityFence(rows);
+              Reference.reachabilityFence(rows);
               return checksum;
             })
         .toList();
+  }
+
+  @Test
+  void explainSaysThatASchemaIsTooDeep() {
+    IntFunction<String> plan =
+        levels ->
+            session("arrow")
+                .createDataFrame(
+                    List.<Row>of(),
+                    new StructType()
+                        .add("id", DataTypes.LongType)
+                        .add(
+                            "deep",
+                            Stream.<DataType>iterate(DataTypes.LongType, DataTypes::createArrayType)
+                                .skip(levels - 1)
+                                .findFirst()
+                                .orElseThrow()))
+                .union(session("arrow").range(2).selectExpr("id", "null"))
+                .repartition(2, col("id"))
+                .queryExecution()
+                .simpleString();
+    assertThat(plan.apply(100)).contains("Exchange (arrow");
+    assertThat(plan.apply(101)).contains("rows, since a column is nested more than 100 levels");
   }
 
   @Test

@@ -35,6 +35,9 @@ import org.apache.arrow.vector.types.pojo.Schema;
  * Schemas are Arrow IPC messages. The buffers are numbered through all columns in turn.
  */
 public final class BatchLayout {
+  /** Schemas are walked recursively, so their depth is limited. A flat column is one level. */
+  public static final int MOST_LEVELS = 100;
+
   private final int rowCount;
   private final Schema schema;
   private final List<Field> dictionaryFields;

@@ -40,6 +40,7 @@ public final class UnloadedBatch implements AutoCloseable {
       for (int i = 0; i < root.getFieldVectors().size(); i++) {
         FieldVector vector = root.getVector(i);
         requireRowCount(vector, root.getRowCount());
+        requireShallow(vector, vector.getName(), 1);
         fields.add(describe(root.getSchema().getFields().get(i), vector));
         unload(fields.get(i), vector);
       }
@@ -112,6 +113,15 @@ public final class UnloadedBatch implements AutoCloseable {
       unloadDictionaries(values, provider, found);
     }
     field.getChildren().forEach(child -> unloadDictionaries(child, provider, found));
+  }
+
+  private static void requireShallow(FieldVector vector, String column, int level) {
+    if (level > BatchLayout.MOST_LEVELS) {
+      throw new IllegalArgumentException(
+          "column '%s' is nested more than %d levels deep"
+              .formatted(column, BatchLayout.MOST_LEVELS));
+    }
+    vector.getChildrenFromFields().forEach(child -> requireShallow(child, column, level + 1));
   }
 
   private static void requireRowCount(FieldVector vector, int rowCount) {

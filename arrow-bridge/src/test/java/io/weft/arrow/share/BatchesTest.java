@@ -32,6 +32,7 @@ import java.util.stream.Stream;
 import net.jqwik.api.ForAll;
 import net.jqwik.api.Property;
 import net.jqwik.api.constraints.IntRange;
+import net.jqwik.api.lifecycle.AfterProperty;
 import org.apache.arrow.c.ArrowArray;
 import org.apache.arrow.c.ArrowSchema;
 import org.apache.arrow.c.CDataDictionaryProvider;
@@ -49,7 +50,11 @@ import org.apache.arrow.vector.complex.impl.UnionListWriter;
 import org.apache.arrow.vector.dictionary.Dictionary;
 import org.apache.arrow.vector.dictionary.DictionaryEncoder;
 import org.apache.arrow.vector.dictionary.DictionaryProvider.MapDictionaryProvider;
+import org.apache.arrow.vector.types.pojo.ArrowType;
 import org.apache.arrow.vector.types.pojo.DictionaryEncoding;
+import org.apache.arrow.vector.types.pojo.Field;
+import org.apache.arrow.vector.types.pojo.FieldType;
+import org.apache.arrow.vector.types.pojo.Schema;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.Test;
 
@@ -75,7 +80,7 @@ class BatchesTest {
   }
 
   @AfterEach
-  @net.jqwik.api.lifecycle.AfterProperty
+  @AfterProperty
   void stop() {
     ranks.close();
     ordinary.close();
@@ -145,6 +150,25 @@ class BatchesTest {
         assertThat(Footprint.isInView(address(view))).isTrue();
         assertThat(SampleBatches.counts(view, 5, rows)).isTrue();
         assertThat(fabrics.get(mapper).committedBytes()).isZero();
+      }
+    }
+  }
+
+  @Test
+  void aColumnThatIsNestedTooDeeplyIsRefused() {
+    Field field = Field.nullable("deep", new ArrowType.Int(64, true));
+    for (int levels = 2; levels <= 101; levels++) {
+      field = new Field("deep", FieldType.nullable(ArrowType.Struct.INSTANCE), List.of(field));
+      if (levels >= 100) {
+        try (VectorSchemaRoot root =
+            VectorSchemaRoot.create(new Schema(List.of(field)), ordinary)) {
+          if (levels == 100) {
+            handle(owner.share(root, null), mapper).open().close();
+          } else {
+            assertThatThrownBy(() -> owner.share(root, null))
+                .hasMessageContaining("'deep' is nested more than 100 levels");
+          }
+        }
       }
     }
   }

@@ -56,6 +56,10 @@ public final class LocalDirectory implements Directory {
         version, requireNonNull(byDeparture.get(true)), requireNonNull(byDeparture.get(false)));
   }
 
+  public synchronized int size() {
+    return members.size();
+  }
+
   public synchronized List<Member> members() {
     return List.copyOf(members.values());
   }

@@ -1,5 +1,6 @@
 package io.weft.spark.exchange;
 
+import io.weft.arrow.format.BatchLayout;
 import io.weft.spark.conf.Settings;
 import io.weft.spark.exchange.plan.Carrier;
 import io.weft.spark.exchange.plan.WeftExchange;
@@ -46,6 +47,10 @@ final class ChooseCarriers extends Rule<SparkPlan> {
     if (wanted.equals("rows")
         || (wanted.equals("auto") && !AutoRule.prefersArrow(exchange, isRoot))) {
       return new RowCarrier("");
+    }
+    if (!Layout.fitsLevels(exchange.schema(), 1 + BatchLayout.MOST_LEVELS)) {
+      return new RowCarrier(
+          "a column is nested more than " + BatchLayout.MOST_LEVELS + " levels deep");
     }
     return Layout.findUnsupported(exchange.schema())
         .<Carrier>map(type -> new RowCarrier(type.simpleString() + " has no Arrow form"))

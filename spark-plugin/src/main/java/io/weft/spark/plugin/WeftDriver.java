@@ -46,9 +46,6 @@ public final class WeftDriver {
   private static final Logger LOG = LoggerFactory.getLogger(WeftDriver.class);
   private static final AtomicReference<@Nullable WeftDriver> CURRENT = new AtomicReference<>();
 
-  /** Beyond this, frames get so short that a task's index of them could fill the JVM's heap. */
-  private static final int MOST_PARTITIONS = 1 << 15;
-
   private final SparkContext spark;
   private final WeftConf conf;
   private final LocalDirectory directory = new LocalDirectory();
@@ -134,7 +131,9 @@ public final class WeftDriver {
 
   /** Whether Weft will carry a shuffle of SQL's rows with so many partitions, and no serializer. */
   public boolean carries(int partitions) {
-    return carriesShuffles && partitions <= MOST_PARTITIONS && RowFormat.isAvailable();
+    return carriesShuffles
+        && obstacle("a shuffle", partitions).isEmpty()
+        && RowFormat.isAvailable();
   }
 
   /** Weft's handle if it carries this shuffle, or else {@code stock}. */
@@ -142,21 +141,23 @@ public final class WeftDriver {
     if (!carriesShuffles) {
       return stock;
     }
-    int partitions = dependency.partitioner().numPartitions();
-    if (partitions <= MOST_PARTITIONS) {
+    Optional<Fallback> obstacle =
+        obstacle("shuffle " + stock.shuffleId(), dependency.partitioner().numPartitions());
+    if (obstacle.isEmpty()) {
       return new WeftShuffleHandle<>(stock, dependency, counters);
     }
-    Fallback fallback =
-        new Fallback(
-            "shuffle " + stock.shuffleId(),
-            "it has " + partitions + " partitions",
-            "use at most " + MOST_PARTITIONS);
+    Fallback fallback = obstacle.get();
     if (conf.get(Settings.STRICT)) {
       throw Fallback.forbidden(List.of(fallback));
     }
     fallbacks.accept(fallback);
     stockShuffles.add(stock.shuffleId());
     return stock;
+  }
+
+  private Optional<Fallback> obstacle(String shuffle, int partitions) {
+    // The driver is a member too.
+    return ShuffleLimits.obstacle(shuffle, partitions, directory.size() - 1);
   }
 
   public TableDesk tables() {

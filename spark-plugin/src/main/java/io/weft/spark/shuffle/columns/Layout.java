@@ -53,6 +53,13 @@ public enum Layout {
     return parts(type).stream().flatMap(part -> findUnsupported(part).stream()).findFirst();
   }
 
+  /** Whether {@code type} has at most so many levels, of which a flat type has one. */
+  public static boolean fitsLevels(DataType type, int levels) {
+    return levels > 0
+        && (find(type) == null
+            || parts(type).stream().allMatch(part -> fitsLevels(part, levels - 1)));
+  }
+
   /** Whether Spark reads the type from a column as plain values, and not as views of it. */
   public static boolean isFlat(DataType type) {
     Layout layout = find(type);
