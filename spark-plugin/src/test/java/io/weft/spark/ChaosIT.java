@@ -1,10 +1,12 @@
 package io.weft.spark;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.awaitility.Awaitility.await;
 
 import io.weft.spark.plugin.WeftRuntime;
 import io.weft.spark.testing.Cluster;
+import io.weft.spark.testing.TaskLog;
 import io.weft.spark.testing.Testbed;
 import io.weft.testbed.Host;
 import io.weft.testbed.Standalone;
@@ -15,6 +17,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.Random;
+import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.ConcurrentSkipListMap;
@@ -84,7 +87,11 @@ class ChaosIT {
               "spark.shuffle.io.retryWait=500ms",
               "spark.cleaner.periodicGC.interval=5s")) {
         cluster = running;
-        strikeWhileJobsRun();
+        try (TaskLog tasks = new TaskLog(cluster)) {
+          strikeWhileJobsRun();
+          assertThat(tasks.speculativeTasks()).isPositive();
+        }
+        spillToFullDisks();
         System.out.println("Chaos: " + outcomes);
         assertThat(cluster.report().readBytes().get("shm")).isPositive();
         assertThat(cluster.report().shuffle().spilledBytes()).isPositive();
@@ -168,6 +175,18 @@ class ChaosIT {
       case FULL_HEAP -> cluster.context.parallelize(List.of(0, 1), 2).foreach(unused -> fillHeap());
       case FULL_DISK -> pod.run("cat /dev/zero >local/filler || true; sleep 1; rm local/filler");
     }
+  }
+
+  /** Among the random faults, a full disk may meet no spill. */
+  private void spillToFullDisks() {
+    pods.workers().forEach(pod -> pod.run("cat /dev/zero >local/filler || true"));
+    Set<String> executors = cluster.executorIds();
+    assertThatThrownBy(() -> MixedJobs.RECORDS.check(cluster, 200))
+        .hasStackTraceContaining("SpillFileWriter")
+        .hasStackTraceContaining("No space left on device");
+    pods.workers().forEach(pod -> pod.run("rm local/filler"));
+    MixedJobs.RECORDS.check(cluster, 200);
+    assertThat(cluster.executorIds()).isEqualTo(executors);
   }
 
   private static void fillHeap() throws InterruptedException {

@@ -3,14 +3,13 @@ package io.weft.spark;
 import static org.apache.spark.sql.functions.col;
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.weft.nativeloader.testing.Requirements;
 import io.weft.spark.report.Report;
 import io.weft.spark.testing.Cluster;
 import io.weft.spark.testing.DriverLog;
 import io.weft.spark.testing.Gate;
 import io.weft.spark.testing.Payloads;
+import io.weft.spark.testing.Tmpfs;
 import io.weft.spark.testing.Traffic;
-import java.io.IOException;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
@@ -68,17 +67,14 @@ class MemoryPressureIT {
 
   @Test
   void aTmpfsThatAnotherProcessFillsMakesTheJobSpill() throws Exception {
-    Requirements.require(
-        run("mount", "-t", "tmpfs", "-o", "size=64m", "tmpfs", folder.toString()),
-        "the right to mount a tmpfs");
-    try (DriverLog log = new DriverLog();
+    try (Tmpfs tmpfs = Tmpfs.mount(folder, "64m");
+        DriverLog log = new DriverLog();
         Cluster cluster = Cluster.weft("spark.weft.heap.directory=" + folder)) {
       cluster
           .traffic(() -> Payloads.checksum(Payloads.shuffled(cluster, 2, 2, 2)))
           .assertInMemory("shm");
       Set<Long> executors = cluster.executorPids();
-      run("dd", "if=/dev/zero", "of=" + folder.resolve("filler"), "bs=1M", "count=64");
-      assertThat(folder.toFile().getUsableSpace()).isZero();
+      tmpfs.fill();
 
       Traffic traffic =
           cluster.traffic(
@@ -94,8 +90,6 @@ class MemoryPressureIT {
               folder + " has 0 bytes free of 64.0 MiB",
               "the heap wanted",
               "spark.weft.heap.directory");
-    } finally {
-      run("umount", "--lazy", folder.toString());
     }
   }
 
@@ -143,14 +137,5 @@ class MemoryPressureIT {
 
   private static long total(Dataset<Long> sums) {
     return sums.collectAsList().stream().mapToLong(Long::longValue).sum();
-  }
-
-  private static boolean run(String... command) throws IOException, InterruptedException {
-    return new ProcessBuilder(command)
-            .redirectErrorStream(true)
-            .redirectOutput(ProcessBuilder.Redirect.DISCARD)
-            .start()
-            .waitFor()
-        == 0;
   }
 }

@@ -6,13 +6,11 @@ import static org.awaitility.Awaitility.await;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import io.weft.arrow.BatchUnavailableException;
-import io.weft.nativeloader.testing.Requirements;
 import io.weft.spark.testing.Cluster;
 import io.weft.spark.testing.Payloads;
 import io.weft.spark.testing.Submitted;
+import io.weft.spark.testing.Tmpfs;
 import io.weft.spark.testing.Traffic;
-import io.weft.testbed.Network;
-import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -27,9 +25,9 @@ import org.junit.jupiter.api.io.TempDir;
 class NeighboursIT {
   @Test
   void theLastSpillsUntilTheDeadOnesMemoryComesBack(@TempDir Path folder) throws Exception {
-    Requirements.require(Network.isPossible(), "the right to mount a tmpfs");
+
     Path heaps = Files.createDirectory(folder.resolve("heaps"));
-    execute("mount", "-t", "tmpfs", "-o", "size=160m", "tmpfs", heaps.toString());
+    Tmpfs tmpfs = Tmpfs.mount(heaps, "160m");
     String directory = "spark.weft.heap.directory=" + heaps;
     List<Submitted> others = new ArrayList<>();
     try {
@@ -66,7 +64,7 @@ class NeighboursIT {
       assertThat(heaps).isEmptyDirectory();
     } finally {
       others.forEach(Submitted::close);
-      execute("umount", "--lazy", heaps.toString());
+      tmpfs.close();
     }
   }
 
@@ -75,9 +73,5 @@ class NeighboursIT {
         () ->
             assertThat(Payloads.checksum(Payloads.shuffled(cluster, 100, 8, 4)))
                 .isEqualTo(Payloads.expectedChecksum(100)));
-  }
-
-  private static void execute(String... command) throws IOException, InterruptedException {
-    assertThat(new ProcessBuilder(command).start().waitFor()).isZero();
   }
 }

@@ -25,7 +25,7 @@ import org.junit.jupiter.api.Test;
 class SoakIT {
   private static final int THREADS = 4;
 
-  /** The most that the driver or an executor has. */
+  /** The most that an executor has. */
   private record Holdings(long jvmMegabytes, long regions, long mappings, long descriptors)
       implements Serializable {
     static Holdings ofThisProcess() throws IOException {

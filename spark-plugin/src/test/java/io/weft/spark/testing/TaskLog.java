@@ -40,6 +40,11 @@ public final class TaskLog extends SparkListener implements AutoCloseable {
     return ends.stream().map(end -> end.taskInfo().taskLocality().toString()).toList();
   }
 
+  public long speculativeTasks() {
+    drain();
+    return ends.stream().filter(end -> end.taskInfo().speculative()).count();
+  }
+
   public List<String> fetchFailures() {
     drain();
     return ends.stream()
