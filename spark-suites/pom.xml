@@ -60,6 +60,12 @@
       <version>5.20.0</version>
       <scope>test</scope>
     </dependency>
+    <dependency>
+      <groupId>io.trino.tpcds</groupId>
+      <artifactId>tpcds</artifactId>
+      <version>1.4</version>
+      <scope>test</scope>
+    </dependency>
   </dependencies>
 
   <build>
@@ -82,6 +88,14 @@
                   <classifier>tests</classifier>
                   <includes>test-data/**</includes>
                   <outputDirectory>${project.build.testOutputDirectory}</outputDirectory>
+                </artifactItem>
+                <artifactItem>
+                  <groupId>org.apache.spark</groupId>
+                  <artifactId>spark-sql_${scala.series}</artifactId>
+                  <version>${spark.version}</version>
+                  <classifier>test-sources</classifier>
+                  <includes>sql-tests/**</includes>
+                  <outputDirectory>${weft.plugin.target}/spark-home/sql/core/src/test/resources</outputDirectory>
                 </artifactItem>
               </artifactItems>
             </configuration>

@@ -15,7 +15,7 @@ import org.junit.jupiter.params.provider.MethodSource;
 /**
  * Spark's own suites. The property {@code weft.suites} is a pattern for their names, and {@code
  * weft.suites.modes} lists some of {@code stock}, {@code rows} and {@code arrow}. {@code
- * weft.suites.test} names a single test. Excluded tests run too, and may fail.
+ * weft.suites.test} is a pattern for their tests. Excluded tests run too, and may fail.
  */
 class SparkSuitesIT {
   private static final String SQL = "org.apache.spark.sql.";
@@ -33,7 +33,12 @@ class SparkSuitesIT {
           SQL + "DataFrameAggregateSuite",
           SQL + "DataFrameWindowFunctionsSuite",
           SQL + "sources.BucketedReadWithoutHiveSupportSuite",
-          SQL + "DynamicPartitionPruningV1SuiteAEOn");
+          SQL + "DynamicPartitionPruningV1SuiteAEOn",
+          SQL + "SQLQueryTestSuite");
+
+  /** Golden files with no query run, or run again with Python's functions in place of Scala's. */
+  private static final Pattern REPEATS =
+      Pattern.compile("_analyzer_test$|^udf/.* - .*(Python|Pandas) UDF");
 
   static Stream<Arguments> runs() {
     Pattern wanted = Pattern.compile(System.getProperty("weft.suites", "ExchangeSuite"));
@@ -51,7 +56,9 @@ class SparkSuitesIT {
   void passes(String suite, String mode) throws Exception {
     String name = suite.substring(suite.lastIndexOf('.') + 1);
     long start = System.nanoTime();
-    SuiteRun run = new SuiteRun(suite, mode);
+    Pattern wanted = Pattern.compile(System.getProperty("weft.suites.test", ""));
+    SuiteRun run =
+        new SuiteRun(suite, mode, wanted.asPredicate().and(REPEATS.asPredicate().negate()));
     int failed = run.failures.size();
     run.failures.keySet().removeAll(exclusions(name, mode));
     System.out.printf(

@@ -8,14 +8,21 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.LinkedHashMap;
 import java.util.Map;
+import java.util.function.Predicate;
 import org.apache.spark.LocalRootDirsTest;
 import org.scalatest.Args;
+import org.scalatest.DynaTags;
+import org.scalatest.Filter;
+import org.scalatest.Filter$;
 import org.scalatest.Reporter;
 import org.scalatest.Suite;
 import org.scalatest.events.Event;
 import org.scalatest.events.SuiteAborted;
 import org.scalatest.events.TestFailed;
 import org.scalatest.events.TestSucceeded;
+import scala.Tuple2;
+import scala.collection.immutable.Map$;
+import scala.collection.immutable.Set;
 
 /** One of Spark's suites, run once. */
 final class SuiteRun implements Reporter {
@@ -27,7 +34,8 @@ final class SuiteRun implements Reporter {
   long arrowBytes;
 
   /** {@code mode} is {@code stock}, or a value of {@code spark.weft.exchange}. */
-  SuiteRun(String className, String mode) throws ReflectiveOperationException {
+  SuiteRun(String className, String mode, Predicate<String> isWanted)
+      throws ReflectiveOperationException {
     Map<String, String> settings =
         mode.equals("stock")
             ? Map.of()
@@ -49,11 +57,11 @@ final class SuiteRun implements Reporter {
       }
       suite
           .run(
-              scala.Option.apply(System.getProperty("weft.suites.test")),
+              scala.Option.empty(),
               new Args(
                   this,
                   Args.apply$default$2(),
-                  Args.apply$default$3(),
+                  only(suite, isWanted),
                   Args.apply$default$4(),
                   Args.apply$default$5(),
                   Args.apply$default$6(),
@@ -72,6 +80,7 @@ final class SuiteRun implements Reporter {
   public void apply(Event event) {
     if (event instanceof TestSucceeded) {
       passed++;
+      System.out.println("Passed: " + ((TestSucceeded) event).testName());
     } else if (event instanceof TestFailed failed) {
       System.out.println("Failed: " + failed.testName() + ": " + failed.message());
       failures.put(
@@ -81,6 +90,23 @@ final class SuiteRun implements Reporter {
       failures.put(aborted.suiteName(), new AssertionError(aborted.message()));
     }
     takeReport();
+  }
+
+  private static Filter only(Suite suite, Predicate<String> isWanted) {
+    Set<String> unwanted = new Set.Set1<>("unwanted");
+    scala.collection.immutable.Map<String, Set<String>> tests =
+        Map$.MODULE$.from(
+            suite
+                .testNames()
+                .toList()
+                .filterNot(isWanted::test)
+                .map(name -> new Tuple2<>(name, unwanted)));
+    DynaTags tags =
+        new DynaTags(
+            Map$.MODULE$.empty(),
+            new scala.collection.immutable.Map.Map1<>(suite.suiteId(), tests));
+    return Filter$.MODULE$.apply(
+        scala.Option.empty(), unwanted.incl("org.scalatest.Ignore"), false, tags);
   }
 
   /** Each context writes one as it stops. */

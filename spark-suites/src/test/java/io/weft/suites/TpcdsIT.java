@@ -1,0 +1,156 @@
+package io.weft.suites;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import com.fasterxml.jackson.databind.JsonNode;
+import com.fasterxml.jackson.databind.ObjectMapper;
+import io.trino.tpcds.Results;
+import io.trino.tpcds.Session;
+import io.trino.tpcds.Table;
+import java.io.IOException;
+import java.io.InputStream;
+import java.nio.charset.StandardCharsets;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Arrays;
+import java.util.Iterator;
+import java.util.LinkedHashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.stream.Collectors;
+import org.apache.spark.SparkConf;
+import org.apache.spark.api.java.JavaRDD;
+import org.apache.spark.api.java.JavaSparkContext;
+import org.apache.spark.sql.Row;
+import org.apache.spark.sql.RowFactory;
+import org.apache.spark.sql.SparkSession;
+import org.apache.spark.sql.TPCDSQuerySuite;
+import org.apache.spark.sql.catalyst.util.CharVarcharUtils;
+import org.apache.spark.sql.types.DataTypes;
+import org.apache.spark.sql.types.StructField;
+import org.apache.spark.sql.types.StructType;
+import org.junit.jupiter.api.Tag;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+import org.sparkproject.guava.collect.Iterators;
+import scala.jdk.javaapi.CollectionConverters;
+
+/**
+ * The 103 TPC-DS queries on two executor processes. The scale is the property {@code
+ * weft.tpcds.scale}.
+ */
+@Tag("long")
+class TpcdsIT {
+  private static final double SCALE =
+      Double.parseDouble(System.getProperty("weft.tpcds.scale", "1"));
+  private static final Path TABLES = Path.of("tpcds-" + SCALE).toAbsolutePath();
+  private static final Set<Integer> IN_TWO_PARTS = Set.of(14, 23, 24, 39);
+
+  @Test
+  void everyQueryGivesStocksAnswer(@TempDir Path folder) throws IOException {
+    Map<String, List<String>> expected = answers(new SparkConf().setMaster("local[2]"));
+    assertThat(expected).hasSize(103);
+    assertThat(expected.values().stream().filter(List::isEmpty).count()).isLessThan(10);
+
+    Path file = folder.resolve("report.json");
+    Map<String, List<String>> found =
+        answers(
+            new SparkConf()
+                .setMaster("local-cluster[2,1,3072]")
+                .set("spark.executor.memory", "3g")
+                .set("spark.executor.extraClassPath", System.getProperty("weft.jar"))
+                .set("spark.plugins", "io.weft.spark.WeftPlugin")
+                .set("spark.weft.strict", "true")
+                .set("spark.weft.report.path", file.toString()));
+
+    assertThat(found).containsAllEntriesOf(expected);
+    JsonNode report = new ObjectMapper().readTree(file.toFile());
+    System.out.println("TPC-DS: " + report);
+    assertThat(report.at("/readBytes/shm").asLong()).isPositive();
+    assertThat(report.at("/broadcast/joinsProbedInPlace").asLong()).isPositive();
+    assertThat(report.at("/shuffle/stockBytes").asLong()).isZero();
+  }
+
+  private static Map<String, List<String>> answers(SparkConf conf) throws IOException {
+    Map<String, List<String>> answers = new LinkedHashMap<>();
+    try (SparkSession spark =
+        SparkSession.builder()
+            .config(conf.set("spark.sql.shuffle.partitions", "8"))
+            .getOrCreate()) {
+      CollectionConverters.asJava(new TPCDSQuerySuite().tableColumns())
+          .forEach((name, columns) -> createView(spark, name, columns));
+      for (int number = 1; number <= 99; number++) {
+        for (String part : IN_TWO_PARTS.contains(number) ? List.of("a", "b") : List.of("")) {
+          String name = "q" + number + part;
+          try (InputStream text = TpcdsIT.class.getResourceAsStream("/tpcds/" + name + ".sql")) {
+            answers.put(
+                name,
+                spark
+                    .sql(new String(text.readAllBytes(), StandardCharsets.UTF_8))
+                    .collectAsList()
+                    .stream()
+                    .map(TpcdsIT::print)
+                    .sorted()
+                    .toList());
+          }
+        }
+      }
+    }
+    return answers;
+  }
+
+  /** A double's last digits depend on the order in which rows were added. */
+  private static String print(Row row) {
+    return CollectionConverters.asJava(row.toSeq()).stream()
+        .map(value -> value instanceof Double real ? "%.8e".formatted(real) : String.valueOf(value))
+        .collect(Collectors.joining("|"));
+  }
+
+  private static void createView(SparkSession spark, String name, String columns) {
+    Path files = TABLES.resolve(name);
+    if (!Files.exists(files.resolve("_SUCCESS"))) {
+      StructField[] fields =
+          CharVarcharUtils.replaceCharVarcharWithStringInSchema(StructType.fromDDL(columns))
+              .fields();
+      double scale = SCALE;
+      JavaRDD<Row> rows =
+          JavaSparkContext.fromSparkContext(spark.sparkContext())
+              .parallelize(List.of(1, 2), 2)
+              .flatMap(part -> generate(name, scale, part));
+      StructType texts =
+          new StructType(
+              Arrays.stream(fields)
+                  .map(
+                      field ->
+                          DataTypes.createStructField(field.name(), DataTypes.StringType, true))
+                  .toArray(StructField[]::new));
+      spark
+          .createDataFrame(rows, texts)
+          .selectExpr(
+              Arrays.stream(fields)
+                  .map(
+                      field ->
+                          "cast(%1$s AS %2$s) AS %1$s"
+                              .formatted(field.name(), field.dataType().sql()))
+                  .toArray(String[]::new))
+          .write()
+          .mode("overwrite")
+          .parquet(files.toString());
+    }
+    spark.read().parquet(files.toString()).createOrReplaceTempView(name);
+  }
+
+  private static Iterator<Row> generate(String name, double scale, int part) {
+    Table table = Table.getTable(name);
+    Session session =
+        Session.getDefaultSession()
+            .withScale(scale)
+            .withParallelism(2)
+            .withChunkNumber(part)
+            .withTable(table);
+    return Iterators.transform(
+        Results.constructResults(table, session).iterator(),
+        rows -> RowFactory.create(rows.get(0).toArray()));
+  }
+}
