@@ -55,6 +55,13 @@
       <resource>
         <directory>${weft.plugin.sources}/main/resources</directory>
       </resource>
+      <resource>
+        <directory>${weft.plugin.sources}/main/python</directory>
+        <includes>
+          <include>weft/*.py</include>
+          <include>weft/py.typed</include>
+        </includes>
+      </resource>
     </resources>
     <testSourceDirectory>${weft.plugin.sources}/test/java</testSourceDirectory>
     <testResources>

@@ -2,6 +2,9 @@ package io.weft.spark;
 
 import io.weft.spark.plugin.WeftDriverPlugin;
 import io.weft.spark.plugin.WeftExecutorPlugin;
+import io.weft.spark.python.PythonPath;
+import io.weft.spark.python.PythonServer;
+import org.apache.spark.SparkEnv;
 import org.apache.spark.api.plugin.DriverPlugin;
 import org.apache.spark.api.plugin.ExecutorPlugin;
 import org.apache.spark.api.plugin.SparkPlugin;
@@ -10,11 +13,15 @@ import org.apache.spark.api.plugin.SparkPlugin;
 public final class WeftPlugin implements SparkPlugin {
   @Override
   public DriverPlugin driverPlugin() {
-    return new WeftDriverPlugin();
+    return new WeftDriverPlugin(
+        runtime -> {
+          PythonServer.start(runtime);
+          PythonPath.addOwnJar(SparkEnv.get().conf());
+        });
   }
 
   @Override
   public ExecutorPlugin executorPlugin() {
-    return new WeftExecutorPlugin();
+    return new WeftExecutorPlugin(PythonServer::start);
   }
 }

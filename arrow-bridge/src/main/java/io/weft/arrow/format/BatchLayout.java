@@ -143,7 +143,11 @@ public final class BatchLayout {
         "", new FieldType(false, ArrowType.Struct.INSTANCE, encoding), List.of(values));
   }
 
-  private Field fieldOf(int column) {
+  public ColumnLayout column(int column) {
+    return columns.get(column);
+  }
+
+  public Field fieldOf(int column) {
     return column < schema.getFields().size()
         ? schema.getFields().get(column)
         : wrapperOf(column).getChildren().get(0);

@@ -155,10 +155,12 @@ public final class UnloadedBatch implements AutoCloseable {
   }
 
   /** By name, since Spark 3.5's Arrow has neither these types nor a getter for their counts. */
-  private static boolean hasViews(Field field) {
+  public static boolean isView(Field field) {
     String type = field.getType().getTypeID().name();
-    return type.equals("Utf8View")
-        || type.equals("BinaryView")
-        || field.getChildren().stream().anyMatch(UnloadedBatch::hasViews);
+    return type.equals("Utf8View") || type.equals("BinaryView");
+  }
+
+  private static boolean hasViews(Field field) {
+    return isView(field) || field.getChildren().stream().anyMatch(UnloadedBatch::hasViews);
   }
 }

@@ -23,6 +23,7 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.Supplier;
+import java.util.stream.Stream;
 import org.apache.arrow.memory.ArrowBuf;
 import org.apache.arrow.memory.BufferAllocator;
 import org.apache.arrow.vector.VectorSchemaRoot;
@@ -105,6 +106,30 @@ public final class Batches implements AutoCloseable {
   public BatchId shareCopy(VectorSchemaRoot root) {
     try (UnloadedBatch batch = new UnloadedBatch(root, null)) {
       return publish(batch, Set.of(), Scope.PROCESS);
+    }
+  }
+
+  /**
+   * Shares {@code whole} in place, as one more extent after the root's buffers, which may be slices
+   * of it. The caller closes all of them, and writes to none.
+   */
+  public BatchId shareWithin(
+      ArrowBuf whole,
+      VectorSchemaRoot root,
+      @Nullable DictionaryProvider dictionaries,
+      Scope scope) {
+    try (UnloadedBatch batch = new UnloadedBatch(root, dictionaries)) {
+      Placement placement =
+          Placement.of(
+              Stream.concat(batch.buffers().stream(), Stream.of(whole)).toList(),
+              HeapAllocation.under(whole).map(Set::of).orElse(Set.of()),
+              heap,
+              memory()::allocateBlock);
+      ObjectId object =
+          publish(
+              new Contents(batch.layout().toBytes(), placement.extents()), placement.free(), scope);
+      scope.onFailure(object, () -> leases.release(object));
+      return new BatchId(object, root.getRowCount(), whole.capacity(), /* onDevice= */ false);
     }
   }
 

@@ -124,6 +124,10 @@ final class Catalog {
         .map(entry -> Duration.ofNanos(System.nanoTime() - entry.lastUsedNanos));
   }
 
+  synchronized boolean isPublished(ObjectId id) {
+    return published.containsKey(id.sequence());
+  }
+
   synchronized int leaseCount() {
     return holders.values().stream().mapToInt(holder -> holder.byLease().size()).sum();
   }

@@ -6,6 +6,7 @@ import io.weft.fabric.memory.UseCount;
 import io.weft.fabric.memory.Window;
 import io.weft.fabric.rank.Peer;
 import io.weft.fabric.rank.Replies;
+import io.weft.fabric.transport.MappableFile;
 import java.nio.ByteBuffer;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
@@ -87,6 +88,11 @@ public final class Lease implements AutoCloseable {
   /** The region of an extent that is not empty. The fabric closes the window. */
   public Window regionOf(Extent extent) {
     return owner.window(extent.regionId());
+  }
+
+  /** The file behind an extent that is not empty, if it has one that this host can open. */
+  public Optional<MappableFile> fileOf(Extent extent) {
+    return owner.fileOf(extent.regionId());
   }
 
   /** Gets all of them. Nothing may rely on the bytes before {@link #verifyReads}. */

@@ -122,6 +122,11 @@ public final class Leases {
     return catalog.idleTime(id);
   }
 
+  /** Whether one of this rank's objects has not been released. */
+  public boolean isPublished(ObjectId id) {
+    return catalog.isPublished(id);
+  }
+
   /** How many leases others, and this rank itself, hold on its objects. */
   public int grantedCount() {
     return catalog.leaseCount();

@@ -11,6 +11,7 @@ import io.weft.fabric.memory.HostWindow;
 import io.weft.fabric.memory.Mapping;
 import io.weft.fabric.memory.Window;
 import io.weft.fabric.transport.Liveness;
+import io.weft.fabric.transport.MappableFile;
 import io.weft.fabric.transport.MemorySource;
 import io.weft.fabric.transport.Transport;
 import java.time.Duration;
@@ -294,6 +295,14 @@ public final class Fabric implements AutoCloseable {
         }
       }
       return Optional.empty();
+    }
+
+    @Override
+    public Optional<MappableFile> fileOf(int regionId) {
+      Window memory = regions.window(regionId);
+      return transports.stream()
+          .flatMap(transport -> transport.ownFile(memory).stream())
+          .findFirst();
     }
 
     @Override

@@ -4,6 +4,7 @@ import io.weft.fabric.heap.Guard;
 import io.weft.fabric.memory.Mapping;
 import io.weft.fabric.memory.Window;
 import io.weft.fabric.transport.Liveness;
+import io.weft.fabric.transport.MappableFile;
 import io.weft.fabric.transport.Transport;
 import java.util.Map;
 import java.util.Optional;
@@ -37,6 +38,9 @@ public interface Peer {
 
   /** Maps part of a region, if the transport can. The caller closes it. */
   Optional<Mapping> map(int regionId, Mapping.Request request);
+
+  /** The file behind a region, if it has one that this host can open. */
+  Optional<MappableFile> fileOf(int regionId);
 
   /** What can be proved without asking the peer or the directory. */
   Liveness liveness();

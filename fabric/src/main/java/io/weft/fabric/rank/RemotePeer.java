@@ -5,6 +5,7 @@ import io.weft.fabric.memory.Mapping;
 import io.weft.fabric.memory.RegionGoneException;
 import io.weft.fabric.memory.Window;
 import io.weft.fabric.transport.Liveness;
+import io.weft.fabric.transport.MappableFile;
 import io.weft.fabric.transport.Transport;
 import io.weft.fabric.transport.UnreachableException;
 import java.util.Collections;
@@ -100,6 +101,12 @@ final class RemotePeer implements Peer {
     Member.Exported region = describe(regionId);
     String key = region.keys().get(transport().name());
     return key == null ? Optional.empty() : link.map(key, region.size(), request);
+  }
+
+  @Override
+  public Optional<MappableFile> fileOf(int regionId) {
+    return Optional.ofNullable(describe(regionId).keys().get(transport().name()))
+        .flatMap(link::file);
   }
 
   @Override

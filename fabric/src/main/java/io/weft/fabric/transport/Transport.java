@@ -53,6 +53,11 @@ public interface Transport extends AutoCloseable {
     return Optional.empty();
   }
 
+  /** The file behind a local region, if it has one. */
+  default Optional<MappableFile> ownFile(Window memory) {
+    return Optional.empty();
+  }
+
   /**
    * Comes before the regions are closed, where peers could not tell their end from their content.
    */
@@ -94,6 +99,11 @@ public interface Transport extends AutoCloseable {
 
     /** Maps part of a region, if this transport can. The caller closes it. */
     default Optional<Mapping> map(String key, long size, Mapping.Request request) {
+      return Optional.empty();
+    }
+
+    /** The file behind a region, if it has one. */
+    default Optional<MappableFile> file(String key) {
       return Optional.empty();
     }
 

@@ -9,7 +9,8 @@ public interface DriverLine {
     TABLES,
     BROADCASTS,
     SPILLS,
-    MEMFABRIC
+    MEMFABRIC,
+    HOST_VALUES
   }
 
   /** Throws {@link io.weft.fabric.FabricException} if the driver is out of reach. */

@@ -1,6 +1,7 @@
 package io.weft.spark.plugin;
 
 import io.weft.fabric.rank.LocalDirectory;
+import io.weft.fabric.rank.Member;
 import io.weft.fabric.rank.Rank;
 import io.weft.fabric.rank.Wire;
 import io.weft.fabric.transport.memfabric.MemFabricTransport;
@@ -11,6 +12,7 @@ import io.weft.spark.conf.Settings;
 import io.weft.spark.conf.WeftConf;
 import io.weft.spark.net.DriverLine;
 import io.weft.spark.net.Endpoint;
+import io.weft.spark.python.desk.HostValueDesk;
 import io.weft.spark.report.BroadcastCounters;
 import io.weft.spark.report.Fallback;
 import io.weft.spark.report.FallbackLog;
@@ -51,6 +53,7 @@ public final class WeftDriver {
   private final LocalDirectory directory = new LocalDirectory();
   private final FallbackLog fallbacks = new FallbackLog();
   private final TeamDesk teams = new TeamDesk();
+  private final HostValueDesk hostValues = new HostValueDesk(directory);
   private final TableDesk tables;
   private final BroadcastCounters broadcastCounters = new BroadcastCounters();
   private final BroadcastDesk broadcasts;
@@ -160,6 +163,10 @@ public final class WeftDriver {
     return ShuffleLimits.obstacle(shuffle, partitions, directory.size() - 1);
   }
 
+  public List<Member> members() {
+    return directory.members();
+  }
+
   public TableDesk tables() {
     return tables;
   }
@@ -184,6 +191,7 @@ public final class WeftDriver {
       case TABLES -> tables.answer(request);
       case BROADCASTS -> broadcasts.answer(request);
       case MEMFABRIC -> memFabric.answer();
+      case HOST_VALUES -> hostValues.answer(request);
       case SPILLS -> {
         counters.addEvicted(Wire.decode(request, DataInputStream::readLong));
         yield new byte[0];

@@ -4,6 +4,7 @@ import static java.util.Objects.requireNonNull;
 
 import java.io.IOException;
 import java.util.Map;
+import java.util.function.Consumer;
 import org.apache.spark.SparkContext;
 import org.apache.spark.api.plugin.DriverPlugin;
 import org.apache.spark.api.plugin.PluginContext;
@@ -11,11 +12,18 @@ import org.jspecify.annotations.Nullable;
 
 /** Ties {@link WeftDriver} to Spark's plugin life cycle. */
 public final class WeftDriverPlugin implements DriverPlugin {
+  private final Consumer<WeftRuntime> started;
   private volatile @Nullable WeftDriver driver;
+
+  /** {@code started} adds the parts that build on the runtime. */
+  public WeftDriverPlugin(Consumer<WeftRuntime> started) {
+    this.started = started;
+  }
 
   @Override
   public Map<String, String> init(SparkContext spark, PluginContext context) {
     driver = WeftDriver.start(spark, context.resources());
+    started.accept(WeftRuntime.require());
     return Map.of();
   }
 

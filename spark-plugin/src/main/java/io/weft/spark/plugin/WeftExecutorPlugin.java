@@ -7,6 +7,7 @@ import io.weft.spark.conf.WeftConf;
 import io.weft.spark.net.Endpoint;
 import io.weft.spark.task.RunningTasks;
 import java.util.Map;
+import java.util.function.Consumer;
 import org.apache.spark.SparkConf;
 import org.apache.spark.SparkEnv;
 import org.apache.spark.TaskContext;
@@ -17,8 +18,14 @@ import org.jspecify.annotations.Nullable;
 
 /** Starts the fabric in an executor, and tells it when tasks begin and end. */
 public final class WeftExecutorPlugin implements ExecutorPlugin {
+  private final Consumer<WeftRuntime> started;
   private @Nullable WeftRuntime runtime;
   private volatile @Nullable RunningTasks tasks;
+
+  /** {@code started} adds the parts that build on the runtime. */
+  public WeftExecutorPlugin(Consumer<WeftRuntime> started) {
+    this.started = started;
+  }
 
   @Override
   public void init(PluginContext context, Map<String, String> extraConf) {
@@ -44,6 +51,7 @@ public final class WeftExecutorPlugin implements ExecutorPlugin {
                 address, arguments.cores(), context.resources(), /* isLocal= */ false),
             new WeftRuntime.Driver(driver, driver, driver));
     tasks = runtime.tasks();
+    started.accept(runtime);
   }
 
   @Override

@@ -38,6 +38,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.OptionalLong;
+import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.Consumer;
 import java.util.function.Supplier;
@@ -84,6 +85,7 @@ public final class WeftRuntime implements AutoCloseable {
   private final ShuffleService shuffles;
   private final ExchangedBatches exchanged;
   private final List<Fallback> forbidden;
+  private final List<Runnable> closers = new CopyOnWriteArrayList<>();
 
   private WeftRuntime(
       SparkEnv env,
@@ -230,13 +232,19 @@ public final class WeftRuntime implements AutoCloseable {
     return broadcasts;
   }
 
-  RunningTasks tasks() {
+  public RunningTasks tasks() {
     return tasks;
+  }
+
+  /** Runs {@code closer} before any part of this is closed. */
+  public void onClose(Runnable closer) {
+    closers.add(closer);
   }
 
   @Override
   public void close() {
     CURRENT.compareAndSet(this, null);
+    closers.forEach(Runnable::run);
     exchanged.close();
     broadcasts.close();
     batches.close();

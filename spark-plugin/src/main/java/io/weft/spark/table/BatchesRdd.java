@@ -11,6 +11,7 @@ import org.apache.spark.RangeDependency;
 import org.apache.spark.TaskContext;
 import org.apache.spark.rdd.RDD;
 import org.apache.spark.storage.RDDBlockId;
+import scala.reflect.ClassTag$;
 
 /** A slice's batches. Its dependency on the cached RDD gives it locality and lineage. */
 final class BatchesRdd extends RDD<VectorSchemaRoot> {
@@ -48,7 +49,7 @@ final class BatchesRdd extends RDD<VectorSchemaRoot> {
         Iterators.<Dependency<?>>list(
             List.of(
                 new RangeDependency<>(blocks, slice.firstPartition(), 0, slice.partitionCount()))),
-        scala.reflect.ClassTag$.MODULE$.apply(VectorSchemaRoot.class));
+        ClassTag$.MODULE$.apply(VectorSchemaRoot.class));
     this.blocks = blocks;
     this.slice = slice;
   }
@@ -69,10 +70,10 @@ final class BatchesRdd extends RDD<VectorSchemaRoot> {
   public scala.collection.Iterator<VectorSchemaRoot> compute(
       Partition partition, TaskContext task) {
     Partition block = ((Part) partition).block;
-    PartitionBatches batches =
-        new PartitionBatches(
+    PartitionBatches<VectorSchemaRoot> batches =
+        new PartitionBatches<>(
             new RDDBlockId(blocks.id(), block.index()),
-            slice.columns(),
+            entry -> BlockEntry.open(entry, slice.columns()),
             Iterators.toJava(blocks.iterator(block, task)),
             () -> blocks.computeUncached(block, task));
     return Iterators.toScala(new OneAtATime<>(batches, VectorSchemaRoot::close));

@@ -14,6 +14,7 @@ import java.io.UncheckedIOException;
 import java.nio.ByteBuffer;
 import java.util.Arrays;
 import java.util.List;
+import java.util.Optional;
 import org.apache.arrow.vector.VectorSchemaRoot;
 
 /**
@@ -55,12 +56,19 @@ final class BlockEntry {
     return ByteBuffer.wrap(entry).getLong(1);
   }
 
+  /** Empty if the entry holds the batch itself. */
+  static Optional<BatchId> idOf(byte[] entry) {
+    return entry[0] == 0
+        ? Optional.empty()
+        : Optional.of(BatchId.fromBytes(Arrays.copyOfRange(entry, HEADER, entry.length)));
+  }
+
   /** The caller closes the view, or else the end of its task does. */
   static VectorSchemaRoot open(byte[] entry, List<Integer> columns) {
     Batches batches = Batches.current();
-    if (entry[0] != 0) {
-      BatchId id = BatchId.fromBytes(Arrays.copyOfRange(entry, HEADER, entry.length));
-      return batches.open(id, batches.scratch(), Columns.at(columns));
+    Optional<BatchId> id = idOf(entry);
+    if (id.isPresent()) {
+      return batches.open(id.get(), batches.scratch(), Columns.at(columns));
     }
     try {
       InputStream in = new ByteArrayInputStream(entry, HEADER, entry.length - HEADER);

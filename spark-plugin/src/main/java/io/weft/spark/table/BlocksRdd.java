@@ -19,13 +19,14 @@ import org.apache.spark.sql.types.StructType;
 import org.apache.spark.storage.RDDBlockId;
 import org.jspecify.annotations.Nullable;
 import scala.reflect.ClassTag;
+import scala.reflect.ClassTag$;
 
 /**
  * A table's cached RDD: it writes a query's result as batches, and its elements are {@link
  * BlockEntry}s.
  */
 final class BlocksRdd extends RDD<byte[]> {
-  static final ClassTag<byte[]> ENTRIES = scala.reflect.ClassTag$.MODULE$.apply(byte[].class);
+  static final ClassTag<byte[]> ENTRIES = ClassTag$.MODULE$.apply(byte[].class);
 
   private static final long serialVersionUID = 1L;
 
@@ -89,7 +90,9 @@ final class BlocksRdd extends RDD<byte[]> {
           VectorSchemaRoot.create(TableSlice.arrowSchema(schema, timeZone), batches.scratch());
       batches.scope().onEnd(root, root::close);
       this.filler =
-          batched ? new ColumnFiller(input, schema, root) : new RowFiller(input, schema, root);
+          batched
+              ? new ColumnFiller(input, schema, root)
+              : new RowFiller(input, schema, root, Filler.BATCH_ROWS);
     }
 
     @Override

@@ -3,7 +3,6 @@ package io.weft.spark.table;
 import io.weft.spark.batches.Iterators;
 import java.util.ArrayList;
 import java.util.List;
-import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.catalyst.plans.logical.Filter;
 import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan;
 import org.apache.spark.sql.catalyst.plans.logical.Project;
@@ -17,16 +16,9 @@ import org.apache.spark.sql.execution.datasources.LogicalRelation;
  * Lets Spark plan and prune a table's scan as rows, and then puts the columnar one in its place.
  */
 final class ColumnarScans extends SparkStrategy {
-  private static final ColumnarScans INSTANCE = new ColumnarScans();
+  static final ColumnarScans INSTANCE = new ColumnarScans();
 
   private ColumnarScans() {}
-
-  static synchronized void install(SparkSession session) {
-    var installed = session.experimental().extraStrategies();
-    if (!installed.contains(INSTANCE)) {
-      session.experimental().extraStrategies_$eq(installed.toList().$colon$colon(INSTANCE));
-    }
-  }
 
   @Override
   public scala.collection.immutable.List<SparkPlan> apply(LogicalPlan plan) {

@@ -5,10 +5,9 @@ import io.weft.fabric.lease.ObjectReleasedException;
 import io.weft.fabric.memory.RegionGoneException;
 import io.weft.fabric.rank.PeerLostException;
 import java.util.Iterator;
-import java.util.List;
 import java.util.NoSuchElementException;
+import java.util.function.Function;
 import java.util.function.Supplier;
-import org.apache.arrow.vector.VectorSchemaRoot;
 import org.apache.spark.SparkEnv;
 import org.apache.spark.storage.RDDBlockId;
 import org.jspecify.annotations.Nullable;
@@ -17,23 +16,23 @@ import org.jspecify.annotations.Nullable;
  * Opens the batches that a partition's block lists. The block may be stale: its executor can die
  * after sending it, and decommissioning moves the block but not the heap.
  */
-final class PartitionBatches implements Iterator<VectorSchemaRoot> {
+final class PartitionBatches<T> implements Iterator<T> {
   private final RDDBlockId block;
-  private final List<Integer> columns;
+  private final Function<byte[], T> opener;
   private Iterator<byte[]> entries;
 
   /** Null once a batch has been handed out: a recomputed partition may be in another order. */
   private @Nullable Supplier<Iterator<byte[]>> recompute;
 
-  private @Nullable VectorSchemaRoot first;
+  private @Nullable T first;
 
   PartitionBatches(
       RDDBlockId block,
-      List<Integer> columns,
+      Function<byte[], T> opener,
       Iterator<byte[]> entries,
       Supplier<Iterator<byte[]>> recompute) {
     this.block = block;
-    this.columns = columns;
+    this.opener = opener;
     this.entries = entries;
     this.recompute = recompute;
   }
@@ -53,18 +52,18 @@ final class PartitionBatches implements Iterator<VectorSchemaRoot> {
   }
 
   @Override
-  public VectorSchemaRoot next() {
+  public T next() {
     if (!hasNext()) {
       throw new NoSuchElementException("no more batches");
     }
-    VectorSchemaRoot batch = first != null ? first : open();
+    T batch = first != null ? first : open();
     first = null;
     return batch;
   }
 
-  private VectorSchemaRoot open() {
+  private T open() {
     try {
-      return BlockEntry.open(entries.next(), columns);
+      return opener.apply(entries.next());
     } catch (ObjectReleasedException | PeerLostException | RegionGoneException e) {
       // So that the next reader, such as this task's retry, recomputes it.
       SparkEnv.get().blockManager().master().removeBlock(block);

@@ -1,5 +1,6 @@
 package io.weft.spark.table;
 
+import io.weft.arrow.share.BatchId;
 import io.weft.arrow.share.Batches;
 import io.weft.spark.exchange.ArrowRowsRdd;
 import io.weft.spark.exchange.AutoRule;
@@ -7,6 +8,7 @@ import io.weft.spark.plugin.WeftDriver;
 import io.weft.spark.plugin.WeftRuntime;
 import io.weft.spark.table.store.SqlSettings;
 import io.weft.spark.table.store.TableDesk;
+import java.util.function.Function;
 import java.util.stream.IntStream;
 import org.apache.arrow.vector.VectorSchemaRoot;
 import org.apache.arrow.vector.ipc.ArrowReader;
@@ -63,7 +65,7 @@ public final class Tables {
 
   public static Dataset<Row> toDataFrame(TableSlice slice) {
     TableDesk.Table table = desk().get(slice.table());
-    ColumnarScans.install(table.session());
+    Strategies.install(table.session(), ColumnarScans.INSTANCE);
     double share = slice.partitionCount() / Math.max(1.0, table.blocks().getNumPartitions());
     TableSlice named = slice.withDistinctNames();
     long size = (long) (table.sizeInBytes() * share);
@@ -80,6 +82,21 @@ public final class Tables {
 
   public static ArrowReader open(TableSlice slice) {
     return new TableReader(slice, WeftRuntime.require().driver(), Batches.current());
+  }
+
+  /**
+   * {@code inHeap} gets all of a batch's columns, and {@code elsewhere} a view of the slice's,
+   * which it closes.
+   */
+  public static <T> TableCursor<T> cursor(
+      TableSlice slice, Function<BatchId, T> inHeap, Function<VectorSchemaRoot, T> elsewhere) {
+    return new TableCursor<>(
+        slice,
+        WeftRuntime.require().driver(),
+        entry ->
+            BlockEntry.idOf(entry)
+                .map(inHeap)
+                .orElseGet(() -> elsewhere.apply(BlockEntry.open(entry, slice.columns()))));
   }
 
   public static void release(TableSlice slice) {

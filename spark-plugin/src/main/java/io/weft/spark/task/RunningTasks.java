@@ -2,6 +2,7 @@ package io.weft.spark.task;
 
 import io.weft.arrow.memory.Scope;
 import java.util.Map;
+import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.Executor;
@@ -52,6 +53,11 @@ public final class RunningTasks {
   public Scope scope() {
     TaskContext context = TaskContext.get();
     return context == null ? Scope.PROCESS : task(context).scope;
+  }
+
+  /** That of a running task, for another thread. */
+  public Optional<Scope> scopeOf(long taskAttemptId) {
+    return Optional.ofNullable(byId.get(taskAttemptId)).map(task -> task.scope);
   }
 
   /** Counts the teams that a task forms, so that its n-th meets its peers' n-th. */

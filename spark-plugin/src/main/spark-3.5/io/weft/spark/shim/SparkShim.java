@@ -10,7 +10,12 @@ import org.apache.spark.network.util.TransportConf;
 import org.apache.spark.scheduler.MapStatus;
 import org.apache.spark.scheduler.MapStatus$;
 import org.apache.spark.serializer.Serializer;
+import org.apache.spark.sql.Dataset;
+import org.apache.spark.sql.Dataset$;
+import org.apache.spark.sql.Row;
+import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.catalyst.expressions.SpecializedGetters;
+import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan;
 import org.apache.spark.storage.BlockManagerId;
 import org.apache.spark.util.collection.ExternalSorter;
 import scala.Option;
@@ -37,6 +42,10 @@ public final class SparkShim {
   @SuppressWarnings("DoNotCallSuggester") // no column has the type
   public static Object[] variantParts(SpecializedGetters source, int ordinal) {
     throw new UnsupportedOperationException("Spark 3.5 has no variants");
+  }
+
+  public static Dataset<Row> dataFrame(SparkSession session, LogicalPlan plan) {
+    return Dataset$.MODULE$.ofRows(session, plan);
   }
 
   public static MapStatus mapStatus(

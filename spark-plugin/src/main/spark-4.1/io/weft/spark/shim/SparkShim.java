@@ -10,8 +10,14 @@ import org.apache.spark.network.util.TransportConf;
 import org.apache.spark.scheduler.MapStatus;
 import org.apache.spark.scheduler.MapStatus$;
 import org.apache.spark.serializer.Serializer;
+import org.apache.spark.sql.Dataset;
+import org.apache.spark.sql.Row;
 import org.apache.spark.sql.catalyst.expressions.SpecializedGetters;
+import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan;
+import org.apache.spark.sql.classic.Dataset$;
+import org.apache.spark.sql.classic.SparkSession;
 import org.apache.spark.storage.BlockManagerId;
+import org.apache.spark.unsafe.types.VariantVal;
 import org.apache.spark.util.collection.ExternalSorter;
 import scala.Option;
 import scala.math.Ordering;
@@ -36,8 +42,13 @@ public final class SparkShim {
 
   /** A variant's value and metadata. */
   public static Object[] variantParts(SpecializedGetters source, int ordinal) {
-    org.apache.spark.unsafe.types.VariantVal variant = source.getVariant(ordinal);
+    VariantVal variant = source.getVariant(ordinal);
     return new Object[] {variant.getValue(), variant.getMetadata()};
+  }
+
+  public static Dataset<Row> dataFrame(
+      org.apache.spark.sql.SparkSession session, LogicalPlan plan) {
+    return Dataset$.MODULE$.ofRows((SparkSession) session, plan);
   }
 
   public static MapStatus mapStatus(

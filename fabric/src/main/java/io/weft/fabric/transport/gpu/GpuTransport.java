@@ -56,6 +56,9 @@ public final class GpuTransport implements Transport, GpuMemory {
       Map<String, String> docaNics,
       Trouble trouble) {}
 
+  /** Device memory as another process finds it: an IPC handle in hex, and an offset. */
+  public record IpcPlace(String handle, long offset) {}
+
   private final LibraryLoader loader;
   private final GpuDriver driver;
   private final GpuDriver.Info device;
@@ -110,6 +113,11 @@ public final class GpuTransport implements Transport, GpuMemory {
   /** Other libraries want the device's memory too, and so may other executors. */
   public static long defaultSize(long totalBytes, long freeBytes) {
     return Math.min(totalBytes / 8, freeBytes / 4);
+  }
+
+  /** For an address in some rank's device heap, while this process has that open. */
+  public static IpcPlace locate(long address) {
+    return Slabs.locate(address);
   }
 
   /** The library, its version and the device. */

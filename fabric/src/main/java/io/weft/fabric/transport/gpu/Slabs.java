@@ -1,6 +1,7 @@
 package io.weft.fabric.transport.gpu;
 
 import io.weft.fabric.device.DeviceContext;
+import java.util.Comparator;
 import java.util.HashMap;
 import java.util.HexFormat;
 import java.util.Map;
@@ -41,6 +42,15 @@ final class Slabs {
       slab = new Slab(address, () -> context.tidy(driver -> driver.closeMemory(address)));
     }
     return use(handle, slab);
+  }
+
+  /** For an address that lies in a slab in use. */
+  static synchronized GpuTransport.IpcPlace locate(long address) {
+    return BY_HANDLE.entrySet().stream()
+        .map(slab -> new GpuTransport.IpcPlace(slab.getKey(), address - slab.getValue().address))
+        .filter(place -> place.offset() >= 0)
+        .min(Comparator.comparingLong(GpuTransport.IpcPlace::offset))
+        .orElseThrow();
   }
 
   private static Use use(String handle, Slab slab) {

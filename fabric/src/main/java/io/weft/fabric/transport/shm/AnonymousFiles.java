@@ -55,6 +55,11 @@ final class AnonymousFiles implements RegionFiles {
   }
 
   @Override
+  public Path pathOf(String locator, UUID token) {
+    return Path.of(locator);
+  }
+
+  @Override
   public boolean isGone(String locator, UUID token) {
     try {
       return !Files.readSymbolicLink(Path.of(locator)).toString().contains(name(token));

@@ -5,6 +5,7 @@ import io.weft.nativeloader.Libc;
 import io.weft.nativeloader.NativeCallException;
 import java.io.File;
 import java.io.IOException;
+import java.nio.file.DirectoryIteratorException;
 import java.nio.file.DirectoryStream;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -62,6 +63,11 @@ final class DirectoryFiles implements RegionFiles {
   }
 
   @Override
+  public Path pathOf(String locator, UUID token) {
+    return path(token).toAbsolutePath();
+  }
+
+  @Override
   public boolean isGone(String locator, UUID token) {
     return removeIfOrphaned(path(token));
   }
@@ -72,7 +78,7 @@ final class DirectoryFiles implements RegionFiles {
       for (Path file : files) {
         removeIfOrphaned(file);
       }
-    } catch (IOException | java.nio.file.DirectoryIteratorException e) {
+    } catch (IOException | DirectoryIteratorException e) {
       // Sweeping is a courtesy; creating a region in this folder reports what is wrong with it.
     }
   }

@@ -1,8 +1,11 @@
 package io.weft.fabric.transport.shm;
 
+import io.weft.fabric.transport.MappableFile;
 import io.weft.nativeloader.Libc;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
+import java.nio.file.Path;
+import java.util.HexFormat;
 import java.util.UUID;
 
 /**
@@ -41,8 +44,17 @@ final class RegionFileLayout {
         && found.equals(header(token));
   }
 
+  static MappableFile describe(Path file, UUID token) {
+    byte[] header = fill(ByteBuffer.allocate(HEADER_LENGTH), token).array();
+    return new MappableFile(file.toString(), HexFormat.of().formatHex(header), DATA_OFFSET);
+  }
+
   private static ByteBuffer header(UUID token) {
-    return ByteBuffer.allocateDirect(HEADER_LENGTH)
+    return fill(ByteBuffer.allocateDirect(HEADER_LENGTH), token);
+  }
+
+  private static ByteBuffer fill(ByteBuffer header, UUID token) {
+    return header
         .order(ByteOrder.LITTLE_ENDIAN)
         .putLong(MAGIC_AND_VERSION)
         .putLong(token.getMostSignificantBits())

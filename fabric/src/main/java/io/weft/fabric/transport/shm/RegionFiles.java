@@ -1,5 +1,6 @@
 package io.weft.fabric.transport.shm;
 
+import java.nio.file.Path;
 import java.util.OptionalInt;
 import java.util.UUID;
 
@@ -13,6 +14,8 @@ interface RegionFiles {
 
   /** Opens a peer's file and returns the descriptor; empty if it is gone. */
   OptionalInt open(String locator, UUID token);
+
+  Path pathOf(String locator, UUID token);
 
   /** Whether the owner has retired the file or died. */
   boolean isGone(String locator, UUID token);

@@ -9,6 +9,7 @@ import io.weft.fabric.memory.RegionGoneException;
 import io.weft.fabric.memory.Window;
 import io.weft.fabric.transport.Hosts;
 import io.weft.fabric.transport.Liveness;
+import io.weft.fabric.transport.MappableFile;
 import io.weft.fabric.transport.MemorySource;
 import io.weft.fabric.transport.Transport;
 import io.weft.fabric.transport.UnreachableException;
@@ -121,6 +122,11 @@ public final class ShmTransport implements Transport {
   }
 
   @Override
+  public Optional<MappableFile> ownFile(Window memory) {
+    return Optional.ofNullable(ownRegions.get(memory)).map(this::fileOf);
+  }
+
+  @Override
   public Link connect(String contact) throws UnreachableException {
     String[] parts = contact.split(" ", 3);
     if (parts.length != 3) {
@@ -150,6 +156,10 @@ public final class ShmTransport implements Transport {
   public void close() {
     beacon.close();
     files.sweep();
+  }
+
+  private MappableFile fileOf(Key key) {
+    return RegionFileLayout.describe(files.pathOf(key.locator(), key.token()), key.token());
   }
 
   private HostWindow commit(long size) {
@@ -270,6 +280,11 @@ public final class ShmTransport implements Transport {
       return peerAccess == PeerAccess.MAP
           ? mapPart(Key.parse(keyText), size, request)
           : Optional.empty();
+    }
+
+    @Override
+    public Optional<MappableFile> file(String keyText) {
+      return Optional.of(fileOf(Key.parse(keyText)));
     }
 
     @Override

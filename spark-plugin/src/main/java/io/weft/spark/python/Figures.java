@@ -1,0 +1,76 @@
+package io.weft.spark.python;
+
+import com.fasterxml.jackson.databind.JsonNode;
+import com.fasterxml.jackson.databind.node.ArrayNode;
+import com.fasterxml.jackson.databind.node.NullNode;
+import com.fasterxml.jackson.databind.node.ObjectNode;
+import io.weft.arrow.share.Batches;
+import io.weft.fabric.device.LocalDevice;
+import io.weft.fabric.rank.Fabric;
+import io.weft.fabric.rank.Member;
+import io.weft.spark.conf.Settings;
+import io.weft.spark.conf.WeftConf;
+import io.weft.spark.plugin.WeftDriver;
+import io.weft.spark.plugin.WeftRuntime;
+import java.util.Optional;
+import org.apache.spark.SparkEnv;
+
+/** What Python is told of this process and of the application. */
+final class Figures {
+  private Figures() {}
+
+  static JsonNode usage(PythonServer server) {
+    Fabric fabric = server.runtime.fabric();
+    return Line.JSON
+        .createObjectNode()
+        .put("process", fabric.self().rank().name())
+        .put("heap_limit", fabric.heap().limit())
+        .put("heap_used", fabric.heap().usedBytes())
+        .put("leases", server.runtime.leases().grantedCount())
+        .put("held_by_python", server.held.get())
+        .put("mapped_bytes", server.mappedBytes.get())
+        .put("fetched_bytes", server.copies.fetchedBytes())
+        .put("streamed_bytes", server.streamedBytes.get());
+  }
+
+  /** On the driver. */
+  static JsonNode status() {
+    WeftDriver driver = WeftDriver.current().orElseThrow(Batches::notRunning);
+    ObjectNode status = Line.JSON.createObjectNode();
+    status.set("report", Line.JSON.valueToTree(driver.report()));
+    ArrayNode processes = status.putArray("processes");
+    for (Member member : driver.members()) {
+      // Not the contacts themselves, which hold tokens.
+      member.contacts().keySet().stream()
+          .sorted()
+          .forEach(
+              processes
+                      .addObject()
+                      .put("name", member.rank().name())
+                      .put("host_bytes", member.committedBytes())
+                      .put("device_bytes", member.deviceBytes())
+                      .putArray("transports")
+                  ::add);
+    }
+    return status;
+  }
+
+  /** Null without a GPU. */
+  static JsonNode device(WeftRuntime runtime) {
+    Optional<LocalDevice> gpu = runtime.fabric().gpu();
+    if (gpu.isEmpty()) {
+      return NullNode.getInstance();
+    }
+    ObjectNode device =
+        Line.JSON
+            .createObjectNode()
+            .put("transport", gpu.get().transport())
+            .put("ordinal", gpu.get().ordinal())
+            .put("pciAddress", gpu.get().pciAddress());
+    new WeftConf(SparkEnv.get().conf())
+        .get(Settings.LIBRARY_PATH).stream()
+            .map(folder -> folder.toAbsolutePath().toString())
+            .forEach(device.putArray("libraryPath")::add);
+    return device;
+  }
+}

@@ -1,0 +1,122 @@
+package io.weft.spark.python;
+
+import io.weft.arrow.device.DeviceColumns;
+import io.weft.arrow.format.BatchLayout;
+import io.weft.arrow.format.Columns;
+import io.weft.arrow.format.UnloadedBatch;
+import io.weft.arrow.memory.LeasedBuffers;
+import io.weft.arrow.share.BatchId;
+import io.weft.arrow.share.Batches;
+import io.weft.fabric.device.DeviceSpan;
+import io.weft.fabric.lease.Extent;
+import io.weft.fabric.lease.Lease;
+import io.weft.fabric.transport.gpu.GpuTransport;
+import io.weft.spark.plugin.WeftRuntime;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Optional;
+import java.util.function.Consumer;
+import org.apache.arrow.memory.ArrowBuf;
+import org.apache.arrow.vector.VectorSchemaRoot;
+
+/** Makes loans of shared batches and of this process's own. The caller closes each. */
+final class Lender {
+  private final WeftRuntime runtime;
+  private final FetchedCopies copies;
+
+  Lender(WeftRuntime runtime, FetchedCopies copies) {
+    this.runtime = runtime;
+    this.copies = copies;
+  }
+
+  /** On the host, wherever the batch lies. */
+  Loan lend(BatchId id, Columns columns) {
+    return fill(
+        loan -> {
+          try (Lease original = runtime.leases().take(id.object())) {
+            Optional<Lease> copy =
+                isMappable(original) || runtime.fabric().neighbourhood().isEmpty()
+                    ? Optional.empty()
+                    : copies.lease(id, original);
+            copy.ifPresent(lease -> loan.onEnd(lease::close));
+            describe(copy.orElse(original), columns, loan);
+          }
+        });
+  }
+
+  /** Closes the root, whose buffers the loan keeps. */
+  Loan lend(VectorSchemaRoot root) {
+    try (root) {
+      return fill(
+          loan -> {
+            UnloadedBatch batch = new UnloadedBatch(root, null);
+            loan.onEnd(batch::close);
+            for (int number : describe(batch.layout(), Columns.ALL, loan)) {
+              loan.add(batch.buffers().get(number), runtime.fabric().self());
+            }
+          });
+    }
+  }
+
+  /** On this process's GPU. Each piece's place is an IPC {@code handle} and an offset. */
+  Loan lendOnDevice(BatchId id) {
+    return fill(
+        loan -> {
+          DeviceColumns.Use use = Batches.current().onDevice().open(id);
+          loan.onEnd(use::close);
+          for (int number : describe(use.columns().layout(), Columns.ALL, loan)) {
+            DeviceSpan buffer = use.columns().buffers().get(number);
+            var piece = loan.addPiece(buffer.size());
+            if (buffer.size() > 0) {
+              GpuTransport.IpcPlace place = GpuTransport.locate(buffer.address());
+              piece.put("handle", place.handle()).put("offset", place.offset());
+            }
+          }
+        });
+  }
+
+  private void describe(Lease lease, Columns columns, Loan loan) {
+    BatchLayout layout = BatchLayout.fromBytes(lease.contents().description());
+    List<Extent> all = lease.contents().extents();
+    List<Integer> numbers =
+        Loan.isPythons(layout, lease.contents())
+            ? List.of(all.size() - 1)
+            : describe(layout, columns, loan);
+    List<Extent> extents = numbers.stream().map(all::get).toList();
+    if (isMappable(lease)) {
+      loan.onEnd(lease.retain());
+      for (Extent extent : extents) {
+        if (extent.length() == 0) {
+          loan.addPiece(0);
+        } else {
+          loan.add(lease.fileOf(extent).orElseThrow(), extent);
+        }
+      }
+    } else {
+      List<ArrowBuf> buffers = new ArrayList<>();
+      loan.onEnd(() -> buffers.forEach(ArrowBuf::close));
+      LeasedBuffers.open(lease, extents, Batches.current().scratch(), buffers);
+      buffers.forEach(buffer -> loan.add(buffer, runtime.fabric().self()));
+    }
+  }
+
+  private static List<Integer> describe(BatchLayout layout, Columns columns, Loan loan) {
+    return new ColumnTrees(layout).describe(columns.in(layout.schema()), loan.description);
+  }
+
+  private static boolean isMappable(Lease lease) {
+    return lease.contents().extents().stream()
+        .allMatch(extent -> extent.length() == 0 || lease.fileOf(extent).isPresent());
+  }
+
+  private static Loan fill(Consumer<Loan> filler) {
+    Loan loan = new Loan();
+    try {
+      filler.accept(loan);
+      return loan;
+    } catch (RuntimeException | Error e) {
+      loan.close();
+      throw e;
+    }
+  }
+}

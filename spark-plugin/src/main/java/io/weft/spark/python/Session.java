@@ -1,0 +1,250 @@
+package io.weft.spark.python;
+
+import com.fasterxml.jackson.databind.JsonNode;
+import com.fasterxml.jackson.databind.node.ObjectNode;
+import io.weft.arrow.BatchUnavailableException;
+import io.weft.arrow.format.Columns;
+import io.weft.arrow.memory.ExactBuffers;
+import io.weft.arrow.memory.Scope;
+import io.weft.arrow.share.BatchId;
+import io.weft.arrow.share.Batches;
+import io.weft.fabric.FabricException;
+import io.weft.fabric.lease.ObjectReleasedException;
+import io.weft.fabric.memory.RegionGoneException;
+import io.weft.fabric.rank.PeerLostException;
+import io.weft.spark.plugin.WeftRuntime;
+import io.weft.spark.python.desk.HostValueDesk;
+import io.weft.spark.python.map.Conversation;
+import io.weft.spark.table.TableCursor;
+import io.weft.spark.table.TableSlice;
+import io.weft.spark.table.Tables;
+import java.io.IOException;
+import java.nio.channels.SocketChannel;
+import java.util.ArrayList;
+import java.util.Base64;
+import java.util.List;
+import java.util.Objects;
+import java.util.Optional;
+import org.apache.arrow.memory.ArrowBuf;
+import org.apache.arrow.memory.OutOfMemoryException;
+import org.apache.arrow.vector.VectorSchemaRoot;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/** Answers one Python process's requests, in order. Whatever it holds ends with its socket. */
+final class Session implements Runnable {
+  /** The module's {@code PROTOCOL}. */
+  private static final int PROTOCOL = 1;
+
+  private static final Logger LOG = LoggerFactory.getLogger(Session.class);
+
+  private final PythonServer server;
+  private final WeftRuntime runtime;
+  private final SocketChannel socket;
+  private final Line line;
+  private final Lender lender;
+  private final Holdings holdings;
+  private List<ArrowBuf> raw = List.of();
+
+  Session(PythonServer server, SocketChannel socket) {
+    this.server = server;
+    this.runtime = server.runtime;
+    this.socket = socket;
+    this.line = new Line(socket);
+    this.lender = new Lender(runtime, server.copies);
+    this.holdings = new Holdings(server.held);
+  }
+
+  @Override
+  public void run() {
+    try (socket;
+        holdings) {
+      while (true) {
+        JsonNode request = line.receive();
+        switch (request.path("op").asText()) {
+          case "end" -> request.path("ids").forEach(id -> holdings.end(id.asLong()));
+          case "fill" -> {
+            ArrowBuf draft = holdings.get(request.path("draft"), ArrowBuf.class);
+            line.receive(draft);
+            server.streamedBytes.addAndGet(draft.capacity());
+          }
+          default -> {
+            raw = List.of();
+            JsonNode reply = answerOrExplain(request);
+            line.send(reply, raw);
+          }
+        }
+      }
+    } catch (IOException | RuntimeException e) {
+      LOG.debug("A Python process has left", e);
+    }
+  }
+
+  private JsonNode answerOrExplain(JsonNode request) {
+    try {
+      return answer(request);
+    } catch (Exception | LinkageError | OutOfMemoryError | StackOverflowError e) {
+      // Uncaught, an error would make Spark end the executor.
+      return explain(e);
+    }
+  }
+
+  private static JsonNode explain(Throwable failure) {
+    String kind = "other";
+    String message = Objects.requireNonNullElse(failure.getMessage(), failure.toString());
+    if (failure instanceof ObjectReleasedException) {
+      kind = "unavailable";
+      message = "the value was released, by a job or because the task that shared it failed";
+    } else if (failure instanceof PeerLostException || failure instanceof RegionGoneException) {
+      kind = "unavailable";
+      message = "the value is lost: " + message;
+    } else if (failure instanceof BatchUnavailableException) {
+      kind = "unavailable";
+    } else if (failure instanceof OutOfMemoryException) {
+      kind = "full";
+    } else if (failure instanceof IllegalArgumentException) {
+      kind = "argument";
+    }
+    return reply().put("error", kind).put("message", message);
+  }
+
+  private JsonNode answer(JsonNode request) throws IOException, InterruptedException {
+    String op = request.path("op").asText();
+    return switch (op) {
+      case "hello" -> reply().put("protocol", PROTOCOL);
+      case "draft" -> draft(request);
+      case "share" -> share(request);
+      case "open" -> lend(lender.lend(descriptor(request), Columns.ALL));
+      case "openOnDevice" ->
+          lend(lender.lendOnDevice(descriptor(request))).set("device", Figures.device(runtime));
+      case "describe" -> describe(descriptor(request));
+      case "release" -> run(() -> runtime.leases().release(descriptor(request).object()));
+      case "find" -> find(request);
+      case "forget" -> run(hostValue(request)::dropOnEveryHost);
+      case "scan" -> scan(request);
+      case "nextOfScan" ->
+          holdings
+              .get(request.path("scan"), Scan.class)
+              .cursor()
+              .next()
+              .map(this::lend)
+              .orElseGet(Session::reply);
+      case "nextInput" -> nextInput(request);
+      case "output" -> output(request);
+      case "usage" -> Figures.usage(server);
+      case "status" -> Figures.status();
+      case "device" -> reply().set("device", Figures.device(runtime));
+      default -> throw new FabricException("unknown request '" + op + "'");
+    };
+  }
+
+  /** Room for Python to write to. Without a place in a file, it sends the bytes by "fill". */
+  private JsonNode draft(JsonNode request) {
+    Batches batches = Batches.current();
+    ArrowBuf draft =
+        ExactBuffers.allocate(
+            request.path("scratch").asBoolean() ? batches.scratch() : batches.allocator(),
+            request.path("size").asLong());
+    Loan place = new Loan();
+    place.description.put("id", holdings.add(draft, draft::close));
+    place.addIfMappable(draft, runtime.fabric().self());
+    server.mappedBytes.addAndGet(place.mappedBytes);
+    return place.description;
+  }
+
+  private JsonNode share(JsonNode request) throws IOException {
+    ArrowBuf draft = holdings.get(request.path("draft"), ArrowBuf.class);
+    Scope scope = runtime.tasks().scopeOf(request.path("task").asLong(-1)).orElse(Scope.PROCESS);
+    long start = request.path("stream").asLong();
+    BatchId id;
+    if (request.path("device").asBoolean()) {
+      id = Written.shareOnDevice(draft, start, scope);
+    } else if (request.hasNonNull("stream")) {
+      id = Written.shareBatch(draft, start, scope);
+    } else {
+      id = Written.shareOpaque(draft, scope);
+    }
+    if (request.hasNonNull("claim")) {
+      holdings.get(request.path("claim"), HostValue.class).put(id);
+      holdings.forget(request.path("claim"));
+    }
+    return describe(id);
+  }
+
+  private JsonNode find(JsonNode request) throws IOException {
+    HostValue value = hostValue(request);
+    if (request.hasNonNull("descriptor")) {
+      value.drop(descriptor(request));
+    }
+    HostValueDesk.Reply found = value.find();
+    return switch (found.advice()) {
+      case FOUND -> describe(found.values().get(0));
+      case MAKE -> reply().put("claim", holdings.add(value, value::giveUpClaim));
+      case WAIT, NOTED -> reply();
+    };
+  }
+
+  private record Scan(TableCursor<Loan> cursor) {}
+
+  private JsonNode scan(JsonNode request) {
+    TableSlice whole = TableHandle.parse(request.path("table").asText()).slice();
+    List<String> names = new ArrayList<>();
+    request.path("columns").forEach(name -> names.add(name.asText()));
+    TableSlice slice =
+        (request.hasNonNull("columns") ? whole.select(names) : whole)
+            .partition(request.path("partition").asInt());
+    Scan scan =
+        new Scan(
+            Tables.cursor(slice, id -> lender.lend(id, Columns.at(slice.columns())), lender::lend));
+    return reply().put("id", holdings.add(scan, () -> {}));
+  }
+
+  private JsonNode nextInput(JsonNode request) throws InterruptedException {
+    Optional<Conversation> task = Conversation.find(request.path("conversation").asText());
+    Optional<VectorSchemaRoot> input = task.isPresent() ? task.get().takeInput() : Optional.empty();
+    return input.isPresent()
+        ? lend(lender.lend(input.get()))
+        : reply().put("stop", task.isEmpty() || task.get().isClosed());
+  }
+
+  private JsonNode output(JsonNode request) throws IOException, InterruptedException {
+    Optional<Conversation> task = Conversation.find(request.path("conversation").asText());
+    ArrowBuf draft = holdings.get(request.path("draft"), ArrowBuf.class);
+    boolean taken =
+        task.isPresent()
+            && task.get().putOutput(Written.load(draft, 0, Batches.current().scratch()));
+    return reply().put("stop", !taken);
+  }
+
+  private ObjectNode lend(Loan loan) {
+    long id = holdings.add(loan, loan::close);
+    raw = loan.unmappable;
+    server.mappedBytes.addAndGet(loan.mappedBytes);
+    server.streamedBytes.addAndGet(raw.stream().mapToLong(ArrowBuf::readableBytes).sum());
+    return loan.description.put("id", id);
+  }
+
+  private HostValue hostValue(JsonNode request) {
+    return new HostValue(runtime, "value " + request.path("key").asText());
+  }
+
+  private static BatchId descriptor(JsonNode request) {
+    return BatchId.fromBytes(Base64.getDecoder().decode(request.path("descriptor").asText()));
+  }
+
+  private static JsonNode describe(BatchId id) {
+    return reply()
+        .put("descriptor", id.toBytes())
+        .put("bytes", id.sizeInBytes())
+        .put("onDevice", id.onDevice());
+  }
+
+  private static JsonNode run(Runnable action) {
+    action.run();
+    return reply();
+  }
+
+  private static ObjectNode reply() {
+    return Line.JSON.createObjectNode();
+  }
+}

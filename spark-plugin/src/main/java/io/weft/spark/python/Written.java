@@ -1,0 +1,54 @@
+package io.weft.spark.python;
+
+import io.weft.arrow.device.DeviceColumns;
+import io.weft.arrow.format.StreamInPlace;
+import io.weft.arrow.memory.Scope;
+import io.weft.arrow.share.BatchId;
+import io.weft.arrow.share.Batches;
+import java.io.IOException;
+import java.util.List;
+import org.apache.arrow.memory.ArrowBuf;
+import org.apache.arrow.memory.BufferAllocator;
+import org.apache.arrow.vector.FieldVector;
+import org.apache.arrow.vector.VectorSchemaRoot;
+
+/** Makes shared batches of what Python has written into the heap. The caller closes the buffer. */
+final class Written {
+  private Written() {}
+
+  /** A value that only Python can open. */
+  static BatchId shareOpaque(ArrowBuf bytes, Scope scope) {
+    return Batches.current()
+        .shareWithin(bytes, new VectorSchemaRoot(List.<FieldVector>of()), null, scope);
+  }
+
+  /** Throws if Java's Arrow cannot read the stream that starts there. */
+  static BatchId shareBatch(ArrowBuf bytes, long start, Scope scope) throws IOException {
+    try (StreamInPlace stream = load(bytes, start, Batches.current().allocator())) {
+      return Batches.current().shareWithin(bytes, stream.getVectorSchemaRoot(), stream, scope);
+    }
+  }
+
+  static BatchId shareOnDevice(ArrowBuf bytes, long start, Scope scope) throws IOException {
+    Batches batches = Batches.current();
+    try (StreamInPlace stream = load(bytes, start, batches.allocator());
+        DeviceColumns.Use uploaded = batches.onDevice().upload(stream.getVectorSchemaRoot())) {
+      BatchId id = batches.onDevice().share(uploaded);
+      scope.onFailure(id.object(), () -> batches.release(id));
+      return id;
+    }
+  }
+
+  /** With its one batch loaded. The caller closes it. */
+  static StreamInPlace load(ArrowBuf bytes, long start, BufferAllocator allocator)
+      throws IOException {
+    StreamInPlace stream = new StreamInPlace(bytes, start, allocator);
+    try {
+      stream.loadNextBatch();
+      return stream;
+    } catch (IOException | RuntimeException | Error e) {
+      stream.close();
+      throw e;
+    }
+  }
+}

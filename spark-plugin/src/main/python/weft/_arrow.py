@@ -1,0 +1,87 @@
+"""Arrow batches between pyarrow and the JVM."""
+
+from __future__ import annotations
+
+import base64
+from typing import Any
+
+import pyarrow as pa
+
+from weft._line import Reply
+from weft._memory import Bytes
+
+
+def schema_of(reply: Reply) -> pa.Schema:
+    return pa.ipc.read_schema(pa.py_buffer(base64.b64decode(reply["schema"])))
+
+
+def batch_on(pieces: list[Bytes], reply: Reply) -> pa.RecordBatch:
+    """The batch that the JVM's trees describe, with no copy."""
+    schema = schema_of(reply)
+    if not schema:
+        no_columns = pa.StructArray.from_buffers(pa.struct([]), reply["rows"], [None])
+        return pa.RecordBatch.from_struct_array(no_columns)
+    buffers = [read_only(piece) for piece in pieces]
+    columns = []
+    for field, tree in zip(schema, reply["columns"], strict=True):
+        try:
+            columns.append(_array(field.type, tree, buffers))
+        except KeyError as no_class:
+            raise TypeError(
+                f"pyarrow has no array for column {field.name!r}, of {field.type}"
+            ) from no_class
+    return pa.RecordBatch.from_arrays(columns, schema=schema)
+
+
+def read_only(piece: Bytes) -> pa.Buffer:
+    return pa.py_buffer(piece.data.toreadonly())
+
+
+def stream_size(batch: pa.RecordBatch) -> int:
+    counter = pa.MockOutputStream()
+    _write(batch, counter)
+    return int(counter.size())
+
+
+def write_stream(batch: pa.RecordBatch, file: Any) -> None:
+    _write(batch, pa.PythonFile(file, mode="w"))
+
+
+def _write(batch: pa.RecordBatch, sink: pa.NativeFile) -> None:
+    with pa.ipc.new_stream(sink, batch.schema) as writer:
+        writer.write_batch(batch)
+
+
+def _array(kind: pa.DataType, tree: Reply, buffers: list[pa.Buffer]) -> pa.Array:
+    if isinstance(kind, pa.BaseExtensionType):
+        return kind.wrap_array(_array(kind.storage_type, tree, buffers))
+    if pa.types.is_dictionary(kind):
+        return pa.DictionaryArray.from_arrays(
+            _array(kind.index_type, tree, buffers),
+            _array(kind.value_type, tree["dictionary"], buffers),
+            ordered=kind.ordered,
+            safe=False,
+        )
+    own = [buffers[number] for number in tree["buffers"]]
+    if not _has_validity(kind):
+        own.insert(0, None)
+    elif own[0].size == 0:
+        own[0] = None
+    # pyarrow aborts unless it is told that a map's entries and keys have no nulls.
+    if pa.types.is_map(kind):
+        (entries,) = tree["children"]
+        entries["full"] = entries["children"][0]["full"] = True
+    if tree.get("full"):
+        own[0] = None
+    children = [
+        _array(kind.field(number).type, child, buffers)
+        for number, child in enumerate(tree["children"])
+    ]
+    return pa.Array.from_buffers(kind, tree["length"], own, children=children or None)
+
+
+def _has_validity(kind: pa.DataType) -> bool:
+    types = pa.types
+    return not (
+        types.is_null(kind) or types.is_union(kind) or types.is_run_end_encoded(kind)
+    )

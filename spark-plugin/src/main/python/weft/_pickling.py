@@ -1,0 +1,62 @@
+"""Splits a value into a pickle and the buffers that stay in shared memory."""
+
+from __future__ import annotations
+
+import io
+import sys
+from pickle import PickleBuffer
+from typing import Any
+
+import numpy as np
+from pyspark.cloudpickle import CloudPickler
+
+from weft._tensors import is_plain_tensor, tensor_bytes, tensor_on
+
+
+def split(value: object) -> tuple[bytes, list[tuple[memoryview, bool]]]:
+    """Returns the pickle, and each buffer with whether it must open writable."""
+    buffers: list[PickleBuffer] = []
+    text = io.BytesIO()
+    pickler = _Pickler(text, protocol=5, buffer_callback=buffers.append)
+    pickler.tensors = {}
+    pickler.dump(value)
+    writable = {id(each.buffer) for each in pickler.tensors.values()}
+    return text.getvalue(), [(each.raw(), id(each) in writable) for each in buffers]
+
+
+class _TensorBytes:
+    """Pickled once for all the tensors on it, so tied weights stay tied."""
+
+    def __init__(self, tensor: Any) -> None:
+        # Kept, so that no other tensor gets its address meanwhile.
+        self.tensor = tensor
+        self.buffer = PickleBuffer(tensor_bytes(tensor).data)
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        return memoryview, (self.buffer,)
+
+
+class _Pickler(CloudPickler):
+    tensors: dict[Any, _TensorBytes]
+
+    def reducer_override(self, value: Any) -> Any:
+        if type(value) is np.ndarray and not value.dtype.hasobject and value.nbytes:
+            return self._reduce_array(value)
+        if "torch" in sys.modules and is_plain_tensor(value):
+            return self._reduce_tensor(value)
+        return super().reducer_override(value)
+
+    def _reduce_array(self, array: Any) -> Any:
+        """NumPy itself keeps slices and dates inside the pickle."""
+        order: Any = "F" if np.isfortran(array) else "C"
+        data = np.ravel(array, order).view(np.uint8)
+        arguments = (array.shape, array.dtype, PickleBuffer(data.data), 0, None, order)
+        return np.ndarray, arguments
+
+    def _reduce_tensor(self, tensor: Any) -> Any:
+        shape = tuple(tensor.shape)
+        place = (tensor.data_ptr(), shape, tensor.stride(), tensor.dtype)
+        if place not in self.tensors:
+            self.tensors[place] = _TensorBytes(tensor)
+        arguments = (tensor.dtype, shape, type(tensor), tensor.requires_grad)
+        return tensor_on, (self.tensors[place], *arguments), tensor.__dict__ or None

@@ -1,0 +1,92 @@
+"""Finds the JVM beside this process."""
+
+from __future__ import annotations
+
+import os
+import sys
+from typing import TYPE_CHECKING, Any
+
+from weft._errors import NotRunningError
+
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame, SparkSession
+
+PLUGIN_OFF = (
+    "Weft is not running. Start Spark with Weft's jar in --jars and with "
+    "--conf spark.plugins=io.weft.spark.WeftPlugin"
+)
+CONNECT = (
+    "A Spark Connect client has no JVM beside it. Use a classic session, or switch "
+    "the plugin on in the server and call weft.get_or_create inside a UDF"
+)
+
+# For the driver's child processes, which cannot use its Py4J gateway.
+_DRIVERS_FOLDER = "WEFT_PYTHON_FOLDER"
+
+_asked: tuple[Any, str] = (None, "")
+
+
+def socket_folder() -> str:
+    context = _active_context()
+    if context is not None:
+        return _folder_of(context)
+    local_folders = os.environ.get("SPARK_LOCAL_DIRS", "").split(",")
+    for folder in (
+        os.path.join(local_folders[0], "weft-python"),
+        os.environ.get(_DRIVERS_FOLDER, ""),
+    ):
+        if os.path.isdir(folder):
+            return folder
+    raise NotRunningError(CONNECT if _is_connect_client() else PLUGIN_OFF)
+
+
+def api(session: SparkSession) -> Any:
+    """The driver's PythonApi, through Py4J."""
+    if is_connect(session):
+        raise NotRunningError(CONNECT)
+    _folder_of(session.sparkContext)
+    return _api_of(session.sparkContext)
+
+
+def data_frame(java_frame: Any, session: SparkSession) -> DataFrame:
+    from pyspark.sql import DataFrame
+
+    return DataFrame(java_frame, session)
+
+
+def is_connect(session: object) -> bool:
+    return type(session).__module__.startswith("pyspark.sql.connect")
+
+
+def task_attempt() -> int | None:
+    pyspark = sys.modules.get("pyspark")
+    task = pyspark.TaskContext.get() if pyspark else None
+    return None if task is None else int(task.taskAttemptId())
+
+
+def _folder_of(context: Any) -> str:
+    global _asked
+    if _asked[0] is not context:
+        try:
+            folder = _api_of(context).folder()
+        except TypeError:  # Py4J takes a class that it cannot find for a package.
+            folder = ""
+        _asked = (context, folder)
+        os.environ[_DRIVERS_FOLDER] = folder
+    if not _asked[1]:
+        raise NotRunningError(PLUGIN_OFF)
+    return _asked[1]
+
+
+def _api_of(context: Any) -> Any:
+    return context._jvm.io.weft.spark.python.PythonApi
+
+
+def _active_context() -> Any:
+    context_class = getattr(sys.modules.get("pyspark"), "SparkContext", None)
+    return getattr(context_class, "_active_spark_context", None)
+
+
+def _is_connect_client() -> bool:
+    connect = sys.modules.get("pyspark.sql.connect.session")
+    return connect is not None and connect.SparkSession.getActiveSession() is not None

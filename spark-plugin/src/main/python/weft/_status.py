@@ -1,0 +1,136 @@
+"""What Weft is doing."""
+
+from __future__ import annotations
+
+import html
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from weft import _line, _spark
+from weft._errors import NotRunningError
+
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
+
+
+@dataclass(frozen=True)
+class Usage:
+    """The Spark process beside this one. Sizes are in bytes.
+
+    The last three count what has passed between it and all of its Python processes:
+    in shared memory, as copies from other hosts, and through the socket.
+    """
+
+    process: str
+    heap_limit: int
+    heap_used: int
+    leases: int
+    held_by_python: int
+    mapped_bytes: int
+    fetched_bytes: int
+    streamed_bytes: int
+
+
+@dataclass(frozen=True)
+class Process:
+    """The driver or an executor, with the memory that it has committed."""
+
+    name: str
+    host_bytes: int
+    device_bytes: int
+    transports: list[str]
+
+
+@dataclass(frozen=True, repr=False)
+class Status:
+    """The application. `report` has the keys of `spark.weft.report.path`'s file."""
+
+    running: bool
+    remedy: str = ""
+    processes: list[Process] = field(default_factory=list)
+    report: dict[str, Any] = field(default_factory=dict)
+
+    def __repr__(self) -> str:
+        lines = [self._headline()]
+        for table in self._tables():
+            widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+            lines.append("")
+            lines += ["  ".join(map(str.ljust, row, widths)).rstrip() for row in table]
+        return "\n".join(lines)
+
+    def _repr_html_(self) -> str:
+        def cells(tag: str, row: list[str]) -> str:
+            start = f'<{tag} style="text-align: left">'
+            return "".join(f"{start}{html.escape(cell)}</{tag}>" for cell in row)
+
+        parts = [f"<p><b>{html.escape(self._headline())}</b></p>"]
+        for head, *rows in self._tables():
+            body = "".join(f"<tr>{cells('td', row)}</tr>" for row in rows)
+            parts.append(
+                f"<table><thead><tr>{cells('th', head)}</tr></thead>"
+                f"<tbody>{body}</tbody></table>"
+            )
+        return "".join(parts)
+
+    def _headline(self) -> str:
+        return "Weft is running" if self.running else self.remedy
+
+    def _tables(self) -> list[list[list[str]]]:
+        if not self.running:
+            return []
+        processes = [["Process", "Host memory", "Device memory", "Transports"]] + [
+            [
+                each.name,
+                _size(each.host_bytes),
+                _size(each.device_bytes),
+                ", ".join(each.transports),
+            ]
+            for each in self.processes
+        ]
+        keys = ("heapBytes", "spilledBytes", "stockBytes")
+        written = [["Written", "To the heaps", "Spilled", "Left to Spark"]] + [
+            [kind, *(_size(self.report[kind][key]) for key in keys)]
+            for kind in ("shuffle", "broadcast")
+        ]
+        read = [["Shuffles read by", "Bytes"]] + [
+            [path, _size(count)]
+            for path, count in self.report["readBytes"].items()
+            if count
+        ]
+        fallbacks = [["Stepped aside for", "Because", "Remedy"]] + [
+            [each["what"], each["reason"], each["remedy"]]
+            for each in self.report["fallbacks"]
+        ]
+        return [table for table in (processes, written, read, fallbacks) if table[1:]]
+
+
+def status(spark: SparkSession) -> Status:
+    """On the driver: the figures of the jobs so far, or what to do if Weft is off."""
+    try:
+        _spark.api(spark)
+        reply = _line.current().ask("status")
+    except NotRunningError as off:
+        return Status(running=False, remedy=str(off))
+    processes = sorted(
+        (Process(**each) for each in reply["processes"]),
+        key=lambda each: (each.name != "driver", len(each.name), each.name),
+    )
+    return Status(running=True, processes=processes, report=reply["report"])
+
+
+def usage() -> Usage:
+    """On the driver or in a worker: the figures of the Spark process beside it."""
+    return Usage(**_line.current().ask("usage"))
+
+
+def has_device() -> bool:
+    """Whether the Spark process beside this one has a GPU that Weft can use."""
+    return _line.current().ask("device")["device"] is not None
+
+
+def _size(count: float) -> str:
+    for unit in ("B", "KiB", "MiB", "GiB"):
+        if count < 1024:
+            return f"{count:.0f} B" if unit == "B" else f"{count:.1f} {unit}"
+        count /= 1024
+    return f"{count:.1f} TiB"
