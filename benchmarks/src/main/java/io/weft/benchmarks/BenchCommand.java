@@ -35,11 +35,13 @@ final class BenchCommand implements Callable<Integer> {
           + ", "
           + MemoryScores.WORKLOAD
           + ", "
+          + PythonTrials.WORKLOAD
+          + ", "
           + RemoteGet.WORKLOAD;
 
   /** These bring their own baselines, whatever the contenders. */
   private static final Set<String> SELF_CONTAINED =
-      Set.of(ApiScores.WORKLOAD, MemoryScores.WORKLOAD, RemoteGet.WORKLOAD);
+      Set.of(ApiScores.WORKLOAD, MemoryScores.WORKLOAD, PythonTrials.WORKLOAD, RemoteGet.WORKLOAD);
 
   @Spec private @Nullable CommandSpec command;
 
@@ -63,7 +65,8 @@ final class BenchCommand implements Callable<Integer> {
           "probe-text",
           "tiny",
           ApiScores.WORKLOAD,
-          MemoryScores.WORKLOAD);
+          MemoryScores.WORKLOAD,
+          PythonTrials.WORKLOAD);
 
   @Option(
       names = "--contenders",
@@ -113,6 +116,7 @@ final class BenchCommand implements Callable<Integer> {
       chooseForTwoHosts();
     }
     checkOptions();
+    checkPython();
     Launcher launcher = new Launcher();
     Path file =
         (output != null ? output : launcher.workFolder().resolve("bench.json")).toAbsolutePath();
@@ -134,6 +138,11 @@ final class BenchCommand implements Callable<Integer> {
             System.out.printf("round %d of %d, %s%n", round, rounds, workload);
             memory.add(launcher.runMemory("arrow", scale, conf));
             memory.add(launcher.runMemory("join", scale, conf));
+          } else if (workload.equals(PythonTrials.WORKLOAD)) {
+            System.out.printf("round %d of %d, %s%n", round, rounds, workload);
+            PythonTrials.Result result = PythonTrials.run(launcher, scale, conf);
+            api.add(List.of(result.map()));
+            memory.add(result.memory());
           } else if (workload.equals(RemoteGet.WORKLOAD)) {
             System.out.printf("round %d of %d, %s%n", round, rounds, workload);
             api.add(List.of(RemoteGet.compare(launcher, requireNonNull(hosts), conf)));
@@ -223,9 +232,20 @@ final class BenchCommand implements Callable<Integer> {
     }
     if (contenders.contains(Contender.TUNED)
         || workloads.contains(ApiScores.WORKLOAD)
-        || workloads.contains(MemoryScores.WORKLOAD)) {
+        || workloads.contains(MemoryScores.WORKLOAD)
+        || workloads.contains(PythonTrials.WORKLOAD)) {
       throw new BenchmarkException(
-          "tuned, api and broadcast-memory need the executors on one host");
+          "tuned, api, python and broadcast-memory need the executors on one host");
+    }
+  }
+
+  private void checkPython() throws InterruptedException {
+    if (workloads.contains(PythonTrials.WORKLOAD) && !PythonTrials.canRun()) {
+      if (requireNonNull(command).commandLine().getParseResult().hasMatchedOption("--workloads")) {
+        throw new BenchmarkException(PythonTrials.NEEDS);
+      }
+      System.out.println("Left out: " + PythonTrials.NEEDS);
+      workloads = workloads.stream().filter(name -> !name.equals(PythonTrials.WORKLOAD)).toList();
     }
   }
 

@@ -58,6 +58,10 @@ final class Launcher {
     this.workFolder = benchmarksJar.resolveSibling("work");
   }
 
+  Path weftJar() {
+    return weftJar;
+  }
+
   Path workFolder() {
     return workFolder;
   }
@@ -207,7 +211,7 @@ final class Launcher {
     }
   }
 
-  private Map<String, String> conf(Contender contender, Path local, Path report)
+  Map<String, String> conf(Contender contender, Path local, Path report)
       throws IOException, InterruptedException {
     Map<String, String> conf = new LinkedHashMap<>();
     conf.put("spark.master", "local-cluster[2,1,3072]");
@@ -282,9 +286,13 @@ final class Launcher {
     command.addAll(List.of("--class", main.getName(), benchmarksJar.toString()));
     command.addAll(arguments);
 
+    execute(new ProcessBuilder(command), progress);
+  }
+
+  void execute(ProcessBuilder builder, Consumer<String> progress)
+      throws IOException, InterruptedException {
     Path log = Files.createDirectories(workFolder).resolve("last-application.log");
-    ProcessBuilder builder =
-        new ProcessBuilder(command).directory(workFolder.toFile()).redirectErrorStream(true);
+    builder.directory(workFolder.toFile()).redirectErrorStream(true);
     builder.environment().put("SPARK_LOCAL_IP", "127.0.0.1");
     builder.environment().remove("SPARK_LOCAL_DIRS");
     Process process = builder.start();

@@ -34,7 +34,7 @@ final class MemoryScores {
                         copies(rounds, Reading::weft))));
     return readings.isEmpty()
         ? ""
-        : "\n" + format.formatted("Copies in 4 executors", "one copy", "default", "weft") + table;
+        : "\n" + format.formatted("Copies for 4 readers", "one copy", "default", "weft") + table;
   }
 
   List<Reading> toJson() {
