@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
+import io.weft.nativeloader.testing.Requirements;
 import io.weft.nativeloader.testing.StandIn;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
@@ -22,8 +23,9 @@ class SubmitIT {
   private String weft(int expectedStatus, String... arguments) throws Exception {
     List<String> command = new ArrayList<>(List.of(System.getProperty("weft.root") + "/bin/weft"));
     command.addAll(List.of(arguments));
-    Process process =
-        new ProcessBuilder(command).directory(folder.toFile()).redirectErrorStream(true).start();
+    ProcessBuilder builder = new ProcessBuilder(command);
+    builder.environment().put("WEFT_NOTEBOOK_SCALE", "0.05");
+    Process process = builder.directory(folder.toFile()).redirectErrorStream(true).start();
     String output = new String(process.getInputStream().readAllBytes(), StandardCharsets.UTF_8);
     assertThat(process.waitFor()).as(output).isEqualTo(expectedStatus);
     return output;
@@ -84,6 +86,26 @@ class SubmitIT {
     JsonNode report = new ObjectMapper().readTree(folder.resolve("report.json").toFile());
     assertThat(report.at("/heap/peakBytes").asLong()).isPositive();
     assertThat(report.at("/fallbacks")).isEmpty();
+  }
+
+  @Test
+  void theNotebooksRunFromTopToBottomAndPlot() throws Exception {
+    Requirements.require(
+        System.getenv("PYSPARK_PYTHON") != null,
+        "PYSPARK_PYTHON, with PySpark 4.1, nbconvert, ipykernel and matplotlib");
+    weft(0, "notebooks", folder.toString());
+    Map.of(
+            "1-switching-on",
+            "Weft is running",
+            "2-one-copy",
+            "weights that 1 process loaded",
+            "3-device-memory",
+            "so the batch goes to host memory")
+        .forEach(
+            (name, text) ->
+                assertThat(folder.resolve(name + ".html"))
+                    .content()
+                    .contains(text, "data:image/png"));
   }
 
   @Test
