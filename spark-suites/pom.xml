@@ -110,6 +110,7 @@
           <systemPropertyVariables>
             <spark.test.home>${weft.plugin.target}/spark-home</spark.test.home>
             <io.weft.test.smallestBroadcast>1</io.weft.test.smallestBroadcast>
+            <spark.testing>true</spark.testing>
             <spark.ui.enabled>false</spark.ui.enabled>
             <spark.unsafe.exceptionOnMemoryLeak>true</spark.unsafe.exceptionOnMemoryLeak>
           </systemPropertyVariables>

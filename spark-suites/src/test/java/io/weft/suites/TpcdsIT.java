@@ -1,6 +1,7 @@
 package io.weft.suites;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.SoftAssertions.assertSoftly;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
@@ -49,9 +50,9 @@ class TpcdsIT {
 
   @Test
   void everyQueryGivesStocksAnswer(@TempDir Path folder) throws IOException {
-    Map<String, List<String>> expected = answers(new SparkConf().setMaster("local[2]"));
-    assertThat(expected).hasSize(103);
-    assertThat(expected.values().stream().filter(List::isEmpty).count()).isLessThan(10);
+    try (SparkSession spark = SparkSession.builder().master("local[2]").getOrCreate()) {
+      tables().forEach((name, columns) -> generateUnlessPresent(spark, name, columns));
+    }
 
     Path file = folder.resolve("report.json");
     Map<String, List<String>> found =
@@ -64,12 +65,19 @@ class TpcdsIT {
                 .set("spark.weft.strict", "true")
                 .set("spark.weft.report.path", file.toString()));
 
-    assertThat(found).containsAllEntriesOf(expected);
     JsonNode report = new ObjectMapper().readTree(file.toFile());
     System.out.println("TPC-DS: " + report);
     assertThat(report.at("/readBytes/shm").asLong()).isPositive();
     assertThat(report.at("/broadcast/joinsProbedInPlace").asLong()).isPositive();
     assertThat(report.at("/shuffle/stockBytes").asLong()).isZero();
+
+    Map<String, List<String>> expected = answers(new SparkConf().setMaster("local[2]"));
+    assertThat(expected).hasSize(103);
+    assertThat(expected.values().stream().filter(List::isEmpty).count()).isLessThan(10);
+    assertSoftly(
+        softly ->
+            expected.forEach(
+                (name, rows) -> softly.assertThat(found.get(name)).as(name).isEqualTo(rows)));
   }
 
   private static Map<String, List<String>> answers(SparkConf conf) throws IOException {
@@ -78,8 +86,14 @@ class TpcdsIT {
         SparkSession.builder()
             .config(conf.set("spark.sql.shuffle.partitions", "8"))
             .getOrCreate()) {
-      CollectionConverters.asJava(new TPCDSQuerySuite().tableColumns())
-          .forEach((name, columns) -> createView(spark, name, columns));
+      tables()
+          .keySet()
+          .forEach(
+              name ->
+                  spark
+                      .read()
+                      .parquet(TABLES.resolve(name).toString())
+                      .createOrReplaceTempView(name));
       for (int number = 1; number <= 99; number++) {
         for (String part : IN_TWO_PARTS.contains(number) ? List.of("a", "b") : List.of("")) {
           String name = "q" + number + part;
@@ -93,6 +107,7 @@ class TpcdsIT {
                     .map(TpcdsIT::print)
                     .sorted()
                     .toList());
+            System.out.println(name + ": " + answers.get(name).size() + " rows");
           }
         }
       }
@@ -107,7 +122,12 @@ class TpcdsIT {
         .collect(Collectors.joining("|"));
   }
 
-  private static void createView(SparkSession spark, String name, String columns) {
+  /** Each table's columns, as DDL. */
+  private static Map<String, String> tables() {
+    return CollectionConverters.asJava(new TPCDSQuerySuite().tableColumns());
+  }
+
+  private static void generateUnlessPresent(SparkSession spark, String name, String columns) {
     Path files = TABLES.resolve(name);
     if (!Files.exists(files.resolve("_SUCCESS"))) {
       StructField[] fields =
@@ -138,7 +158,6 @@ class TpcdsIT {
           .mode("overwrite")
           .parquet(files.toString());
     }
-    spark.read().parquet(files.toString()).createOrReplaceTempView(name);
   }
 
   private static Iterator<Row> generate(String name, double scale, int part) {
