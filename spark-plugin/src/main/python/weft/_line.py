@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 import os
 import socket
 import struct
@@ -44,9 +45,10 @@ class Line:
 
     def __init__(self, folder: str) -> None:
         self.folder = folder
-        # After a fork, another process may be reading what was lent on this line.
-        self.inherited = False
-        self.broken = False
+        self.last_id = 0
+        # After a fork, another process may be reading the loans up to this one.
+        self.last_inherited: float | None = None
+        self._broken = False
         self._pid = os.getpid()
         self._lock = threading.Lock()
         self._ended: deque[int] = deque()
@@ -62,6 +64,7 @@ class Line:
             self._send(op, **fields)
             (length,) = _LENGTH.unpack(self._receive(_LENGTH.size))
             reply: Reply = json.loads(self._receive(length).tobytes())
+            self.last_id = reply.get("id", self.last_id)
             if op not in ("draft", "openOnDevice"):
                 for piece in reply.get("pieces", ()):
                     if "file" not in piece:
@@ -83,8 +86,13 @@ class Line:
             self._ended.append(holding)
             self._flush_ended()
 
+    def is_usable(self) -> bool:
+        """An inherited line is left to close, which ends the loans that it shares."""
+        unshared = self.last_inherited is None and os.getpid() == self._pid
+        return unshared and not self._broken
+
     def end_loan(self, loan: int) -> None:
-        if not self.inherited:
+        if self.last_inherited is None or loan > self.last_inherited:
             self.end(loan)
 
     @contextmanager
@@ -94,20 +102,20 @@ class Line:
                 "An iterator that a process began cannot go on in its child"
             )
         with self._lock:
-            if self.broken:
+            if self._broken:
                 raise WeftError("An earlier call to Weft was cut short")
             try:
                 yield
             except BaseException as failure:
                 # Out of step. Closing it would end the loans that are still in use.
-                self.broken = True
+                self._broken = True
                 if isinstance(failure, ConnectionError):
                     raise NotRunningError("Weft has stopped") from failure
                 raise
         self._flush_ended()
 
     def _flush_ended(self) -> None:
-        while self._ended and not self.broken and self._lock.acquire(blocking=False):
+        while self._ended and not self._broken and self._lock.acquire(blocking=False):
             try:
                 ids = [self._ended.popleft() for _ in range(len(self._ended))]
                 with suppress(OSError):  # The JVM has ended them all.
@@ -152,7 +160,7 @@ def current() -> Line:
     global _current
     folder = _spark.socket_folder()
     line = _current
-    if line is None or line.inherited or line.broken or line.folder != folder:
+    if line is None or not line.is_usable() or line.folder != folder:
         line = _current = Line(folder)
         _open.add(line)
     return line
@@ -166,14 +174,18 @@ def exclusive() -> Line:
 
 
 def _before_fork() -> None:
-    """From here on, the old lines' loans end together, when no process has any."""
     global _current
     for line in list(_open):
-        line.inherited = True
+        line.last_inherited = math.inf
     _current = None
     # The child must know the folder without asking Py4J.
     with suppress(Exception):
         _spark.socket_folder()
+
+
+def _in_parent() -> None:
+    for line in list(_open):
+        line.last_inherited = line.last_id
 
 
 def _in_child() -> None:
@@ -182,4 +194,6 @@ def _in_child() -> None:
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=_before_fork, after_in_child=_in_child)
+    os.register_at_fork(
+        before=_before_fork, after_in_parent=_in_parent, after_in_child=_in_child
+    )

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from pyspark.cloudpickle import CloudPickler
 
-from weft._tensors import is_plain_tensor, tensor_bytes, tensor_on
+from weft._tensors import is_plain_tensor, set_attributes, tensor_bytes, tensor_on
 
 
 def split(value: object) -> tuple[bytes, list[tuple[memoryview, bool]]]:
@@ -40,8 +40,9 @@ class _Pickler(CloudPickler):
     tensors: dict[Any, _TensorBytes]
 
     def reducer_override(self, value: Any) -> Any:
-        if type(value) is np.ndarray and not value.dtype.hasobject and value.nbytes:
-            return self._reduce_array(value)
+        is_array = type(value) in (np.ndarray, np.memmap)
+        if is_array and not value.dtype.hasobject and value.nbytes:
+            return self._reduce_array(np.asarray(value))
         if "torch" in sys.modules and is_plain_tensor(value):
             return self._reduce_tensor(value)
         return super().reducer_override(value)
@@ -59,4 +60,5 @@ class _Pickler(CloudPickler):
         if place not in self.tensors:
             self.tensors[place] = _TensorBytes(tensor)
         arguments = (tensor.dtype, shape, type(tensor), tensor.requires_grad)
-        return tensor_on, (self.tensors[place], *arguments), tensor.__dict__ or None
+        attributes = (vars(tensor) or None, None, None, set_attributes)
+        return (tensor_on, (self.tensors[place], *arguments), *attributes)

@@ -35,5 +35,9 @@ def tensor_on(
     return tensor.requires_grad_(trained)
 
 
+def set_attributes(tensor: Any, attributes: dict[str, Any]) -> None:
+    vars(tensor).update(attributes)
+
+
 def _torch() -> Any:
     return importlib.import_module("torch")

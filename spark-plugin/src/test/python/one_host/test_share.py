@@ -78,8 +78,9 @@ def test_every_kind_of_value_opens_in_every_worker(spark):
     assert total(spark, "streamed_bytes") == total(spark, "fetched_bytes") == 0
 
 
-def test_buffers_are_the_heaps_own_pages_and_read_only(spark):
-    numbers = np.arange(1000.0)
+def test_buffers_are_the_heaps_own_pages_and_read_only(spark, tmp_path):
+    np.save(tmp_path / "numbers", np.arange(1000.0))
+    numbers = np.load(tmp_path / "numbers.npy", mmap_mode="r")
     handle = weft.share(
         {"array": numbers[::2], "frame": pd.DataFrame({"x": numbers}), "model": Model()}
     )
@@ -139,6 +140,7 @@ def test_tensors_are_shared_and_a_write_stays_private(spark):
         "empty": torch.empty(0, 2),
         "parameter": torch.nn.Parameter(torch.ones(2)),
     }
+    weights["parameter"].is_loaded = True
     handle = weft.share(weights)
 
     def write():
@@ -155,6 +157,7 @@ def test_tensors_are_shared_and_a_write_stays_private(spark):
     opened = handle.open()
     torch.testing.assert_close(opened, weights)
     assert isinstance(opened["parameter"], torch.nn.Parameter)
+    assert opened["parameter"].is_loaded
     handle.release()
 
 

@@ -196,7 +196,7 @@ final class Session implements Runnable {
     Scan scan =
         new Scan(
             Tables.cursor(slice, id -> lender.lend(id, Columns.at(slice.columns())), lender::lend));
-    return reply().put("id", holdings.add(scan, () -> {}));
+    return reply().put("id", holdings.add(scan, scan.cursor()::close));
   }
 
   private JsonNode nextInput(JsonNode request) throws InterruptedException {

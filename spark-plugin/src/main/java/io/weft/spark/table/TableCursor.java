@@ -35,9 +35,16 @@ public final class TableCursor<T> {
   private Iterator<T> batches = Collections.emptyIterator();
   private int partitionsBegun;
   private @Nullable RuntimeException failure;
+  private final boolean surelyClosed;
+  private scala.collection.@Nullable Iterator<Object> locked;
 
-  /** {@code opener} takes a {@link BlockEntry}. */
-  TableCursor(TableSlice slice, DriverLine driver, Function<byte[], T> opener) {
+  /**
+   * {@code opener} takes a {@link BlockEntry}. Only a cursor that is {@code surelyClosed} keeps a
+   * block locked outside a task.
+   */
+  TableCursor(
+      TableSlice slice, DriverLine driver, Function<byte[], T> opener, boolean surelyClosed) {
+    this.surelyClosed = surelyClosed;
     this.slice = slice;
     this.driver = driver;
     this.opener = opener;
@@ -62,6 +69,14 @@ public final class TableCursor<T> {
     }
   }
 
+  /** Unlocks the block that is being read, by reading to its end. */
+  public void close() {
+    while (locked != null && locked.hasNext()) {
+      locked.next();
+    }
+    locked = null;
+  }
+
   private Optional<T> advance() {
     while (!batches.hasNext()) {
       if (partitionsBegun == slice.partitionCount()) {
@@ -79,14 +94,17 @@ public final class TableCursor<T> {
     return cached(block).orElseGet(() -> recover(block));
   }
 
-  private static Optional<Iterator<byte[]>> cached(RDDBlockId block) {
+  private Optional<Iterator<byte[]>> cached(RDDBlockId block) {
+    close();
     Option<BlockResult> found = SparkEnv.get().blockManager().get(block, BlocksRdd.ENTRIES);
     if (found.isEmpty()) {
       return Optional.empty();
     }
     scala.collection.Iterator<Object> entries = found.get().data();
     // Spark ends a task's lock on the block; any other reader's lasts until it has read all of it.
-    var unlocked = TaskContext.get() == null ? entries.toList().iterator() : entries;
+    var unlocked =
+        TaskContext.get() == null && !surelyClosed ? entries.toList().iterator() : entries;
+    locked = surelyClosed ? entries : null;
     return Optional.of(Iterators.map(Iterators.toJava(unlocked), byte[].class::cast));
   }
 

@@ -24,7 +24,11 @@ final class TableReader extends ArrowReader {
     super(memory.scratch());
     this.slice = slice;
     this.cursor =
-        new TableCursor<>(slice, driver, entry -> BlockEntry.open(entry, slice.columns()));
+        new TableCursor<>(
+            slice,
+            driver,
+            entry -> BlockEntry.open(entry, slice.columns()),
+            /* surelyClosed= */ false);
     this.scope = memory.scope();
     scope.onEnd(this, this::closeUnchecked);
   }

@@ -86,7 +86,7 @@ public final class Tables {
 
   /**
    * {@code inHeap} gets all of a batch's columns, and {@code elsewhere} a view of the slice's,
-   * which it closes.
+   * which it closes. The caller closes the cursor.
    */
   public static <T> TableCursor<T> cursor(
       TableSlice slice, Function<BatchId, T> inHeap, Function<VectorSchemaRoot, T> elsewhere) {
@@ -96,7 +96,8 @@ public final class Tables {
         entry ->
             BlockEntry.idOf(entry)
                 .map(inHeap)
-                .orElseGet(() -> elsewhere.apply(BlockEntry.open(entry, slice.columns()))));
+                .orElseGet(() -> elsewhere.apply(BlockEntry.open(entry, slice.columns()))),
+        /* surelyClosed= */ true);
   }
 
   public static void release(TableSlice slice) {

@@ -1,5 +1,7 @@
 package io.weft.spark.python.map;
 
+import static java.util.Objects.requireNonNull;
+
 import io.weft.fabric.memory.Daemons;
 import java.io.IOException;
 import java.io.UncheckedIOException;
@@ -32,7 +34,7 @@ public final class Conversation {
 
   private final TaskContext task;
   private final Supplier<Optional<VectorSchemaRoot>> inputs;
-  private StructType outputSchema = new StructType();
+  private @Nullable StructType outputSchema;
   private @Nullable VectorSchemaRoot input;
   private @Nullable ArrowReader output;
   private @Nullable Throwable failure;
@@ -40,9 +42,17 @@ public final class Conversation {
   private boolean workerEnded;
   private boolean closed;
 
-  Conversation(TaskContext task, Supplier<Optional<VectorSchemaRoot>> inputs) {
+  private Conversation(TaskContext task, Supplier<Optional<VectorSchemaRoot>> inputs) {
     this.task = task;
     this.inputs = inputs;
+  }
+
+  /** Python can find it from now on, since Spark 3.5 may send its name before it has started. */
+  static Conversation open(TaskContext task, Supplier<Optional<VectorSchemaRoot>> inputs) {
+    Conversation conversation = new Conversation(task, inputs);
+    OPEN.put(conversation.name, conversation);
+    task.addTaskCompletionListener((TaskCompletionListener) ended -> conversation.close());
+    return conversation;
   }
 
   /** Empty once its task has ended. */
@@ -68,11 +78,11 @@ public final class Conversation {
       throws IOException, InterruptedException {
     boolean taken = false;
     try {
-      OutputRows.requireSchema(batch, outputSchema);
-      while (output != null && !closed) {
+      while ((outputSchema == null || output != null) && !closed) {
         wait();
       }
       if (!closed) {
+        OutputRows.requireSchema(batch, requireNonNull(outputSchema));
         output = batch;
         taken = true;
         notifyAll();
@@ -92,10 +102,10 @@ public final class Conversation {
   /** {@code worker} is Spark's iterator over the worker's results, of which there are none. */
   synchronized void start(scala.collection.Iterator<?> worker, StructType schema) {
     outputSchema = schema;
-    OPEN.put(name, this);
+    notifyAll();
     Thread minder = Daemons.named("weft-python-map").newThread(() -> mind(worker));
     // After the worker's own listeners, so that it runs before them.
-    task.addTaskCompletionListener((TaskCompletionListener) ended -> close(minder));
+    task.addTaskCompletionListener((TaskCompletionListener) ended -> closeAndAwait(minder));
     minder.start();
   }
 
@@ -151,27 +161,28 @@ public final class Conversation {
     }
   }
 
-  private void close(Thread minder) {
-    OPEN.remove(name);
+  private void closeAndAwait(Thread minder) {
+    close();
     try {
-      synchronized (this) {
-        closed = true;
-        workerEnded = true;
-        notifyAll();
-        if (input != null) {
-          input.close();
-          input = null;
-        }
-        if (output != null) {
-          output.close();
-          output = null;
-        }
-      }
       minder.join(GRACE_MILLIS);
-    } catch (IOException e) {
-      throw new UncheckedIOException(e);
     } catch (InterruptedException e) {
       Thread.currentThread().interrupt();
+    }
+  }
+
+  private synchronized void close() {
+    OPEN.remove(name);
+    closed = true;
+    workerEnded = true;
+    notifyAll();
+    if (input != null) {
+      input.close();
+      input = null;
+    }
+    try (ArrowReader unread = output) {
+      output = null;
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
     }
   }
 }

@@ -52,7 +52,7 @@ public final class MapSteps {
       WeftRuntime.require();
       Schema arrowSchema = arrowSchema();
       Conversation conversation =
-          new Conversation(
+          Conversation.open(
               TaskContext.get(),
               () -> rows.hasNext() ? Optional.of(fill(rows, arrowSchema)) : Optional.empty());
       BEGUN.set(conversation);
