@@ -208,6 +208,7 @@
             </environmentVariables>
             <systemPropertyVariables>
               <weft.root>${weft.root}</weft.root>
+              <weft.test.leftOut>${weft.test.leftOut}</weft.test.leftOut>
               <weft.jar>${weft.plugin.target}/weft-spark-${spark.series}_${scala.series}-${project.version}.jar</weft.jar>
               <weft.module.jar>${project.build.directory}/${project.build.finalName}.jar</weft.module.jar>
               <weft.test.jar>${project.build.directory}/${project.build.finalName}-tests.jar</weft.test.jar>

@@ -17,6 +17,8 @@
     <scala.series>2.12</scala.series>
     <scala.version>2.12.18</scala.version>
     <arrow.version>12.0.1</arrow.version>
+    <!-- Its one test class is all that tries this jar. -->
+    <weft.test.leftOut>nothing</weft.test.leftOut>
     <weft.plugin.target>${project.build.directory}</weft.plugin.target>
   </properties>
 

@@ -25,6 +25,7 @@ import org.junit.jupiter.params.provider.ValueSource;
  * All 22 queries through {@code spark-submit} on two executor processes. The scale factor is the
  * property {@code weft.tpch.scale}.
  */
+@Tag("long")
 class TpchIT {
   private static final double SCALE =
       Double.parseDouble(System.getProperty("weft.tpch.scale", "0.05"));
@@ -97,7 +98,6 @@ class TpchIT {
   }
 
   @Test
-  @Tag("long")
   void withAHeapThatSpills() throws Exception {
     long heapSize = (long) Math.max(1, 64 * SCALE);
     JsonNode report = reportOfSameAnswers(Map.of("spark.weft.heap.size", heapSize + "m"));
@@ -125,7 +125,6 @@ class TpchIT {
 
   @ParameterizedTest
   @ValueSource(strings = {"spark", "ucx"})
-  @Tag("long")
   void onTwoHostsWithTwoExecutorsEach(String between) throws Exception {
     Requirements.require(Network.isPossible(), "root, unshare and iproute2");
     Toolchain.ucxHome("system");

@@ -7,6 +7,7 @@ import io.weft.nativeloader.testing.Toolchain;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -50,6 +51,7 @@ class DoctorIT {
   }
 
   @Test
+  @Tag("long")
   void packsWithItsOwnJava() throws Exception {
     run(WEFT, "doctor", "--pack", "doctor.tar.gz");
     assertThat(Files.size(folder.resolve("doctor.tar.gz"))).isLessThan(50 << 20);

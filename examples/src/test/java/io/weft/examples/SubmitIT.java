@@ -12,6 +12,7 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -68,6 +69,7 @@ class SubmitIT {
         "RingAllReduce | 4 members each hold the sum of 100003 values",
         "ReusedDataFrame | 1000000 sales; store 99 sold the most; the dearest cost 996"
       })
+  @Tag("long")
   void examplesGiveTheirAnswersOnTwoProcesses(String example, String answer) throws Exception {
     String output =
         weft(

@@ -227,7 +227,7 @@ class ArrowExchangeIT {
                 .repartition(2, col("id"))
                 .queryExecution()
                 .simpleString();
-    assertThat(plan.apply(100)).contains("Exchange (arrow");
+    assertThat(plan.apply(100)).contains("ArrowExchange");
     assertThat(plan.apply(101)).contains("rows, since a column is nested more than 100 levels");
   }
 

@@ -11,6 +11,7 @@ import io.weft.spark.plugin.WeftRuntime;
 import io.weft.spark.report.Report;
 import io.weft.spark.testing.Cluster;
 import io.weft.spark.testing.Gate;
+import java.io.NotSerializableException;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -21,6 +22,7 @@ import org.apache.arrow.memory.ArrowBuf;
 import org.apache.arrow.vector.BigIntVector;
 import org.apache.arrow.vector.VectorSchemaRoot;
 import org.apache.spark.broadcast.Broadcast;
+import org.apache.spark.broadcast.TorrentBroadcast;
 import org.apache.spark.rdd.RDD;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
@@ -29,6 +31,7 @@ import org.apache.spark.sql.util.ArrowUtils;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.api.io.TempDir;
@@ -77,7 +80,7 @@ class BroadcastIT {
     BroadcastValues.assertEveryKindArrives(cluster, true);
     assertThat(cluster.report().broadcast().spilledBytes()).isEqualTo(spilled);
     assertThatThrownBy(() -> cluster.context.broadcast(List.of(new byte[MILLION], new Object())))
-        .isInstanceOf(java.io.NotSerializableException.class);
+        .isInstanceOf(NotSerializableException.class);
   }
 
   @Test
@@ -101,8 +104,7 @@ class BroadcastIT {
       Broadcast<long[]> array = cluster.context.broadcast(new long[MILLION]);
       Broadcast<List<long[]>> object = cluster.context.broadcast(List.of(new long[MILLION]));
       Broadcast<VectorSchemaRoot> root = counting(3, MILLION);
-      assertThat(List.of(array, object))
-          .allMatch(org.apache.spark.broadcast.TorrentBroadcast.class::isInstance);
+      assertThat(List.of(array, object)).allMatch(TorrentBroadcast.class::isInstance);
       assertThat(
               cluster.onEachExecutor(
                   () ->
@@ -183,6 +185,7 @@ class BroadcastIT {
 
   /** M4. */
   @Test
+  @Tag("long")
   void idleTablesMakeWayAndComeBack() {
     Report before = cluster.report();
     List<RDD<InternalRow>> kept = new ArrayList<>();

@@ -9,6 +9,7 @@ import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
 import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.api.io.TempDir;
@@ -58,6 +59,7 @@ class BroadcastJoinIT {
   }
 
   @Test
+  @Tag("long")
   void copiedWhereNothingCanBeMapped() {
     try (Cluster cluster =
         Cluster.weft(

@@ -20,6 +20,7 @@ import java.util.Set;
 import java.util.stream.Stream;
 import org.apache.spark.api.java.JavaPairRDD;
 import org.apache.spark.broadcast.Broadcast;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.api.io.TempDir;
@@ -82,6 +83,7 @@ class MemFabricIT {
   }
 
   @Test
+  @Tag("long")
   void aPeerKilledInMidReadIsRecomputedAndItsRankIsNotGivenOutAgain() throws Exception {
     try (Cluster cluster =
             start(hostLibraries(), "spark.weft.memfabric.worldSize=2", "spark.weft.strict=false");

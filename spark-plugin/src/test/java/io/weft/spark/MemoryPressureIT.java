@@ -24,6 +24,7 @@ import org.apache.spark.api.java.function.MapPartitionsFunction;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Encoders;
 import org.apache.spark.sql.Row;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
@@ -94,6 +95,7 @@ class MemoryPressureIT {
   }
 
   @Test
+  @Tag("long")
   void theFiftiethQueryOfALongApplicationStillRunsFromMemory() {
     try (Cluster cluster = Cluster.weft("spark.weft.heap.size=256m")) {
       int rows = 50_000;

@@ -17,6 +17,7 @@ import java.util.Map;
 import org.apache.spark.SparkEnv;
 import org.apache.spark.sql.SparkSession;
 import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
@@ -94,6 +95,7 @@ class OtherPathsIT {
   }
 
   @Test
+  @Tag("long")
   void inMemoryThatHasNoAddress() {
     try (Cluster cluster =
         Cluster.weft("spark.weft.transports=opaque", "spark.executor.userClassPathFirst=true")) {

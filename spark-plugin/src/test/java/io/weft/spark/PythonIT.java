@@ -51,7 +51,8 @@ class PythonIT {
             System.getProperty("weft.test.jar"),
             SampleBatches.class.getProtectionDomain().getCodeSource().getLocation().getPath()));
     for (String gpu : List.of("cuda", "hip")) {
-      environment.put("WEFT_TEST_STAND_IN_" + gpu, StandIn.gpu(gpu, folder.resolve(gpu)).library());
+      StandIn standIn = StandIn.gpu(gpu, folder.resolve(gpu));
+      environment.put("WEFT_TEST_STAND_IN_" + gpu, standIn.folder() + "/" + standIn.library());
     }
     Process process = builder.start();
     try {

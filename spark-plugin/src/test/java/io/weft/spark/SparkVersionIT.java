@@ -21,10 +21,12 @@ import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.execution.SparkPlan;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import scala.Tuple2;
 
 /** Runs against every Spark that has a runtime jar, and covers each call through its shim. */
+@Tag("long")
 class SparkVersionIT {
   @Test
   void shufflesRowsAndRecordsOnTwoProcesses() {

@@ -100,6 +100,7 @@ class StartUpIT {
   }
 
   @Test
+  @Tag("long")
   void aShuffleWithTooManyPartitionsAloneGoesSparksWay() {
     try (Cluster cluster = Cluster.weft(LOCAL, "spark.weft.strict=false")) {
       Traffic traffic =

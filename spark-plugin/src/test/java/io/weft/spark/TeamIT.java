@@ -15,6 +15,7 @@ import io.weft.nativeloader.testing.Toolchain;
 import io.weft.spark.plugin.WeftRuntime;
 import io.weft.spark.testing.Cluster;
 import io.weft.spark.testing.Gate;
+import io.weft.spark.testing.Variants;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.ByteBuffer;
@@ -43,11 +44,11 @@ import org.junit.jupiter.params.AfterParameterizedClassInvocation;
 import org.junit.jupiter.params.BeforeParameterizedClassInvocation;
 import org.junit.jupiter.params.Parameter;
 import org.junit.jupiter.params.ParameterizedClass;
-import org.junit.jupiter.params.provider.ValueSource;
+import org.junit.jupiter.params.provider.MethodSource;
 
 /** Teams of four tasks in two processes, over each transport. */
 @ParameterizedClass
-@ValueSource(strings = {"shm,spark", "spark", "ucx,spark"})
+@MethodSource("variants")
 @TestMethodOrder(MethodOrderer.OrderAnnotation.class)
 @Timeout(300)
 class TeamIT {
@@ -55,6 +56,10 @@ class TeamIT {
   private static Cluster cluster;
 
   @Parameter String transports;
+
+  static List<String> variants() {
+    return Variants.of("shm,spark", "spark", "ucx,spark");
+  }
 
   @BeforeParameterizedClassInvocation
   static void start(String transports) {

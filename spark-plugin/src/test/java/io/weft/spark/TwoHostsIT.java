@@ -13,6 +13,7 @@ import io.weft.spark.testing.Payloads;
 import io.weft.spark.testing.TaskLog;
 import io.weft.spark.testing.Testbed;
 import io.weft.spark.testing.Traffic;
+import io.weft.spark.testing.Variants;
 import io.weft.testbed.Standalone;
 import java.io.IOException;
 import java.nio.file.Path;
@@ -32,11 +33,11 @@ import org.junit.jupiter.params.AfterParameterizedClassInvocation;
 import org.junit.jupiter.params.BeforeParameterizedClassInvocation;
 import org.junit.jupiter.params.Parameter;
 import org.junit.jupiter.params.ParameterizedClass;
-import org.junit.jupiter.params.provider.ValueSource;
+import org.junit.jupiter.params.provider.MethodSource;
 
 /** Two hosts with two executors each, and the driver on a third. */
 @ParameterizedClass
-@ValueSource(strings = {"spark", "ucx"})
+@MethodSource("variants")
 @TestMethodOrder(MethodOrderer.OrderAnnotation.class)
 @Timeout(240)
 class TwoHostsIT {
@@ -48,6 +49,10 @@ class TwoHostsIT {
 
   @Parameter String between;
   @TempDir Path folder;
+
+  static List<String> variants() {
+    return Variants.of("spark", "ucx");
+  }
 
   @BeforeParameterizedClassInvocation
   static void start(String between, @TempDir Path files) throws Exception {
