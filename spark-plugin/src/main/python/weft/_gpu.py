@@ -162,12 +162,12 @@ class _Hip(Gpu):
         return self._get("IpcOpenMemHandle", ctypes.c_uint64, handle, _LAZY_PEER_ACCESS)
 
 
-_gpus: dict[tuple[int, str], Gpu] = {}
+_gpus: dict[tuple[int, str, str], Gpu] = {}
 _gpus_lock = threading.Lock()
 
 
 def of(device: Reply) -> Gpu:
-    key = (os.getpid(), device["pciAddress"])
+    key = (os.getpid(), device["transport"], device["pciAddress"])
     with _gpus_lock:
         if key not in _gpus:
             _gpus[key] = (_Cuda if device["transport"] == "cuda" else _Hip)(device)

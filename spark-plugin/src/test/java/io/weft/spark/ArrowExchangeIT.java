@@ -28,6 +28,7 @@ import org.apache.spark.sql.types.DataTypes;
 import org.apache.spark.sql.types.StructType;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -92,6 +93,7 @@ class ArrowExchangeIT {
 
   @ParameterizedTest
   @ValueSource(strings = {"rows", "arrow", "auto"})
+  @Tag("long")
   void randomTablesEndUpAsOnStock(String exchange) {
     long before = cluster.report().shuffle().arrowBytes();
     Traffic traffic =

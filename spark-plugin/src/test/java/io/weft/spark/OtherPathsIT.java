@@ -80,6 +80,7 @@ class OtherPathsIT {
   }
 
   @Test
+  @Tag("long")
   void overTheAuthenticatedAndEncryptedNetwork() {
     try (Cluster cluster =
             Cluster.weft(
