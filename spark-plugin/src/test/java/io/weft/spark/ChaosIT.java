@@ -179,14 +179,21 @@ class ChaosIT {
 
   /** Among the random faults, a full disk may meet no spill. */
   private void spillToFullDisks() {
-    pods.workers().forEach(pod -> pod.run("cat /dev/zero >local/filler || true"));
+    onEachPod("cat /dev/zero >local/filler || true");
     Set<String> executors = cluster.executorIds();
     assertThatThrownBy(() -> MixedJobs.RECORDS.check(cluster, 200))
         .hasStackTraceContaining("SpillFileWriter")
         .hasStackTraceContaining("No space left on device");
-    pods.workers().forEach(pod -> pod.run("rm local/filler"));
+    onEachPod("rm local/filler");
     MixedJobs.RECORDS.check(cluster, 200);
     assertThat(cluster.executorIds()).isEqualTo(executors);
+  }
+
+  /** No lambda, since executors load this class and lack its parameter's type. */
+  private void onEachPod(String script) {
+    for (Host pod : pods.workers()) {
+      pod.run(script);
+    }
   }
 
   private static void fillHeap() throws InterruptedException {
