@@ -23,7 +23,7 @@
     <module>arrow-bridge</module>
     <module>spark-plugin/versions/parent</module>
     <module>spark-plugin</module>
-    <module>spark-plugin/versions/3.5</module>
+    <module>spark-plugin/versions</module>
     <module>spark-suites</module>
     <module>doctor</module>
     <module>benchmarks</module>
@@ -36,8 +36,10 @@
     <!-- Not "release": that hides sun.misc.Unsafe. -->
     <maven.compiler.source>17</maven.compiler.source>
     <maven.compiler.target>17</maven.compiler.target>
+    <!-- Only the runtime jars are published. -->
+    <maven.deploy.skip>true</maven.deploy.skip>
 
-    <!-- A module that builds for another Spark overrides these four. -->
+    <!-- A module that builds for another Spark overrides these five. -->
     <spark.series>4.1</spark.series>
     <spark.version>4.1.2</spark.version>
     <scala.series>2.13</scala.series>
@@ -51,6 +53,12 @@
 
     <!-- The tag of the integration tests that only the "reliability" profile runs. -->
     <weft.test.leftOut>long</weft.test.leftOut>
+
+    <weft.test.classArchive>true</weft.test.classArchive>
+    <!-- The Java of the integration tests' drivers and executors. -->
+    <weft.test.java>${java.home}</weft.test.java>
+    <!-- A pattern for the sources that Error Prone passes over. -->
+    <weft.unchecked>none</weft.unchecked>
 
     <!-- What Spark's launcher would pass, for drivers that run inside a test JVM. -->
     <spark.jvm.options>
@@ -69,6 +77,7 @@
       --add-opens=java.base/sun.util.calendar=ALL-UNNAMED
       --enable-native-access=ALL-UNNAMED
       -Dio.netty.tryReflectionSetAccessible=true
+      -Dio.netty.noUnsafe=false
     </spark.jvm.options>
   </properties>
 
@@ -164,6 +173,10 @@
           <version>3.1.4</version>
         </plugin>
         <plugin>
+          <artifactId>maven-deploy-plugin</artifactId>
+          <version>3.1.4</version>
+        </plugin>
+        <plugin>
           <artifactId>maven-resources-plugin</artifactId>
           <version>3.3.1</version>
         </plugin>
@@ -200,15 +213,19 @@
           <version>3.5.4</version>
           <configuration>
             <argLine>-Xmx3g -XX:TieredStopAtLevel=1 ${spark.jvm.options}</argLine>
+            <jvm>${weft.test.java}/bin/java</jvm>
             <excludedGroups>${weft.test.leftOut}</excludedGroups>
             <environmentVariables>
               <SPARK_LOCAL_IP>127.0.0.1</SPARK_LOCAL_IP>
+              <JAVA_HOME>${weft.test.java}</JAVA_HOME>
               <SPARK_HOME>${weft.plugin.target}/spark-home</SPARK_HOME>
               <SPARK_SCALA_VERSION>${scala.series}</SPARK_SCALA_VERSION>
             </environmentVariables>
             <systemPropertyVariables>
               <weft.root>${weft.root}</weft.root>
               <weft.test.leftOut>${weft.test.leftOut}</weft.test.leftOut>
+              <weft.test.classArchive>${weft.test.classArchive}</weft.test.classArchive>
+              <weft.version>${project.version}</weft.version>
               <weft.jar>${weft.plugin.target}/weft-spark-${spark.series}_${scala.series}-${project.version}.jar</weft.jar>
               <weft.module.jar>${project.build.directory}/${project.build.finalName}.jar</weft.module.jar>
               <weft.test.jar>${project.build.directory}/${project.build.finalName}-tests.jar</weft.test.jar>
@@ -235,13 +252,6 @@
                   <exclude>META-INF/MANIFEST.MF</exclude>
                   <exclude>module-info.class</exclude>
                   <exclude>META-INF/versions/*/module-info.class</exclude>
-                </excludes>
-              </filter>
-              <!-- JNA's copy of the same licence stays. -->
-              <filter>
-                <artifact>org.apache.arrow:*</artifact>
-                <excludes>
-                  <exclude>META-INF/LICENSE</exclude>
                 </excludes>
               </filter>
             </filters>
@@ -315,6 +325,25 @@
             </plugin>
           </plugins>
         </pluginManagement>
+      </build>
+    </profile>
+    <!-- Adds the runtime jars' sources and Javadoc. -->
+    <profile>
+      <id>release</id>
+      <build>
+        <plugins>
+          <plugin>
+            <artifactId>maven-source-plugin</artifactId>
+            <version>3.3.1</version>
+            <executions>
+              <execution>
+                <goals>
+                  <goal>jar-no-fork</goal>
+                </goals>
+              </execution>
+            </executions>
+          </plugin>
+        </plugins>
       </build>
     </profile>
     <!-- On unless tests are skipped, so that building only the jar stays quick. -->
@@ -391,7 +420,7 @@
                     <arg>-XDignore.symbol.file</arg>
                     <arg>-XDcompilePolicy=simple</arg>
                     <arg>--should-stop=ifError=FLOW</arg>
-                    <arg>-Xplugin:ErrorProne -Xep:NullAway:ERROR -XepOpt:NullAway:AnnotatedPackages=io.weft</arg>
+                    <arg>-Xplugin:ErrorProne -Xep:NullAway:ERROR -XepOpt:NullAway:AnnotatedPackages=io.weft -XepExcludedPaths:${weft.unchecked}</arg>
                   </compilerArgs>
                   <annotationProcessorPaths>
                     <path>

@@ -3,9 +3,9 @@
   <modelVersion>4.0.0</modelVersion>
   <parent>
     <groupId>io.weft</groupId>
-    <artifactId>weft-spark-parent</artifactId>
+    <artifactId>weft-spark-versions</artifactId>
     <version>0.1.0</version>
-    <relativePath>../parent</relativePath>
+    <relativePath>..</relativePath>
   </parent>
 
   <artifactId>weft-spark-3.5_2.12</artifactId>
@@ -17,21 +17,13 @@
     <scala.series>2.12</scala.series>
     <scala.version>2.12.18</scala.version>
     <arrow.version>12.0.1</arrow.version>
-    <!-- Its one test class is all that tries this jar. -->
-    <weft.test.leftOut>nothing</weft.test.leftOut>
-    <weft.plugin.target>${project.build.directory}</weft.plugin.target>
+    <weft.shim.major>spark-3</weft.shim.major>
+    <weft.shim.checksums>until-4.0</weft.shim.checksums>
+    <maven.deploy.skip>false</maven.deploy.skip>
   </properties>
 
   <build>
     <plugins>
-      <plugin>
-        <artifactId>maven-compiler-plugin</artifactId>
-        <configuration>
-          <testIncludes>
-            <testInclude>**/SparkVersionIT.java</testInclude>
-          </testIncludes>
-        </configuration>
-      </plugin>
       <plugin>
         <groupId>net.alchim31.maven</groupId>
         <artifactId>scala-maven-plugin</artifactId>

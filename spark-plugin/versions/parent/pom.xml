@@ -13,6 +13,11 @@
 
   <packaging>pom</packaging>
 
+  <properties>
+    <weft.shim.major>spark-4</weft.shim.major>
+    <weft.shim.checksums>since-4.1</weft.shim.checksums>
+  </properties>
+
   <dependencies>
     <dependency>
       <groupId>org.apache.spark</groupId>
@@ -54,6 +59,7 @@
     <resources>
       <resource>
         <directory>${weft.plugin.sources}/main/resources</directory>
+        <filtering>true</filtering>
       </resource>
       <resource>
         <directory>${weft.plugin.sources}/main/python</directory>
@@ -61,6 +67,14 @@
           <include>weft/*.py</include>
           <include>weft/py.typed</include>
         </includes>
+      </resource>
+      <resource>
+        <directory>${weft.root}</directory>
+        <includes>
+          <include>LICENSE</include>
+          <include>NOTICE</include>
+        </includes>
+        <targetPath>META-INF</targetPath>
       </resource>
     </resources>
     <testSourceDirectory>${weft.plugin.sources}/test/java</testSourceDirectory>
@@ -80,15 +94,59 @@
             </goals>
             <configuration>
               <sources>
-                <source>${weft.plugin.sources}/main/spark-${spark.series}</source>
+                <source>${weft.plugin.sources}/main/shims/${weft.shim.major}</source>
+                <source>${weft.plugin.sources}/main/shims/${weft.shim.checksums}</source>
               </sources>
             </configuration>
+          </execution>
+        </executions>
+      </plugin>
+      <!-- The jar holds what it needs, so its published POM names nothing that Ivy would fetch. -->
+      <plugin>
+        <groupId>org.codehaus.mojo</groupId>
+        <artifactId>flatten-maven-plugin</artifactId>
+        <version>1.7.3</version>
+        <configuration>
+          <outputDirectory>${project.build.directory}</outputDirectory>
+          <pomElements>
+            <dependencies>remove</dependencies>
+            <description>resolve</description>
+          </pomElements>
+        </configuration>
+        <executions>
+          <execution>
+            <phase>verify</phase>
+            <goals>
+              <goal>flatten</goal>
+            </goals>
           </execution>
         </executions>
       </plugin>
     </plugins>
     <pluginManagement>
       <plugins>
+        <plugin>
+          <artifactId>maven-shade-plugin</artifactId>
+          <configuration>
+            <filters combine.children="append">
+              <!-- Weft's own two files cover these. -->
+              <filter>
+                <artifact>org.apache.arrow:*</artifact>
+                <excludes>
+                  <exclude>META-INF/LICENSE</exclude>
+                  <exclude>META-INF/NOTICE</exclude>
+                  <exclude>META-INF/DEPENDENCIES</exclude>
+                </excludes>
+              </filter>
+              <filter>
+                <artifact>net.java.dev.jna:*</artifact>
+                <excludes>
+                  <exclude>META-INF/LICENSE</exclude>
+                </excludes>
+              </filter>
+            </filters>
+          </configuration>
+        </plugin>
         <!-- The few plan nodes that javac cannot compile. They come first and know no Java class. -->
         <plugin>
           <groupId>net.alchim31.maven</groupId>
@@ -169,4 +227,87 @@
       </plugins>
     </pluginManagement>
   </build>
+
+  <profiles>
+    <profile>
+      <id>release</id>
+      <build>
+        <pluginManagement>
+          <plugins>
+            <plugin>
+              <artifactId>maven-shade-plugin</artifactId>
+              <configuration>
+                <createSourcesJar>true</createSourcesJar>
+              </configuration>
+            </plugin>
+          </plugins>
+        </pluginManagement>
+        <plugins>
+          <plugin>
+            <artifactId>maven-javadoc-plugin</artifactId>
+            <version>3.12.0</version>
+            <configuration>
+              <sourcepath>${weft.plugin.sources}/main/java:${weft.root}/arrow-bridge/src/main/java:${weft.root}/fabric/src/main/java</sourcepath>
+              <sourceFileIncludes>
+                <include>io/weft/*/*.java</include>
+              </sourceFileIncludes>
+              <doclint>all,-missing</doclint>
+              <quiet>true</quiet>
+            </configuration>
+            <executions>
+              <execution>
+                <goals>
+                  <goal>jar</goal>
+                </goals>
+              </execution>
+            </executions>
+          </plugin>
+        </plugins>
+      </build>
+    </profile>
+    <!-- Holds the public API to that of the runtime jar at the path weft.lastRelease. -->
+    <profile>
+      <id>compatibility</id>
+      <activation>
+        <property>
+          <name>weft.lastRelease</name>
+        </property>
+      </activation>
+      <build>
+        <plugins>
+          <plugin>
+            <groupId>com.github.siom79.japicmp</groupId>
+            <artifactId>japicmp-maven-plugin</artifactId>
+            <version>0.25.6</version>
+            <configuration>
+              <oldVersion>
+                <file>
+                  <path>${weft.lastRelease}</path>
+                </file>
+              </oldVersion>
+              <parameter>
+                <includes>
+                  <include>io.weft.spark</include>
+                  <include>io.weft.arrow</include>
+                  <include>io.weft.fabric</include>
+                </includes>
+                <includeExclusively>true</includeExclusively>
+                <onlyModified>true</onlyModified>
+                <breakBuildOnBinaryIncompatibleModifications>true</breakBuildOnBinaryIncompatibleModifications>
+                <breakBuildOnSourceIncompatibleModifications>true</breakBuildOnSourceIncompatibleModifications>
+              </parameter>
+            </configuration>
+            <executions>
+              <execution>
+                <phase>verify</phase>
+                <goals>
+                  <goal>cmp</goal>
+                </goals>
+              </execution>
+            </executions>
+          </plugin>
+        </plugins>
+      </build>
+    </profile>
+  </profiles>
 </project>

@@ -106,7 +106,8 @@ public final class DeviceBatch implements AutoCloseable {
    * once, on the device. If this throws, the batch is still open.
    */
   public SharedBatch share() {
-    SharedBatch shared = SharedBatch.fromBytes(service().share(use).toBytes());
+    SharedBatch shared =
+        SharedBatch.fromBytes(service().share(use, Batches.current().scope()).toBytes());
     close();
     return shared;
   }

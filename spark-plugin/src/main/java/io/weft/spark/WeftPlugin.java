@@ -4,6 +4,7 @@ import io.weft.spark.plugin.WeftDriverPlugin;
 import io.weft.spark.plugin.WeftExecutorPlugin;
 import io.weft.spark.python.PythonPath;
 import io.weft.spark.python.PythonServer;
+import io.weft.spark.shim.BuiltFor;
 import org.apache.spark.SparkEnv;
 import org.apache.spark.api.plugin.DriverPlugin;
 import org.apache.spark.api.plugin.ExecutorPlugin;
@@ -13,6 +14,7 @@ import org.apache.spark.api.plugin.SparkPlugin;
 public final class WeftPlugin implements SparkPlugin {
   @Override
   public DriverPlugin driverPlugin() {
+    BuiltFor.check();
     return new WeftDriverPlugin(
         runtime -> {
           PythonServer.start(runtime);
@@ -22,6 +24,7 @@ public final class WeftPlugin implements SparkPlugin {
 
   @Override
   public ExecutorPlugin executorPlugin() {
+    BuiltFor.check();
     return new WeftExecutorPlugin(PythonServer::start);
   }
 }

@@ -2,6 +2,7 @@ package io.weft.spark;
 
 import io.weft.spark.plugin.WeftDriver;
 import io.weft.spark.plugin.WeftRuntime;
+import io.weft.spark.shim.BuiltFor;
 import io.weft.spark.shuffle.format.WeftShuffleHandle;
 import io.weft.spark.shuffle.read.ReadRequest;
 import io.weft.spark.shuffle.store.MigratingResolver;
@@ -29,6 +30,7 @@ public final class WeftShuffleManager extends SortShuffleManager {
 
   public WeftShuffleManager(SparkConf conf) {
     super(conf);
+    BuiltFor.check();
     this.resolver =
         new MigratingResolver(
             conf,

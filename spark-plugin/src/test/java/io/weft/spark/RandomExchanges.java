@@ -20,9 +20,11 @@ import org.apache.spark.sql.execution.SparkPlan;
 import org.apache.spark.sql.execution.exchange.ShuffleExchangeLike;
 import org.apache.spark.sql.types.ArrayType;
 import org.apache.spark.sql.types.DataType;
+import org.apache.spark.sql.types.DataTypes;
 import org.apache.spark.sql.types.MapType;
 import org.apache.spark.sql.types.StructField;
 import org.apache.spark.sql.types.StructType;
+import org.junit.platform.commons.support.ReflectionSupport;
 
 /** Seeded schemas, data and partitionings, each as a line that says where every row ended up. */
 final class RandomExchanges {
@@ -84,6 +86,12 @@ final class RandomExchanges {
     } else if (value instanceof MapData map) {
       return 31 * hashOf(map.keyArray(), new ArrayType(((MapType) type).keyType(), false))
           + hashOf(map.valueArray(), new ArrayType(((MapType) type).valueType(), true));
+    } else if (value != null && type.typeName().startsWith("geometry")) {
+      // Its class has no toString, and not every Spark has the class.
+      return hashOf(
+          ReflectionSupport.invokeMethod(
+              ReflectionSupport.findMethod(value.getClass(), "getBytes").orElseThrow(), value),
+          DataTypes.BinaryType);
     }
     return value instanceof byte[] bytes
         ? Arrays.hashCode(bytes)

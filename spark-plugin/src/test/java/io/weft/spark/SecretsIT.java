@@ -8,11 +8,10 @@ import io.weft.spark.testing.Cluster;
 import io.weft.spark.testing.Gate;
 import io.weft.spark.testing.Payloads;
 import io.weft.spark.testing.TaskLog;
+import io.weft.spark.testing.Web;
 import io.weft.testbed.Network;
 import java.io.File;
 import java.io.IOException;
-import java.io.InputStream;
-import java.net.URI;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -95,10 +94,8 @@ class SecretsIT {
       assertThat(tasks.fetchFailures()).isNotEmpty();
 
       String ui = cluster.context.sc().uiWebUrl().get();
-      for (String page : List.of("environment", "stages", "executors")) {
-        try (InputStream in = URI.create(ui + "/" + page + "/").toURL().openStream()) {
-          Files.copy(in, shown.resolve(page));
-        }
+      for (String page : List.of("environment", "stages", "executors", "weft")) {
+        Files.writeString(shown.resolve(page), Web.get(ui + "/" + page + "/"));
       }
     }
     Files.copy(Path.of("target/tests.log"), shown.resolve("driver"));

@@ -6,14 +6,20 @@ import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
 import io.weft.nativeloader.testing.Requirements;
 import io.weft.spark.testing.Cluster;
+import io.weft.spark.testing.Web;
+import java.io.File;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.List;
 import java.util.concurrent.TimeUnit;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
-/** Spark's own shells, from a whole distribution, with the jar passed by {@code --jars}. */
+/**
+ * Spark's own shells and its Connect server, from a whole distribution, with the jar passed by
+ * {@code --jars}.
+ */
 @Tag("long")
 class ShellsIT {
   @TempDir Path folder;
@@ -45,48 +51,87 @@ class ShellsIT {
 
   @Test
   void pyspark() throws Exception {
-    String session = Path.of(getClass().getResource("/pyspark_session.py").toURI()).toString();
+    String session = resource("/pyspark_session.py");
     typeInto("pyspark", "exec(open('" + session + "').read()); run(spark); spark.stop()\n");
   }
 
+  @Test
+  void connectServer() throws Exception {
+    int port = Web.freePort();
+    Process server =
+        withWeft(
+                "spark-submit",
+                "--conf=spark.connect.grpc.binding.address=127.0.0.1",
+                "--conf=spark.connect.grpc.binding.port=" + port,
+                "--class=org.apache.spark.sql.connect.service.SparkConnectServer",
+                "spark-internal")
+            .redirectErrorStream(true)
+            .redirectOutput(new File("target/connect-server.log"))
+            .start();
+    try {
+      // The client retries until the server listens.
+      assertAnswersAgree(
+          new ProcessBuilder(
+              System.getenv("PYSPARK_PYTHON"),
+              resource("/connect_client.py"),
+              String.valueOf(port)));
+    } finally {
+      server.destroy();
+    }
+    assertThat(server.waitFor(2, TimeUnit.MINUTES)).isTrue();
+    JsonNode report = reportOfShufflesInMemory();
+    assertThat(report.at("/shuffle/arrowBytes").asLong()).isPositive();
+    assertThat(report.at("/broadcast/joinsProbedInPlace").asLong()).isEqualTo(2);
+  }
+
+  private String resource(String name) throws Exception {
+    return Path.of(getClass().getResource(name).toURI()).toString();
+  }
+
   private void typeInto(String shell, String input) throws Exception {
+    assertAnswersAgree(
+        withWeft(shell).redirectInput(Files.writeString(folder.resolve("input"), input).toFile()));
+    reportOfShufflesInMemory();
+  }
+
+  private ProcessBuilder withWeft(String program, String... arguments) {
     String home = System.getenv("WEFT_TEST_SPARK_HOME");
     Requirements.require(
-        home != null, "WEFT_TEST_SPARK_HOME, a Spark 4.1 distribution with its shells");
-    Path report = folder.resolve("report.json");
-    Path output = folder.resolve("output");
+        home != null && System.getenv("PYSPARK_PYTHON") != null,
+        "WEFT_TEST_SPARK_HOME, a Spark 4.1 distribution with its shells, and PYSPARK_PYTHON");
     ProcessBuilder builder =
         new ProcessBuilder(
-                Path.of(home, "bin", shell).toString(),
-                "--master",
-                Cluster.TWO_PROCESSES,
-                "--jars",
-                System.getProperty("weft.jar"),
-                "--conf",
-                "spark.plugins=io.weft.spark.WeftPlugin",
-                "--conf",
-                "spark.weft.strict=true",
-                "--conf",
-                "spark.weft.report.path=" + report,
-                "--conf",
-                "spark.ui.enabled=false")
-            .directory(folder.toFile())
-            .redirectInput(Files.writeString(folder.resolve("input"), input).toFile())
-            .redirectErrorStream(true)
-            .redirectOutput(output.toFile());
+                Path.of(home, "bin", program).toString(),
+                "--master=" + Cluster.TWO_PROCESSES,
+                "--jars=" + System.getProperty("weft.jar"),
+                "--conf=spark.plugins=io.weft.spark.WeftPlugin",
+                "--conf=spark.weft.strict=true",
+                "--conf=spark.weft.report.path=report.json",
+                "--conf=spark.ui.enabled=false")
+            .directory(folder.toFile());
+    builder.command().addAll(List.of(arguments));
     builder.environment().put("SPARK_HOME", home);
     // Python runs the shell's start-up script only in an interactive session.
     builder.environment().put("PYSPARK_DRIVER_PYTHON_OPTS", "-i");
     builder.environment().put("SPARK_SUBMIT_OPTS", "-XX:TieredStopAtLevel=1");
-    Process process = builder.start();
+    return builder;
+  }
+
+  private void assertAnswersAgree(ProcessBuilder program) throws Exception {
+    Path output = folder.resolve("output");
+    Process process = program.redirectErrorStream(true).redirectOutput(output.toFile()).start();
     try {
       assertThat(process.waitFor(5, TimeUnit.MINUTES)).isTrue();
     } finally {
       process.destroy();
     }
     assertThat(Files.readString(output)).contains("ANSWERS AGREE");
-    JsonNode figures = new ObjectMapper().readTree(report.toFile());
-    assertThat(figures.at("/readBytes/shm").asLong()).isPositive();
-    assertThat(figures.at("/shuffle/spilledBytes").asLong()).isZero();
+  }
+
+  private JsonNode reportOfShufflesInMemory() throws Exception {
+    JsonNode report = new ObjectMapper().readTree(folder.resolve("report.json").toFile());
+    assertThat(report.at("/readBytes/shm").asLong()).isPositive();
+    assertThat(report.at("/shuffle/spilledBytes").asLong()).isZero();
+    return report;
   }
 }

@@ -119,15 +119,12 @@ public final class Batches implements AutoCloseable {
       @Nullable DictionaryProvider dictionaries,
       Scope scope) {
     try (UnloadedBatch batch = new UnloadedBatch(root, dictionaries)) {
-      Placement placement =
-          Placement.of(
-              Stream.concat(batch.buffers().stream(), Stream.of(whole)).toList(),
-              HeapAllocation.under(whole).map(Set::of).orElse(Set.of()),
-              heap,
-              memory()::allocateBlock);
       ObjectId object =
           publish(
-              new Contents(batch.layout().toBytes(), placement.extents()), placement.free(), scope);
+              batch,
+              Stream.concat(batch.buffers().stream(), Stream.of(whole)).toList(),
+              HeapAllocation.under(whole).map(Set::of).orElse(Set.of()),
+              scope);
       scope.onFailure(object, () -> leases.release(object));
       return new BatchId(object, root.getRowCount(), whole.capacity(), /* onDevice= */ false);
     }
@@ -168,12 +165,18 @@ public final class Batches implements AutoCloseable {
   }
 
   private BatchId publish(UnloadedBatch batch, Set<HeapAllocation> adopted, Scope scope) {
-    byte[] description = batch.layout().toBytes();
-    Placement placement = Placement.of(batch.buffers(), adopted, heap, memory()::allocateBlock);
-    ObjectId object =
-        publish(new Contents(description, placement.extents()), placement.free(), scope);
     return new BatchId(
-        object, batch.layout().rowCount(), batch.sizeInBytes(), /* onDevice= */ false);
+        publish(batch, batch.buffers(), adopted, scope),
+        batch.layout().rowCount(),
+        batch.sizeInBytes(),
+        /* onDevice= */ false);
+  }
+
+  private ObjectId publish(
+      UnloadedBatch batch, List<ArrowBuf> buffers, Set<HeapAllocation> adopted, Scope scope) {
+    byte[] description = batch.layout().toBytes();
+    Placement placement = Placement.of(buffers, adopted, heap, memory()::allocateBlock);
+    return publish(new Contents(description, placement.extents()), placement.free(), scope);
   }
 
   /** Once it is freed, {@code scope} forgets whatever it holds under the object's id. */

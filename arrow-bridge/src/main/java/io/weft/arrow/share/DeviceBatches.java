@@ -79,14 +79,14 @@ public final class DeviceBatches {
         (number, target) -> columns.buffers().get(number).startCopyTo(target));
   }
 
-  /** The caller closes {@code source} next. The batch is released if the calling task fails. */
-  public BatchId share(DeviceColumns.Use source) {
+  /** The caller closes {@code source} next. The batch is released if {@code scope} fails. */
+  public BatchId share(DeviceColumns.Use source, Scope scope) {
     DeviceColumns columns = source.columns();
     DeviceSpan.awaitKernels(columns.buffers());
     // Through an export, a job could go on changing a shared batch.
     DeviceColumns.Use kept =
         columns.extents().isPresent() && columns.hasOneUse() ? columns.retain() : copy(source);
-    Scope scope = batches.scope();
+
     ObjectId object =
         batches.publish(
             new Contents(columns.layout().toBytes(), kept.columns().extents().orElseThrow()),

@@ -171,9 +171,9 @@ public final class Fabric implements AutoCloseable {
     peers.connect(targets.stream().filter(target -> !target.equals(rank)).toList());
   }
 
-  /** How many other ranks it keeps a route to. */
-  public int peerCount() {
-    return peers.count();
+  /** The other ranks that it keeps a route to. */
+  public List<Peer> knownPeers() {
+    return peers.all();
   }
 
   /** Whether some transport of this rank gets from other hosts without their owners' help. */

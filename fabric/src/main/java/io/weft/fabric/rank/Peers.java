@@ -89,8 +89,8 @@ final class Peers {
     }
   }
 
-  int count() {
-    return known.size();
+  List<Peer> all() {
+    return List.copyOf(known.values());
   }
 
   /** Drops what the transports can tell is gone. */

@@ -119,6 +119,12 @@ public final class WeftBroadcastFactory implements BroadcastFactory {
       Platform.throwException(e);
       throw new AssertionError(e);
     }
+    if (value != null) {
+      reporting
+          .counters()
+          .describe(
+              id, value instanceof HashedRelation ? "Join table" : value.getClass().getTypeName());
+    }
     return carried.isPresent()
         ? (Broadcast<T>) carried.get()
         : stock.newBroadcast(value, isLocal, id, serializedOnly, tag);
@@ -154,7 +160,7 @@ public final class WeftBroadcastFactory implements BroadcastFactory {
   private DeviceBroadcast deviceBatch(long id, DeviceBatch batch) {
     SharedBatch shared = batch.copy().share();
     onDevice.put(id, shared);
-    reporting.counters().addToHeap(shared.sizeInBytes());
+    reporting.counters().addToHeap(id, shared.sizeInBytes());
     return new DeviceBroadcast(id, shared);
   }
 
@@ -170,7 +176,7 @@ public final class WeftBroadcastFactory implements BroadcastFactory {
         throw Fallback.forbidden(List.of(fallback));
       }
       reporting.fallbacks().accept(fallback);
-      reporting.counters().addToStock(relation.estimatedSize());
+      reporting.counters().addToStock(id, relation.estimatedSize());
       return Optional.empty();
     }
     long length = builder.shape().length();
@@ -234,7 +240,7 @@ public final class WeftBroadcastFactory implements BroadcastFactory {
       return Optional.of(desk.addOnDisk(id, payload));
     }
     if (length.isEmpty()) {
-      reporting.counters().addToStock(stockBytes.getAsLong());
+      reporting.counters().addToStock(id, stockBytes.getAsLong());
     }
     return length;
   }

@@ -12,9 +12,22 @@ import org.jspecify.annotations.Nullable;
  * @param defaultText the default as a user would write it; null if there is none
  * @param accepted completes the sentence "It must be ..."
  * @param parser throws {@link IllegalArgumentException} for a bad value
+ * @param meaning for the manual, in Markdown
  */
 public record Setting<T>(
-    String key, @Nullable String defaultText, String accepted, Function<String, T> parser) {
+    String key,
+    @Nullable String defaultText,
+    String accepted,
+    Function<String, T> parser,
+    String meaning) {
+
+  Setting(String key, @Nullable String defaultText, String accepted, Function<String, T> parser) {
+    this(key, defaultText, accepted, parser, "");
+  }
+
+  Setting<T> meaning(String text) {
+    return new Setting<>(key, defaultText, accepted, parser, text);
+  }
 
   /** The value, or else the default. */
   Optional<T> read(SparkConf conf) {

@@ -10,7 +10,7 @@ import java.util.Locale;
 import java.util.stream.Stream;
 import org.apache.spark.network.util.JavaUtils;
 
-/** Every setting, with its default and its spellings. */
+/** Every setting, with its default, its spellings and its row in {@code docs/settings.md}. */
 public final class Settings {
   static final String PREFIX = "spark.weft.";
 
@@ -22,75 +22,126 @@ public final class Settings {
 
   private static final long SMALLEST_SIZE = 1 << 20;
 
-  public static final Setting<Long> HEAP_SIZE = size("heap.size");
-  public static final Setting<Long> DEVICE_SIZE = size("device.size");
-  public static final Setting<Path> HEAP_DIRECTORY = path("heap.directory");
-  public static final Setting<String> MEMORY = choice("memory", "host", "device");
+  public static final Setting<Long> HEAP_SIZE =
+      size("heap.size")
+          .meaning(
+              "The most memory that one process commits. Unset means [a share of what is free](memory.md#the-heaps-size)");
+
+  public static final Setting<Long> DEVICE_SIZE =
+      size("device.size")
+          .meaning(
+              "The accelerator memory that one process takes. Unset means an eighth of the GPU, and at most a quarter of what is free");
+
+  public static final Setting<Path> HEAP_DIRECTORY =
+      path("heap.directory")
+          .meaning(
+              "A tmpfs folder for the heaps, for containers that share one. Unset means anonymous memory");
+
+  public static final Setting<String> MEMORY =
+      choice("memory", "host", "device")
+          .meaning(
+              "`device` puts shuffles and broadcasts in [accelerator memory](accelerators.md), and `cuda,hip` in front of the default transports");
+
   public static final Setting<List<String>> TRANSPORTS =
       new Setting<>(
-          PREFIX + "transports",
-          "shm,spark",
-          "a comma-separated list from " + String.join(", ", KNOWN_TRANSPORTS),
-          Settings::parseTransports);
-  public static final Setting<Boolean> SHUFFLE_ENABLED = flag("shuffle.enabled", true);
-  public static final Setting<Boolean> BROADCAST_ENABLED = flag("broadcast.enabled", true);
-  public static final Setting<String> EXCHANGE = choice("exchange", "auto", "rows", "arrow");
-  public static final Setting<Boolean> STRICT = flag("strict", false);
+              PREFIX + "transports",
+              "shm,spark",
+              "a comma-separated list from " + String.join(", ", KNOWN_TRANSPORTS),
+              Settings::parseTransports)
+          .meaning(
+              "In order of preference. Without `spark`, executors that cannot map each other fail the job");
+
+  public static final Setting<Boolean> SHUFFLE_ENABLED =
+      flag("shuffle.enabled", true).meaning("`false` leaves shuffles to Spark");
+
+  public static final Setting<Boolean> BROADCAST_ENABLED =
+      flag("broadcast.enabled", true).meaning("`false` leaves [broadcasts](broadcast.md) to Spark");
+
+  public static final Setting<String> EXCHANGE =
+      choice("exchange", "auto", "rows", "arrow")
+          .meaning("How [SQL's shuffles](exchange.md) carry their data");
+
+  public static final Setting<Boolean> STRICT =
+      flag("strict", false)
+          .meaning(
+              "Fail where Weft would leave shuffles or broadcasts to Spark, or pass over an accelerator. Spilling and the `spark` transport are not failures");
+
   public static final Setting<Integer> PORT =
-      new Setting<>(PREFIX + "port", "0", "0, or a port from 1024 to 65535", Settings::parsePort);
+      new Setting<>(PREFIX + "port", "0", "0, or a port from 1024 to 65535", Settings::parsePort)
+          .meaning(
+              "Weft's port in each process; 0 is any. A taken port is followed by the next, up to `spark.port.maxRetries`");
+
   public static final Setting<List<Path>> LIBRARY_PATH =
       new Setting<>(
-          PREFIX + "library.path",
-          "",
-          "folders separated by colons or commas",
-          text -> items(text, "[,:]").map(Path::of).toList());
-  public static final Setting<Path> REPORT_PATH = path("report.path");
+              PREFIX + "library.path",
+              "",
+              "folders separated by colons or commas",
+              text -> items(text, "[,:]").map(Path::of).toList())
+          .meaning("Searched first for native libraries");
+
+  public static final Setting<Path> REPORT_PATH =
+      path("report.path")
+          .meaning(
+              "Where the driver writes the [report](monitoring.md#the-report) when the application ends");
+
   public static final Setting<Duration> TEAM_TIMEOUT =
       new Setting<>(
-          PREFIX + "team.timeout",
-          "120s",
-          "a positive time, such as 500ms, 30s or 10min",
-          Settings::parseTime);
+              PREFIX + "team.timeout",
+              "120s",
+              "a positive time, such as 500ms, 30s or 10min",
+              Settings::parseTime)
+          .meaning("How long a [team](teams.md)'s member waits for another");
 
-  public static final Setting<Boolean> UCX_TRUSTED_NETWORK = flag("ucx.trustedNetwork", false);
+  public static final Setting<Boolean> UCX_TRUSTED_NETWORK =
+      flag("ucx.trustedNetwork", false)
+          .meaning(
+              "Allows `ucx` under Spark's authentication or encryption, which it [bypasses](clusters.md#ucx)");
+
   public static final Setting<Integer> MEMFABRIC_WORLD_SIZE =
       new Setting<>(
-          PREFIX + "memfabric.worldSize",
-          "64",
-          "a number from 1 to " + Smem.LARGEST_WORLD,
-          text -> {
-            int size = Integer.parseInt(text);
-            return require(size >= 1 && size <= Smem.LARGEST_WORLD, size);
-          });
+              PREFIX + "memfabric.worldSize",
+              "64",
+              "a number from 1 to " + Smem.LARGEST_WORLD,
+              text -> {
+                int size = Integer.parseInt(text);
+                return require(size >= 1 && size <= Smem.LARGEST_WORLD, size);
+              })
+          .meaning("How many executors can ever join MemFabric");
+
   public static final Setting<String> MEMFABRIC_PROTOCOL =
       new Setting<>(
-          PREFIX + "memfabric.protocol",
-          null,
-          "one of tcp, rdma, sdma, device-rdma",
-          text -> oneOf(text, List.of("tcp", "rdma", "sdma", "device-rdma")));
-  public static final Setting<List<String>> DOCA_NIC = pciAddresses("doca.nic");
-  public static final Setting<List<String>> DOCA_GPU = pciAddresses("doca.gpu");
+              PREFIX + "memfabric.protocol",
+              null,
+              "one of tcp, rdma, sdma, device-rdma",
+              text -> oneOf(text, List.of("tcp", "rdma", "sdma", "device-rdma")))
+          .meaning("Unset means `tcp`, or `sdma` with `memory=device`");
+
+  public static final Setting<List<String>> DOCA_NIC =
+      pciAddresses("doca.nic").meaning("The cards that do so, in the same order");
+
+  public static final Setting<List<String>> DOCA_GPU =
+      pciAddresses("doca.gpu").meaning("The GPUs that DOCA copies for");
 
   static final List<Setting<?>> ALL =
       List.of(
           HEAP_SIZE,
-          DEVICE_SIZE,
           HEAP_DIRECTORY,
-          MEMORY,
           TRANSPORTS,
           SHUFFLE_ENABLED,
           BROADCAST_ENABLED,
           EXCHANGE,
           STRICT,
           PORT,
-          LIBRARY_PATH,
           REPORT_PATH,
           TEAM_TIMEOUT,
+          LIBRARY_PATH,
           UCX_TRUSTED_NETWORK,
+          MEMORY,
+          DEVICE_SIZE,
           MEMFABRIC_WORLD_SIZE,
           MEMFABRIC_PROTOCOL,
-          DOCA_NIC,
-          DOCA_GPU);
+          DOCA_GPU,
+          DOCA_NIC);
 
   private Settings() {}
 

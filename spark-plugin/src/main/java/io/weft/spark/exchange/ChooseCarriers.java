@@ -7,6 +7,7 @@ import io.weft.spark.exchange.plan.WeftExchange;
 import io.weft.spark.plugin.WeftDriver;
 import io.weft.spark.shuffle.columns.Layout;
 import java.util.Optional;
+import java.util.stream.IntStream;
 import org.apache.spark.sql.catalyst.rules.Rule;
 import org.apache.spark.sql.execution.SparkPlan;
 import org.apache.spark.sql.execution.exchange.ShuffleExchangeExec;
@@ -28,6 +29,7 @@ final class ChooseCarriers extends Rule<SparkPlan> {
     SparkPlan node = plan.mapChildren(child -> replace(child, /* isRoot= */ false, wanted, driver));
     // A subclass is Weft's already, or another plugin's.
     if (node.getClass() != ShuffleExchangeExec.class
+        || isSpecial(node)
         || !driver.carries(node.outputPartitioning().numPartitions())) {
       return node;
     }
@@ -41,6 +43,12 @@ final class ChooseCarriers extends Rule<SparkPlan> {
             choose(stock, isRoot, wanted));
     exchange.copyTagsFrom(stock);
     return exchange;
+  }
+
+  /** Later Sparks add switches to the four arguments, such as that of a pipelined shuffle. */
+  private static boolean isSpecial(SparkPlan exchange) {
+    return IntStream.range(4, exchange.productArity())
+        .anyMatch(i -> !Boolean.FALSE.equals(exchange.productElement(i)));
   }
 
   private static Carrier choose(ShuffleExchangeExec exchange, boolean isRoot, String wanted) {

@@ -9,6 +9,7 @@ public interface DriverLine {
     TABLES,
     BROADCASTS,
     SPILLS,
+    STATES,
     MEMFABRIC,
     HOST_VALUES
   }

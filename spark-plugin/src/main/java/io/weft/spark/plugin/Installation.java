@@ -6,7 +6,7 @@ import io.weft.spark.conf.HeapBudget;
 import io.weft.spark.conf.Settings;
 import io.weft.spark.conf.WeftConf;
 import io.weft.spark.report.Fallback;
-import io.weft.spark.shim.SparkShim;
+import io.weft.spark.shim.BuiltFor;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Locale;
@@ -48,15 +48,10 @@ final class Installation {
   /**
    * Returns whether Weft carries the shuffles.
    *
-   * @throws IllegalStateException if this jar is for another Spark, or if strict mode forbids
-   *     stepping aside
+   * @throws IllegalStateException if strict mode forbids stepping aside
    */
-  static boolean install(WeftConf conf, String sparkVersion, Consumer<Fallback> fallbacks) {
-    if (!sparkVersion.startsWith(SparkShim.SERIES + ".")) {
-      throw new IllegalStateException(
-          "This Weft jar is for Spark %s, but this is Spark %s. Use the matching jar."
-              .formatted(SparkShim.SERIES, sparkVersion));
-    }
+  static boolean install(WeftConf conf, Consumer<Fallback> fallbacks) {
+
     checkDeviceMemory(conf, fallbacks);
     return conf.get(Settings.SHUFFLE_ENABLED) && new Installation(conf).installShuffle(fallbacks);
   }
@@ -142,9 +137,9 @@ final class Installation {
     }
     if (!STOCK_MANAGERS.contains(manager.toLowerCase(Locale.ROOT))) {
       stepAside(MANAGER_KEY + " is " + manager, "unset " + MANAGER_KEY);
-    } else if (!SparkShim.PLUGINS_PRECEDE_SHUFFLE_MANAGER) {
+    } else if (!BuiltFor.PLUGINS_PRECEDE_SHUFFLE_MANAGER) {
       stepAside(
-          "Spark " + SparkShim.SERIES + " creates its shuffle manager before any plugin",
+          "Spark " + BuiltFor.SERIES + " creates its shuffle manager before any plugin",
           "set "
               + MANAGER_KEY
               + "="
@@ -176,7 +171,7 @@ final class Installation {
 
   private void makeRoomIn(ContainerRequest container, Consumer<Fallback> fallbacks) {
     Optional<Long> asked = conf.find(Settings.HEAP_SIZE);
-    if (asked.isPresent() && SparkShim.PLUGINS_PRECEDE_RESOURCE_PROFILE) {
+    if (asked.isPresent() && BuiltFor.PLUGINS_PRECEDE_RESOURCE_PROFILE) {
       container.add(asked.get());
     }
     long limit = HeapBudget.limitIn(container, conf);
@@ -188,7 +183,7 @@ final class Installation {
             + "="
             + (wanted >> 20)
             + "m"
-            + (SparkShim.PLUGINS_PRECEDE_RESOURCE_PROFILE
+            + (BuiltFor.PLUGINS_PRECEDE_RESOURCE_PROFILE
                 ? " or more, which Weft adds to the request"
                 : " and " + container.settingFor(wanted));
     if (limit < Math.min(wanted, USEFUL_DEFAULT_HEAP)) {

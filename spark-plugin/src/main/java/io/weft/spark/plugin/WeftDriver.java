@@ -1,28 +1,27 @@
 package io.weft.spark.plugin;
 
 import io.weft.fabric.rank.LocalDirectory;
-import io.weft.fabric.rank.Member;
 import io.weft.fabric.rank.Rank;
 import io.weft.fabric.rank.Wire;
 import io.weft.fabric.transport.memfabric.MemFabricTransport;
 import io.weft.spark.broadcast.WeftBroadcastFactory;
 import io.weft.spark.broadcast.store.BroadcastDesk;
-import io.weft.spark.conf.OutputFiles;
 import io.weft.spark.conf.Settings;
 import io.weft.spark.conf.WeftConf;
+import io.weft.spark.monitor.EventLog;
+import io.weft.spark.monitor.Summary;
+import io.weft.spark.monitor.WeftTab;
 import io.weft.spark.net.DriverLine;
 import io.weft.spark.net.Endpoint;
 import io.weft.spark.python.desk.HostValueDesk;
-import io.weft.spark.report.BroadcastCounters;
 import io.weft.spark.report.Fallback;
 import io.weft.spark.report.FallbackLog;
 import io.weft.spark.report.Report;
-import io.weft.spark.report.ShuffleCounters;
+import io.weft.spark.report.Statistics;
 import io.weft.spark.shuffle.format.RowFormat;
 import io.weft.spark.shuffle.format.WeftShuffleHandle;
 import io.weft.spark.table.store.TableDesk;
 import io.weft.spark.task.TeamDesk;
-import java.io.DataInputStream;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.HashMap;
@@ -40,10 +39,7 @@ import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
-/**
- * Checks the settings, installs the shuffle and the broadcast, keeps the directory and writes the
- * report.
- */
+/** Checks the settings, installs the shuffle and the broadcast, keeps the directory and reports. */
 public final class WeftDriver {
   private static final Logger LOG = LoggerFactory.getLogger(WeftDriver.class);
   private static final AtomicReference<@Nullable WeftDriver> CURRENT = new AtomicReference<>();
@@ -55,10 +51,9 @@ public final class WeftDriver {
   private final TeamDesk teams = new TeamDesk();
   private final HostValueDesk hostValues = new HostValueDesk(directory);
   private final TableDesk tables;
-  private final BroadcastCounters broadcastCounters = new BroadcastCounters();
+
   private final BroadcastDesk broadcasts;
-  private final StockShuffles stockShuffles;
-  private final ShuffleCounters counters;
+  private final Statistics statistics;
   private final boolean carriesShuffles;
   private final MemFabricDesk memFabric;
   private final WeftRuntime runtime;
@@ -68,10 +63,8 @@ public final class WeftDriver {
     this.conf = new WeftConf(spark.conf());
     conf.unknownKeyWarnings().forEach(LOG::warn);
     conf.find(Settings.REPORT_PATH).ifPresent(WeftDriver::prepareReport);
-    this.carriesShuffles = Installation.install(conf, spark.version(), fallbacks);
-    this.counters =
-        new ShuffleCounters(
-            spark, conf.transports(), OutputFiles.of(spark.conf()) != OutputFiles.NEVER);
+    this.carriesShuffles = Installation.install(conf, fallbacks);
+    this.statistics = new Statistics(spark, conf, directory, fallbacks, carriesShuffles);
     String host = spark.conf().get("spark.driver.host");
     Endpoint.Address address =
         new Endpoint.Address(
@@ -84,9 +77,10 @@ public final class WeftDriver {
             conf,
             new WeftRuntime.Place(address, Optional.empty(), resources, spark.isLocal()),
             new WeftRuntime.Driver(directory, fallbacks, this::ask));
-    this.stockShuffles = new StockShuffles(/* all= */ !carriesShuffles);
+
     this.broadcasts =
-        new BroadcastDesk(spark.env(), runtime.broadcasts().store(), directory, broadcastCounters);
+        new BroadcastDesk(
+            spark.env(), runtime.broadcasts().store(), directory, statistics.broadcastCounters());
   }
 
   private MemFabricDesk startMemFabric(String host) {
@@ -104,7 +98,8 @@ public final class WeftDriver {
 
   private void installBroadcast() {
     var reporting =
-        new WeftBroadcastFactory.Reporting(broadcastCounters, fallbacks, conf.get(Settings.STRICT));
+        new WeftBroadcastFactory.Reporting(
+            statistics.broadcastCounters(), fallbacks, conf.get(Settings.STRICT));
     try {
       Installation.installBroadcast(
           conf,
@@ -120,7 +115,8 @@ public final class WeftDriver {
     WeftDriver driver = new WeftDriver(spark, resources);
     driver.installBroadcast();
     spark.addSparkListener(driver.new Listener());
-    spark.addSparkListener(driver.stockShuffles);
+    EventLog.listen(spark, driver.statistics);
+    WeftTab.attach(spark, driver.statistics);
     spark.addSparkListener(new LoneExecutors(driver.directory, driver.fallbacks));
     spark.addSparkListener(driver.teams);
     spark.addSparkListener(driver.tables);
@@ -147,14 +143,14 @@ public final class WeftDriver {
     Optional<Fallback> obstacle =
         obstacle("shuffle " + stock.shuffleId(), dependency.partitioner().numPartitions());
     if (obstacle.isEmpty()) {
-      return new WeftShuffleHandle<>(stock, dependency, counters);
+      return new WeftShuffleHandle<>(stock, dependency, statistics.shuffleCounters());
     }
     Fallback fallback = obstacle.get();
     if (conf.get(Settings.STRICT)) {
       throw Fallback.forbidden(List.of(fallback));
     }
     fallbacks.accept(fallback);
-    stockShuffles.add(stock.shuffleId());
+    statistics.noteLeftToSpark(stock.shuffleId());
     return stock;
   }
 
@@ -163,8 +159,8 @@ public final class WeftDriver {
     return ShuffleLimits.obstacle(shuffle, partitions, directory.size() - 1);
   }
 
-  public List<Member> members() {
-    return directory.members();
+  public Statistics statistics() {
+    return statistics;
   }
 
   public TableDesk tables() {
@@ -173,12 +169,7 @@ public final class WeftDriver {
 
   /** The figures of the jobs that have ended so far. */
   public Report report() {
-    return Report.of(
-        counters,
-        stockShuffles.bytes(spark),
-        broadcastCounters,
-        new Report.HeapUse(directory.peakBytes(), directory.devicePeakBytes()),
-        fallbacks.all());
+    return statistics.settledReport();
   }
 
   byte[] answer(byte[] message) throws IOException {
@@ -192,10 +183,14 @@ public final class WeftDriver {
       case BROADCASTS -> broadcasts.answer(request);
       case MEMFABRIC -> memFabric.answer();
       case HOST_VALUES -> hostValues.answer(request);
-      case SPILLS -> {
-        counters.addEvicted(Wire.decode(request, DataInputStream::readLong));
-        yield new byte[0];
-      }
+      case STATES -> StateSender.answer(request, statistics);
+      case SPILLS ->
+          Wire.decode(
+              request,
+              in -> {
+                statistics.shuffleCounters().addToDisk(in.readInt(), in.readLong());
+                return new byte[0];
+              });
     };
   }
 
@@ -217,7 +212,9 @@ public final class WeftDriver {
 
   void stop() {
     try {
-      conf.find(Settings.REPORT_PATH).ifPresent(this::writeReport);
+      Report report = statistics.report();
+      LOG.info("{}", Summary.of(report));
+      conf.find(Settings.REPORT_PATH).ifPresent(file -> writeReport(report, file));
     } finally {
       CURRENT.compareAndSet(this, null);
       broadcasts.close();
@@ -236,9 +233,9 @@ public final class WeftDriver {
     }
   }
 
-  private void writeReport(Path file) {
+  private static void writeReport(Report report, Path file) {
     try {
-      report().writeTo(file);
+      report.writeTo(file);
     } catch (IOException e) {
       LOG.error("Weft cannot write its report to {}", file, e);
     }
@@ -247,7 +244,9 @@ public final class WeftDriver {
   private final class Listener extends SparkListener {
     @Override
     public void onExecutorRemoved(SparkListenerExecutorRemoved event) {
-      directory.leave(new Rank(event.executorId()));
+      Rank rank = new Rank(event.executorId());
+      directory.leave(rank);
+      statistics.forget(rank);
     }
   }
 }

@@ -2,6 +2,7 @@ package io.weft.spark.plugin;
 
 import static java.util.Objects.requireNonNull;
 
+import io.weft.spark.monitor.Gauges;
 import java.io.IOException;
 import java.util.Map;
 import java.util.function.Consumer;
@@ -25,6 +26,12 @@ public final class WeftDriverPlugin implements DriverPlugin {
     driver = WeftDriver.start(spark, context.resources());
     started.accept(WeftRuntime.require());
     return Map.of();
+  }
+
+  @Override
+  public void registerMetrics(String applicationId, PluginContext context) {
+    Gauges.registerApplication(context.metricRegistry(), requireNonNull(driver).statistics());
+    Gauges.registerProcess(context.metricRegistry(), WeftRuntime.require().fabric());
   }
 
   @Override

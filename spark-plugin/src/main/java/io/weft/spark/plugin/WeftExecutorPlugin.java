@@ -4,6 +4,7 @@ import static java.util.Objects.requireNonNull;
 
 import io.weft.spark.conf.Settings;
 import io.weft.spark.conf.WeftConf;
+import io.weft.spark.monitor.Gauges;
 import io.weft.spark.net.Endpoint;
 import io.weft.spark.task.RunningTasks;
 import java.util.Map;
@@ -51,6 +52,7 @@ public final class WeftExecutorPlugin implements ExecutorPlugin {
                 address, arguments.cores(), context.resources(), /* isLocal= */ false),
             new WeftRuntime.Driver(driver, driver, driver));
     tasks = runtime.tasks();
+    Gauges.registerProcess(context.metricRegistry(), runtime.fabric());
     started.accept(runtime);
   }
 

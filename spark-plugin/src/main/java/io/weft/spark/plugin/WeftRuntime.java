@@ -28,6 +28,7 @@ import io.weft.spark.net.Endpoint;
 import io.weft.spark.net.EndpointMessenger;
 import io.weft.spark.report.Fallback;
 import io.weft.spark.shuffle.ShuffleService;
+import io.weft.spark.shuffle.store.Spill;
 import io.weft.spark.table.store.HeldBatches;
 import io.weft.spark.task.RunningTasks;
 import io.weft.spark.task.TeamDesk;
@@ -37,7 +38,6 @@ import java.time.Duration;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
-import java.util.OptionalLong;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.Consumer;
@@ -120,6 +120,7 @@ public final class WeftRuntime implements AutoCloseable {
     this.shuffles =
         new ShuffleService(
             conf.spark(), fabric, device, leases, endpoint, spillFiles, driver.fallbacks());
+    fabric.onUpkeep(new StateSender(fabric, driver.line()));
     // Last, since it costs the most.
     fabric.heap().addEvictor(() -> spillShuffleOutput(Tier.HOST));
     fabric.addDeviceEvictor(() -> spillShuffleOutput(Tier.DEVICE));
@@ -252,11 +253,17 @@ public final class WeftRuntime implements AutoCloseable {
   }
 
   private boolean spillShuffleOutput(Tier tier) {
-    OptionalLong spilled = shuffles.spillColdest(tier);
+    Optional<Spill> spilled = shuffles.spillColdest(tier);
     if (spilled.isPresent()) {
       driver
           .line()
-          .ask(DriverLine.Desk.SPILLS, Wire.encode(out -> out.writeLong(spilled.getAsLong())));
+          .ask(
+              DriverLine.Desk.SPILLS,
+              Wire.encode(
+                  out -> {
+                    out.writeInt(spilled.get().shuffleId());
+                    out.writeLong(spilled.get().bytes());
+                  }));
       driver
           .fallbacks()
           .accept(

@@ -7,11 +7,11 @@ import com.fasterxml.jackson.databind.node.ObjectNode;
 import io.weft.arrow.share.Batches;
 import io.weft.fabric.device.LocalDevice;
 import io.weft.fabric.rank.Fabric;
-import io.weft.fabric.rank.Member;
 import io.weft.spark.conf.Settings;
 import io.weft.spark.conf.WeftConf;
 import io.weft.spark.plugin.WeftDriver;
 import io.weft.spark.plugin.WeftRuntime;
+import io.weft.spark.report.Details;
 import java.util.Optional;
 import org.apache.spark.SparkEnv;
 
@@ -39,14 +39,13 @@ final class Figures {
     ObjectNode status = Line.JSON.createObjectNode();
     status.set("report", Line.JSON.valueToTree(driver.report()));
     ArrayNode processes = status.putArray("processes");
-    for (Member member : driver.members()) {
-      // Not the contacts themselves, which hold tokens.
-      member.contacts().keySet().stream()
-          .sorted()
+    for (Details.Member member : driver.statistics().members()) {
+      member
+          .transports()
           .forEach(
               processes
                       .addObject()
-                      .put("name", member.rank().name())
+                      .put("name", member.name())
                       .put("host_bytes", member.committedBytes())
                       .put("device_bytes", member.deviceBytes())
                       .putArray("transports")

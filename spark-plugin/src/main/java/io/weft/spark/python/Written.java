@@ -33,9 +33,7 @@ final class Written {
     Batches batches = Batches.current();
     try (StreamInPlace stream = load(bytes, start, batches.allocator());
         DeviceColumns.Use uploaded = batches.onDevice().upload(stream.getVectorSchemaRoot())) {
-      BatchId id = batches.onDevice().share(uploaded);
-      scope.onFailure(id.object(), () -> batches.release(id));
-      return id;
+      return batches.onDevice().share(uploaded, scope);
     }
   }
 

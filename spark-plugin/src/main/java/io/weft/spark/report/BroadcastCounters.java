@@ -1,44 +1,56 @@
 package io.weft.spark.report;
 
-import java.util.Map;
-import java.util.concurrent.ConcurrentHashMap;
-import java.util.concurrent.atomic.AtomicLong;
+import java.util.List;
 
-/** Broadcast bytes by path, before compression, as the driver counts them. */
+/** Each broadcast's bytes by path, before compression, as the driver counts them. */
 public final class BroadcastCounters {
-  private final AtomicLong heapBytes = new AtomicLong();
-  private final AtomicLong stockBytes = new AtomicLong();
-  private final AtomicLong spilledBytes = new AtomicLong();
-  private final AtomicLong joinsProbedInPlace = new AtomicLong();
+  private static final String PROBED = "joinsProbedInPlace";
 
-  private final Map<String, Long> fetchedBytes = new ConcurrentHashMap<>();
+  private final Ledger ledger = new Ledger();
 
-  public void addToHeap(long bytes) {
-    heapBytes.addAndGet(bytes);
+  public void addToHeap(long id, long bytes) {
+    ledger.add(id, Ledger.HEAP, bytes);
   }
 
-  public void addToStock(long bytes) {
-    stockBytes.addAndGet(bytes);
+  public void addToStock(long id, long bytes) {
+    ledger.add(id, Ledger.STOCK, bytes);
   }
 
-  public void addToDisk(long bytes) {
-    spilledBytes.addAndGet(bytes);
+  public void addToDisk(long id, long bytes) {
+    ledger.add(id, Ledger.SPILLED, bytes);
   }
 
-  public void addFetched(String transport, long bytes) {
-    fetchedBytes.merge(transport, bytes, Long::sum);
+  public void addFetched(long id, String transport, long bytes) {
+    ledger.add(id, Ledger.BY_PATH + transport, bytes);
   }
 
-  public void addJoinProbedInPlace() {
-    joinsProbedInPlace.incrementAndGet();
+  public void addJoinProbedInPlace(long id) {
+    ledger.add(id, PROBED, 1);
   }
 
-  Report.Broadcast figures() {
+  /** Does nothing for a broadcast that was not counted. */
+  public void describe(long id, String description) {
+    ledger.describe(id, description);
+  }
+
+  Report.Broadcast totals() {
+    return figures(ledger.totals());
+  }
+
+  List<Details.Broadcast> latestFirst() {
+    return ledger.latestFirst().stream()
+        .map(
+            entry ->
+                new Details.Broadcast(entry.id(), entry.description(), figures(entry.counts())))
+        .toList();
+  }
+
+  private static Report.Broadcast figures(Ledger.Counts counts) {
     return new Report.Broadcast(
-        heapBytes.get(),
-        stockBytes.get(),
-        spilledBytes.get(),
-        joinsProbedInPlace.get(),
-        Map.copyOf(fetchedBytes));
+        counts.get(Ledger.HEAP),
+        counts.get(Ledger.STOCK),
+        counts.get(Ledger.SPILLED),
+        counts.get(PROBED),
+        counts.byPath());
   }
 }

@@ -29,25 +29,6 @@ public record Report(
   /** The most that any one process had committed, on its host and on its device. */
   public record HeapUse(long peakBytes, long devicePeakBytes) {}
 
-  public static Report of(
-      ShuffleCounters counters,
-      long stockBytes,
-      BroadcastCounters broadcasts,
-      HeapUse heap,
-      List<Fallback> fallbacks) {
-    return new Report(
-        new Shuffle(
-            counters.heapBytes(),
-            counters.spilledBytes(),
-            stockBytes,
-            counters.arrowBytes(),
-            counters.inPlaceBytes()),
-        broadcasts.figures(),
-        counters.readBytes(),
-        heap,
-        fallbacks);
-  }
-
   /** Creates the file's folder, so that a bad path fails at start-up and not after the job. */
   public static void prepare(Path file) throws IOException {
     Path folder = file.toAbsolutePath().getParent();

@@ -1,99 +1,126 @@
 package io.weft.spark.report;
 
-import java.io.Serializable;
-import java.util.Arrays;
-import java.util.LinkedHashMap;
-import java.util.List;
+import java.io.IOException;
+import java.io.ObjectInputStream;
+import java.io.ObjectOutputStream;
+import java.util.HashMap;
 import java.util.Map;
-import java.util.concurrent.atomic.AtomicLong;
-import java.util.stream.Stream;
-import org.apache.spark.SparkContext;
-import org.apache.spark.util.LongAccumulator;
+import org.apache.spark.util.AccumulatorV2;
+import org.jspecify.annotations.Nullable;
 
 /**
- * Bytes by path, before compression. They are accumulators, so they reach the driver with each
- * task's result: exact once a job has ended, and at no extra message.
+ * Each shuffle's bytes by path, before compression. As an accumulator, it reaches the driver with
+ * each task's result: exact once a job has ended, and at no extra message.
  */
-public final class ShuffleCounters implements Serializable {
+public final class ShuffleCounters extends AccumulatorV2<Void, String> {
   /** Stands beside the transports for an executor's reads of its own spill files. */
   public static final String DISK = "disk";
 
   /** Stands beside them for reads of Spark's own shuffle files. */
   public static final String FILES = "files";
 
+  static final String ARROW = "arrowBytes";
+  static final String IN_PLACE = "readInPlaceBytes";
+
   private static final long serialVersionUID = 1L;
 
-  private final LongAccumulator heapBytes;
-  private final LongAccumulator spilledBytes;
-  private final LongAccumulator arrowBytes;
-  private final LongAccumulator inPlaceBytes;
+  private record Key(int shuffleId, String name) {}
 
-  /** What executors spilled outside any shuffle task, and told the driver by message. */
-  private final AtomicLong evictedBytes = new AtomicLong();
+  /** Only the driver's original has one. */
+  private final transient @Nullable Ledger ledger;
 
-  private final String[] paths;
-  private final LongAccumulator[] readBytes;
+  /** A task's. Null until needed, since a heartbeat can see a copy that is half deserialized. */
+  private transient @Nullable Map<Key, Long> counts;
 
-  public ShuffleCounters(SparkContext context, List<String> transports, boolean readsFiles) {
-    this.heapBytes = context.longAccumulator();
-    this.spilledBytes = context.longAccumulator();
-    this.arrowBytes = context.longAccumulator();
-    this.inPlaceBytes = context.longAccumulator();
-    this.paths =
-        Stream.of(
-                transports,
-                List.of("shm", "spark", DISK),
-                readsFiles ? List.of(FILES) : List.<String>of())
-            .flatMap(List::stream)
-            .distinct()
-            .toArray(String[]::new);
-    this.readBytes =
-        Arrays.stream(paths).map(path -> context.longAccumulator()).toArray(LongAccumulator[]::new);
+  ShuffleCounters(@Nullable Ledger ledger) {
+    this.ledger = ledger;
   }
 
-  public void addWritten(long toHeap, long toDisk) {
-    heapBytes.add(toHeap);
-    spilledBytes.add(toDisk);
+  public void addToHeap(int shuffleId, long bytes) {
+    count(shuffleId, Ledger.HEAP, bytes);
   }
 
-  public void addArrow(long bytes) {
-    arrowBytes.add(bytes);
+  public void addToDisk(int shuffleId, long bytes) {
+    count(shuffleId, Ledger.SPILLED, bytes);
   }
 
-  public void addInPlace(long bytes) {
-    inPlaceBytes.add(bytes);
+  public void addArrow(int shuffleId, long bytes) {
+    count(shuffleId, ARROW, bytes);
   }
 
-  /** On the driver. */
-  public void addEvicted(long bytes) {
-    evictedBytes.addAndGet(bytes);
+  public void addInPlace(int shuffleId, long bytes) {
+    count(shuffleId, IN_PLACE, bytes);
   }
 
-  public void addRead(String path, long bytes) {
-    readBytes[Arrays.asList(paths).indexOf(path)].add(bytes);
+  public void addRead(int shuffleId, String path, long bytes) {
+    count(shuffleId, Ledger.BY_PATH + path, bytes);
   }
 
-  long heapBytes() {
-    return heapBytes.sum();
+  @Override
+  public void merge(AccumulatorV2<Void, String> other) {
+    ((ShuffleCounters) other)
+        .snapshot()
+        .forEach((key, bytes) -> count(key.shuffleId(), key.name(), bytes));
   }
 
-  long spilledBytes() {
-    return spilledBytes.sum() + evictedBytes.get();
+  @Override
+  public ShuffleCounters copy() {
+    ShuffleCounters copy = new ShuffleCounters(null);
+    copy.merge(this);
+    return copy;
   }
 
-  long arrowBytes() {
-    return arrowBytes.sum();
+  @Override
+  public synchronized boolean isZero() {
+    return counts == null;
   }
 
-  long inPlaceBytes() {
-    return inPlaceBytes.sum();
+  @Override
+  public synchronized void reset() {
+    counts = null;
   }
 
-  Map<String, Long> readBytes() {
-    Map<String, Long> byPath = new LinkedHashMap<>();
-    for (int i = 0; i < paths.length; i++) {
-      byPath.put(paths[i], readBytes[i].sum());
+  /** A count needs a shuffle and a name, so this adds nothing. */
+  @Override
+  public void add(Void nothing) {}
+
+  /** Spark passes this to listeners, which must not need Weft's classes. */
+  @Override
+  public String value() {
+    return "Weft's shuffle counters";
+  }
+
+  private synchronized void count(int shuffleId, String name, long bytes) {
+    if (ledger != null) {
+      ledger.add(shuffleId, name, bytes);
+      return;
     }
-    return byPath;
+    if (counts == null) {
+      counts = new HashMap<>();
+    }
+    counts.merge(new Key(shuffleId, name), bytes, Long::sum);
+  }
+
+  private synchronized Map<Key, Long> snapshot() {
+    return counts == null ? Map.of() : new HashMap<>(counts);
+  }
+
+  /** By hand, since every task pays for each class in the stream. */
+  private void writeObject(ObjectOutputStream out) throws IOException {
+    out.defaultWriteObject();
+    Map<Key, Long> all = snapshot();
+    out.writeInt(all.size());
+    for (Map.Entry<Key, Long> count : all.entrySet()) {
+      out.writeInt(count.getKey().shuffleId());
+      out.writeUTF(count.getKey().name());
+      out.writeLong(count.getValue());
+    }
+  }
+
+  private void readObject(ObjectInputStream in) throws IOException, ClassNotFoundException {
+    in.defaultReadObject();
+    for (int left = in.readInt(); left > 0; left--) {
+      count(in.readInt(), in.readUTF(), in.readLong());
+    }
   }
 }

@@ -18,10 +18,11 @@ import io.weft.spark.shuffle.store.MapOutputServer;
 import io.weft.spark.shuffle.store.MapOutputStore;
 import io.weft.spark.shuffle.store.OutputKeeper;
 import io.weft.spark.shuffle.store.SparkFiles;
+import io.weft.spark.shuffle.store.Spill;
 import io.weft.spark.shuffle.write.SizeEstimator;
 import io.weft.spark.shuffle.write.WeftShuffleWriter;
 import java.io.File;
-import java.util.OptionalLong;
+import java.util.Optional;
 import java.util.function.Consumer;
 import java.util.function.Supplier;
 import org.apache.spark.SparkConf;
@@ -82,10 +83,8 @@ public final class ShuffleService {
     return keeper;
   }
 
-  /**
-   * Frees heap space for other uses; returns the bytes moved to disk, or empty if there were none.
-   */
-  public OptionalLong spillColdest(Tier tier) {
+  /** Frees heap space for other uses; empty if there is nothing to move. */
+  public Optional<Spill> spillColdest(Tier tier) {
     return store.spillColdest(tier);
   }
 

@@ -1,6 +1,7 @@
 package io.weft.spark.table;
 
 import io.weft.arrow.format.Columns;
+import io.weft.spark.shim.ArrowSchemas;
 import io.weft.spark.table.store.TableId;
 import java.io.Serializable;
 import java.util.Arrays;
@@ -9,7 +10,6 @@ import java.util.Set;
 import org.apache.arrow.vector.types.pojo.Schema;
 import org.apache.spark.sql.types.StructField;
 import org.apache.spark.sql.types.StructType;
-import org.apache.spark.sql.util.ArrowUtils;
 
 /**
  * Some columns of a run of a table's partitions.
@@ -71,8 +71,7 @@ public record TableSlice(
   }
 
   static Schema arrowSchema(StructType schema, String timeZone) {
-    return ArrowUtils.toArrowSchema(
-        schema, timeZone, /* errorOnDuplicatedFieldNames= */ false, /* largeVarTypes= */ false);
+    return ArrowSchemas.of(schema, timeZone, /* uniqueNames= */ false, /* largeTypes= */ false);
   }
 
   @Override

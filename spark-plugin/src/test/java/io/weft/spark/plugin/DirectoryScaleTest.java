@@ -57,7 +57,7 @@ class DirectoryScaleTest {
                 new Fabric.Upkeep(Duration.ofMillis(200), Duration.ofHours(1))));
       }
       assertThat(driver.messages.get()).as("messages to join").isEqualTo(count);
-      assertThat(ranks).allMatch(rank -> rank.peerCount() == 0);
+      assertThat(ranks).allMatch(rank -> rank.knownPeers().size() == 0);
 
       for (int i = 0; i < count; i++) {
         for (int region = 0; region < REGIONS; region++) {
@@ -72,7 +72,7 @@ class DirectoryScaleTest {
                     .mapToObj(peer -> rank(peer % count))
                     .toList());
       }
-      assertThat(ranks).allMatch(rank -> rank.peerCount() == PEERS);
+      assertThat(ranks).allMatch(rank -> rank.knownPeers().size() == PEERS);
       long memory = org.apache.spark.util.SizeEstimator.estimate(driver.directory);
 
       for (int i = 0; i < count; i += 2) {
@@ -84,7 +84,7 @@ class DirectoryScaleTest {
           .until(
               () ->
                   ranks.stream()
-                      .allMatch(rank -> rank.isClosed() || rank.peerCount() == PEERS / 2));
+                      .allMatch(rank -> rank.isClosed() || rank.knownPeers().size() == PEERS / 2));
       for (int i = 1; i < count; i += 2) {
         driver.leave(rank(i));
       }

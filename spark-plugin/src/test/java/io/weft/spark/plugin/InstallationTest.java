@@ -20,7 +20,7 @@ class InstallationTest {
   private final List<Fallback> fallbacks = new ArrayList<>();
 
   private boolean install() {
-    return Installation.install(new WeftConf(conf), "4.1.2", fallbacks::add);
+    return Installation.install(new WeftConf(conf), fallbacks::add);
   }
 
   @ParameterizedTest
@@ -91,11 +91,5 @@ class InstallationTest {
     assertThat(install()).isTrue();
     assertThat(conf.get("spark.executor.memoryOverhead")).isEqualTo((1024 + 2048) + "m");
     assertThat(fallbacks).isEmpty();
-  }
-
-  @Test
-  void theWrongSparkIsNamed() {
-    assertThatThrownBy(() -> Installation.install(new WeftConf(conf), "4.10.0", fallbacks::add))
-        .hasMessageContainingAll("for Spark 4.1", "4.10.0");
   }
 }

@@ -26,12 +26,20 @@ public final class DriverLog extends AbstractAppender implements AutoCloseable {
   }
 
   public List<String> weftWarnings() {
-    return messages(
-        event -> event.getLevel() == Level.WARN && event.getLoggerName().startsWith("io.weft"));
+    return wefts(Level.WARN);
+  }
+
+  public List<String> weftNotes() {
+    return wefts(Level.INFO);
   }
 
   public List<String> errors() {
     return messages(event -> event.getLevel() == Level.ERROR);
+  }
+
+  private List<String> wefts(Level level) {
+    return messages(
+        event -> event.getLevel() == level && event.getLoggerName().startsWith("io.weft"));
   }
 
   private List<String> messages(Predicate<LogEvent> wanted) {

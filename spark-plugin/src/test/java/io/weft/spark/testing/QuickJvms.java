@@ -16,6 +16,9 @@ public final class QuickJvms {
 
   /** The first call in a build makes an archive of Spark's loaded classes, which JVMs then map. */
   public static synchronized String options() {
+    if (!Boolean.getBoolean("weft.test.classArchive")) {
+      return FOR_SHORT_RUNS;
+    }
     Path home = Path.of(System.getenv("SPARK_HOME"));
     Path archive = home.resolve("classes.jsa");
     Path submit = home.resolve("bin/spark-submit");

@@ -39,7 +39,7 @@ public final class Submitted implements AutoCloseable {
     List<String> command = new ArrayList<>(wrapper);
     command.add(Path.of(System.getProperty("java.home"), "bin/java").toString());
     command.addAll(List.of(QuickJvms.options().split(" ")));
-    command.addAll(List.of(JavaModuleOptions.defaultModuleOptionArray()));
+    command.addAll(List.of(JavaModuleOptions.defaultModuleOptions().split(" ")));
     command.addAll(
         List.of(
             "-cp",
@@ -84,6 +84,13 @@ public final class Submitted implements AutoCloseable {
     assertThat(driver.waitFor(2, TimeUnit.MINUTES)).as(log()).isTrue();
     assertThat(driver.exitValue()).as(log()).isZero();
     return new ObjectMapper().readTree(folder.resolve("report.json").toFile());
+  }
+
+  /** Returns its log. */
+  public String awaitFailure() throws IOException {
+    await().atMost(Duration.ofMinutes(2)).until(() -> !driver.isAlive());
+    assertThat(driver.exitValue()).as(log()).isNotZero();
+    return log();
   }
 
   public String log() throws IOException {

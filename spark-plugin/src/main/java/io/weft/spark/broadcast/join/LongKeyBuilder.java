@@ -1,33 +1,36 @@
 package io.weft.spark.broadcast.join;
 
+import java.util.Objects;
 import org.apache.spark.sql.catalyst.expressions.UnsafeRow;
 import org.apache.spark.sql.execution.joins.LongHashedRelation;
 import org.apache.spark.unsafe.Platform;
+import org.apache.spark.unsafe.array.LongArray;
+import org.apache.spark.unsafe.memory.MemoryBlock;
 
 /** Copies the two arrays of Spark's long-keyed relation. */
 final class LongKeyBuilder implements TableBuilder {
   private static final int CHECKED_KEYS = 64;
   private static final int CHECKED_ROWS_PER_KEY = 4;
 
-  private final long[] index;
-  private final long[] rows;
+  private final MemoryBlock index;
+  private final MemoryBlock rows;
   private final LongKeyTable shape;
 
   LongKeyBuilder(LongHashedRelation relation) throws ReflectiveOperationException {
     Object map = PrivateFields.read(relation, "map", Object.class);
-    this.index = PrivateFields.read(map, "array", long[].class);
-    this.rows = PrivateFields.read(map, "page", long[].class);
-    long rowBytes = PrivateFields.read(map, "cursor", Long.class) - Platform.LONG_ARRAY_OFFSET;
+    this.index = block(map, "array");
+    this.rows = block(map, "page");
+    long rowBytes = PrivateFields.read(map, "cursor", Long.class) - rows.getBaseOffset();
     this.shape =
         new LongKeyTable(
-            (long) index.length * Long.BYTES + rowBytes,
+            index.size() + rowBytes,
             PrivateFields.read(relation, "nFields", Integer.class),
             relation.keyIsUnique(),
             PrivateFields.read(map, "isDense", Boolean.class),
             PrivateFields.read(map, "minKey", Long.class),
             PrivateFields.read(map, "maxKey", Long.class),
-            index.length);
-    if (rowBytes < 0 || rowBytes > (long) rows.length * Long.BYTES || !agreesWith(relation)) {
+            Math.toIntExact(index.size() / Long.BYTES));
+    if (rowBytes < 0 || rowBytes > rows.size() || !agreesWith(relation)) {
       throw new ReflectiveOperationException("its long-keyed relations have another layout");
     }
   }
@@ -39,15 +42,30 @@ final class LongKeyBuilder implements TableBuilder {
 
   @Override
   public void fill(TableMemory memory) {
-    long indexBytes = (long) index.length * Long.BYTES;
     Platform.copyMemory(
-        index, Platform.LONG_ARRAY_OFFSET, memory.base(), memory.offset(), indexBytes);
+        index.getBaseObject(), index.getBaseOffset(), memory.base(), memory.offset(), index.size());
     Platform.copyMemory(
-        rows,
-        Platform.LONG_ARRAY_OFFSET,
+        rows.getBaseObject(),
+        rows.getBaseOffset(),
         memory.base(),
-        memory.offset() + indexBytes,
-        shape.length() - indexBytes);
+        memory.offset() + index.size(),
+        shape.length() - index.size());
+  }
+
+  /** Spark keeps plain arrays until 4.1, and its memory manager's blocks after that. */
+  private static MemoryBlock block(Object map, String field) throws ReflectiveOperationException {
+    Object value = PrivateFields.read(map, field, Object.class);
+    if (value instanceof long[] words) {
+      return MemoryBlock.fromLongArray(words);
+    }
+    return value instanceof LongArray words
+        ? words.memoryBlock()
+        : PrivateFields.read(map, field, MemoryBlock.class);
+  }
+
+  private static long word(MemoryBlock block, long position) {
+    Objects.checkIndex(position, block.size() / Long.BYTES);
+    return Platform.getLong(block.getBaseObject(), block.getBaseOffset() + position * Long.BYTES);
   }
 
   /**
@@ -65,32 +83,32 @@ final class LongKeyBuilder implements TableBuilder {
         for (int seen = 0; seen < CHECKED_ROWS_PER_KEY && matches.hasNext(); seen++) {
           UnsafeRow row = (UnsafeRow) matches.next();
           long offset = LongKeyRelation.offsetOf(entry);
-          if (row.getBaseObject() != rows
-              || row.getBaseOffset() != Platform.LONG_ARRAY_OFFSET + offset
+          if (row.getBaseObject() != rows.getBaseObject()
+              || row.getBaseOffset() != rows.getBaseOffset() + offset
               || row.getSizeInBytes() != LongKeyRelation.sizeOf(entry)) {
             return false;
           }
-          entry = rows[Math.toIntExact((offset + row.getSizeInBytes()) / Long.BYTES)];
+          entry = word(rows, (offset + row.getSizeInBytes()) / Long.BYTES);
         }
         if (matches.hasNext() != (entry != 0)) {
           return false;
         }
       }
       return true;
-    } catch (IndexOutOfBoundsException | ArithmeticException e) {
+    } catch (IndexOutOfBoundsException e) {
       return false;
     }
   }
 
   private long entryOf(long key) {
     if (shape.dense()) {
-      return index[Math.toIntExact(key - shape.leastKey())];
+      return word(index, key - shape.leastKey());
     }
-    int mask = index.length - 2;
-    int word = LongKeyRelation.firstWord(key, mask);
-    while (index[word + 1] != 0 && index[word] != key) {
-      word = (word + 2) & mask;
+    int mask = shape.indexWords() - 2;
+    int slot = LongKeyRelation.firstWord(key, mask);
+    while (word(index, slot + 1L) != 0 && word(index, slot) != key) {
+      slot = (slot + 2) & mask;
     }
-    return index[word + 1];
+    return word(index, slot + 1L);
   }
 }

@@ -78,7 +78,7 @@ public final class BroadcastDesk implements AutoCloseable {
   public void add(long id, Draft draft) {
     Entry entry = new Entry(id);
     entry.length = draft.length();
-    counters.addToHeap(draft.length());
+    counters.addToHeap(id, draft.length());
     // Under the lock, so that an eviction finds the entry complete.
     synchronized (entry) {
       entries.put(id, entry);
@@ -99,7 +99,7 @@ public final class BroadcastDesk implements AutoCloseable {
     }
     entry.length = length;
     entries.put(id, entry);
-    counters.addToDisk(length);
+    counters.addToDisk(id, length);
     return length;
   }
 
@@ -214,7 +214,7 @@ public final class BroadcastDesk implements AutoCloseable {
     entry.fetchers.remove(request.neighbourhood(), request.rank());
     ObjectId copy = request.object();
     if (copy != null) {
-      counters.addFetched(request.path(), entry.length);
+      counters.addFetched(entry.id, request.path(), entry.length);
     }
     ObjectId replaced = copy == null ? null : entry.copies.put(request.neighbourhood(), copy);
     if (replaced != null) {
@@ -226,7 +226,7 @@ public final class BroadcastDesk implements AutoCloseable {
   private Reply noteProbed(Entry entry) {
     if (!entry.probed) {
       entry.probed = true;
-      counters.addJoinProbedInPlace();
+      counters.addJoinProbedInPlace(entry.id);
     }
     return Reply.of(Advice.NOTED);
   }
@@ -242,7 +242,8 @@ public final class BroadcastDesk implements AutoCloseable {
         return;
       }
       try (Lease lease = store.leases().take(requireNonNull(entry.original))) {
-        counters.addToDisk(store.pieces().write(entry.id, LeaseInput.open(lease)::transferTo));
+        counters.addToDisk(
+            entry.id, store.pieces().write(entry.id, LeaseInput.open(lease)::transferTo));
         entry.hasPieces = true;
       } catch (ObjectReleasedException destroyedMeanwhile) {
         // Nobody can ask for it any more.

@@ -2,6 +2,7 @@ package io.weft.spark.broadcast.store;
 
 import io.weft.fabric.FabricException;
 import io.weft.fabric.rank.Seal;
+import io.weft.spark.shim.ScalaMethod;
 import java.io.ByteArrayInputStream;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
@@ -17,6 +18,7 @@ import org.apache.spark.SparkEnv;
 import org.apache.spark.TaskContext;
 import org.apache.spark.storage.BlockData;
 import org.apache.spark.storage.BlockId;
+import org.apache.spark.storage.BlockManager;
 import org.apache.spark.storage.BroadcastBlockId;
 import org.apache.spark.storage.StorageLevel;
 import org.apache.spark.util.io.ChunkedByteBuffer;
@@ -38,6 +40,8 @@ import scala.reflect.ClassTag$;
 final class Pieces {
   private static final int PIECE = 4 << 20;
   private static final ClassTag<Object> BYTES = ClassTag$.MODULE$.apply(Byte.TYPE);
+
+  private static final ScalaMethod PUT_BYTES = new ScalaMethod(BlockManager.class, "putBytes");
 
   private final SparkEnv env;
 
@@ -74,8 +78,12 @@ final class Pieces {
 
   private void put(BlockId block, byte[] piece) {
     ChunkedByteBuffer bytes = new ChunkedByteBuffer(ByteBuffer.wrap(piece));
-    if (!env.blockManager()
-        .putBytes(block, bytes, StorageLevel.DISK_ONLY(), /* tellMaster= */ true, BYTES)) {
+    boolean tellMaster = true;
+    if (!(Boolean)
+        PUT_BYTES.call(
+            env.blockManager(),
+            List.of(block, bytes, StorageLevel.DISK_ONLY(), tellMaster),
+            BYTES)) {
       throw new FabricException("Spark cannot store " + block);
     }
   }

@@ -8,6 +8,7 @@ import io.weft.spark.plugin.WeftRuntime;
 import io.weft.spark.python.plan.Step;
 import io.weft.spark.python.plan.StepNode;
 import io.weft.spark.python.plan.StepStrategy$;
+import io.weft.spark.shim.ArrowSchemas;
 import io.weft.spark.shim.SparkShim;
 import io.weft.spark.table.RowFiller;
 import io.weft.spark.table.Strategies;
@@ -25,7 +26,6 @@ import org.apache.spark.sql.catalyst.expressions.UnsafeProjection;
 import org.apache.spark.sql.types.DataTypes;
 import org.apache.spark.sql.types.StructField;
 import org.apache.spark.sql.types.StructType;
-import org.apache.spark.sql.util.ArrowUtils;
 import org.apache.spark.unsafe.types.UTF8String;
 
 /**
@@ -63,8 +63,7 @@ public final class MapSteps {
     }
 
     Schema arrowSchema() {
-      return ArrowUtils.toArrowSchema(
-          schema, timeZone, /* errorOnDuplicatedFieldNames= */ true, largeTypes);
+      return ArrowSchemas.of(schema, timeZone, /* uniqueNames= */ true, largeTypes);
     }
 
     private VectorSchemaRoot fill(scala.collection.Iterator<InternalRow> rows, Schema arrowSchema) {

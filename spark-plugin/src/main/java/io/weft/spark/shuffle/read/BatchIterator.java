@@ -69,12 +69,13 @@ final class BatchIterator extends AbstractIterator<Product2<Object, Object>> {
 
   /** Copies a batch of one row that is longer than a frame. */
   private byte[] assemble(int length) {
-    byte[] batch = new byte[length];
+    byte[] batch = new byte[0];
     for (int done = 0; done < length; ) {
       if (position == frame.length() && (!nextFrame() || frames.beganRange())) {
         throw new DamagedOutputException("a block ends in the middle of a batch");
       }
       int piece = Math.min(length - done, frame.length() - position);
+      batch = LongRecords.withRoom(batch, done + piece, length);
       Platform.copyMemory(
           frame.base(),
           frame.address() + position,

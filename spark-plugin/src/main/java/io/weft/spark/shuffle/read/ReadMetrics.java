@@ -1,6 +1,7 @@
 package io.weft.spark.shuffle.read;
 
 import io.weft.spark.report.ShuffleCounters;
+import io.weft.spark.shuffle.format.WeftShuffleHandle;
 import java.util.concurrent.TimeUnit;
 import org.apache.spark.TaskContext;
 import org.apache.spark.shuffle.ShuffleReadMetricsReporter;
@@ -13,13 +14,16 @@ import org.apache.spark.util.TaskCompletionListener;
 final class ReadMetrics implements TaskCompletionListener {
   private final ShuffleReadMetricsReporter reporter;
   private final ShuffleCounters counters;
+  private final int shuffleId;
   private final TaskContext context;
   private long records;
   private long waitNanos;
 
-  ReadMetrics(ShuffleReadMetricsReporter reporter, ShuffleCounters counters, TaskContext context) {
+  ReadMetrics(
+      ShuffleReadMetricsReporter reporter, WeftShuffleHandle<?, ?, ?> handle, TaskContext context) {
     this.reporter = reporter;
-    this.counters = counters;
+    this.counters = handle.counters();
+    this.shuffleId = handle.shuffleId();
     this.context = context;
   }
 
@@ -32,7 +36,7 @@ final class ReadMetrics implements TaskCompletionListener {
   }
 
   void addInPlace(int length) {
-    counters.addInPlace(length);
+    counters.addInPlace(shuffleId, length);
   }
 
   void addWait(long nanos) {
@@ -41,7 +45,7 @@ final class ReadMetrics implements TaskCompletionListener {
 
   /** As on stock Spark, whatever does not cross a socket is local. */
   void addFrame(String path, boolean remote, int length, int blocks) {
-    counters.addRead(path, length);
+    counters.addRead(shuffleId, path, length);
     if (remote) {
       reporter.incRemoteBytesRead(length);
       reporter.incRemoteBlocksFetched(blocks);

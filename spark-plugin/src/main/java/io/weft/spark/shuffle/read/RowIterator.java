@@ -1,9 +1,9 @@
 package io.weft.spark.shuffle.read;
 
+import io.weft.spark.shuffle.format.DamagedOutputException;
 import io.weft.spark.shuffle.format.Frame;
 import io.weft.spark.shuffle.format.RowFormat;
 import java.util.NoSuchElementException;
-import java.util.Objects;
 import org.apache.spark.TaskContext;
 import org.apache.spark.sql.catalyst.expressions.UnsafeRow;
 import org.apache.spark.unsafe.Platform;
@@ -66,19 +66,20 @@ final class RowIterator extends AbstractIterator<Product2<Object, Object>> {
   }
 
   private void assembleLongRow(int size) {
-    if (longRow.length < size) {
-      longRow = new byte[size];
+    if (size < 0) {
+      throw new DamagedOutputException("a row has a negative length");
     }
     for (int done = 0; done < size; ) {
       if (position == limit && (!nextFrame() || frames.beganRange())) {
-        throw new IllegalStateException("a shuffle block ends in the middle of a row");
+        throw new DamagedOutputException("a block ends in the middle of a row");
       }
       int piece = Math.min(size - done, limit - position);
+      longRow = LongRecords.withRoom(longRow, done + piece, size);
       System.arraycopy(bytes, position, longRow, done, piece);
       position += piece;
       done += piece;
     }
-    row.pointTo(longRow, Objects.checkIndex(size, longRow.length + 1));
+    row.pointTo(longRow, size);
   }
 
   private boolean nextFrame() {

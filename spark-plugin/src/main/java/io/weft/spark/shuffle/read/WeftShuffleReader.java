@@ -1,7 +1,6 @@
 package io.weft.spark.shuffle.read;
 
 import io.weft.spark.shim.RowChecksums;
-import io.weft.spark.shim.SparkShim;
 import io.weft.spark.shuffle.format.ColumnsSerializer;
 import io.weft.spark.shuffle.format.RecordStreams;
 import io.weft.spark.shuffle.format.RowFormat;
@@ -49,7 +48,7 @@ public final class WeftShuffleReader<K, C> implements ShuffleReader<K, C> {
   }
 
   private Iterator<Product2<Object, Object>> records() {
-    ReadMetrics metrics = new ReadMetrics(reporter, handle.counters(), context);
+    ReadMetrics metrics = new ReadMetrics(reporter, handle, context);
     context.addTaskCompletionListener(metrics);
     boolean columns = handle.encoding() == WeftShuffleHandle.Encoding.COLUMNS;
     FrameSource frames =
@@ -83,13 +82,12 @@ public final class WeftShuffleReader<K, C> implements ShuffleReader<K, C> {
       return records;
     }
     ExternalSorter<K, C, C> sorter =
-        SparkShim.sorter(
+        RowChecksums.NONE.sorter(
             context,
             Option.empty(),
             Option.empty(),
             dependency.keyOrdering(),
-            dependency.serializer(),
-            RowChecksums.NONE);
+            dependency.serializer());
     return sorter.insertAllAndUpdateMetrics(records);
   }
 

@@ -45,7 +45,7 @@ public final class MapOutputBuilder {
   private @Nullable SpillFileWriter file;
   private long length;
   private long finalLength = -1;
-  private long evictedBytes;
+  private final List<Spill> evicted = new ArrayList<>();
 
   MapOutputBuilder(
       MapOutputStore store, Fabric fabric, FirstTier device, int shuffleId, int partitions) {
@@ -97,9 +97,9 @@ public final class MapOutputBuilder {
     return output;
   }
 
-  /** How much of other shuffles was moved to disk to make room. */
-  public long evictedBytes() {
-    return evictedBytes;
+  /** What of other shuffles was moved to disk to make room. */
+  public List<Spill> evicted() {
+    return evicted;
   }
 
   /** Frees whatever {@link #finish} has not handed over. */
@@ -154,7 +154,7 @@ public final class MapOutputBuilder {
       try {
         return allocation.attempt();
       } catch (HeapFullException full) {
-        evictedBytes += store.spillColdest(Tier.HOST, shuffleId).orElseThrow(() -> full);
+        evicted.add(store.spillColdest(Tier.HOST, shuffleId).orElseThrow(() -> full));
         store.reportFull(full);
       }
     }

@@ -24,7 +24,6 @@ import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
-import java.util.OptionalLong;
 import java.util.Set;
 import java.util.function.Consumer;
 import java.util.function.Supplier;
@@ -181,10 +180,8 @@ public final class MapOutputStore {
     return locations;
   }
 
-  /**
-   * Moves one output of any shuffle to disk; returns the bytes moved, or empty if there was none.
-   */
-  public OptionalLong spillColdest(Tier tier) {
+  /** Moves one output of any shuffle to disk; empty if there was none. */
+  public Optional<Spill> spillColdest(Tier tier) {
     return spillColdest(tier, /* keptShuffleId= */ -1);
   }
 
@@ -192,15 +189,15 @@ public final class MapOutputStore {
    * Moves one output of the coldest shuffle other than {@code keptShuffleId} to disk. One that is
    * being read in place is passed over, since moving it would free nothing.
    *
-   * @return the bytes moved, or empty if there was no such output
+   * @return empty if there was no such output
    */
-  OptionalLong spillColdest(Tier tier, int keptShuffleId) {
+  Optional<Spill> spillColdest(Tier tier, int keptShuffleId) {
     Shuffle shuffle;
     Entry entry;
     synchronized (this) {
       shuffle = coldest(tier, keptShuffleId);
       if (shuffle == null) {
-        return OptionalLong.empty();
+        return Optional.empty();
       }
       entry = shuffle.firstSpillable(tier).orElseThrow();
       shuffle.spillable.remove(entry);
@@ -210,14 +207,14 @@ public final class MapOutputStore {
     }
     if (policy == OutputFiles.ALWAYS) {
       holds.free(shuffle.id, List.of(entry.output));
-      return OptionalLong.of(0);
+      return Optional.of(new Spill(shuffle.id, 0));
     }
     StoredOutput.InHeap inHeap = (StoredOutput.InHeap) entry.output;
     StoredOutput onDisk;
     try {
       onDisk = copyToDisk(inHeap);
     } catch (OutputMovedException | DeviceFailureException removedOrUnreadable) {
-      return OptionalLong.of(0);
+      return Optional.of(new Spill(shuffle.id, 0));
     } catch (RuntimeException | Error e) {
       synchronized (this) {
         shuffle.spillable.add(entry);
@@ -231,7 +228,7 @@ public final class MapOutputStore {
       unneeded = entry.removed ? onDisk : inHeap;
     }
     holds.free(shuffle.id, List.of(unneeded));
-    return OptionalLong.of(inHeap.length());
+    return Optional.of(new Spill(shuffle.id, inHeap.length()));
   }
 
   private @Nullable Shuffle coldest(Tier tier, int keptShuffleId) {

@@ -1,7 +1,6 @@
 package io.weft.spark.shuffle.write;
 
 import io.weft.spark.shim.RowChecksums;
-import io.weft.spark.shim.SparkShim;
 import io.weft.spark.shuffle.format.ColumnsSerializer;
 import io.weft.spark.shuffle.format.Feed;
 import io.weft.spark.shuffle.format.RecordStreams;
@@ -120,13 +119,12 @@ final class RecordEncoder<K, V, C> {
   private long encodeSorted(Iterator<Product2<K, V>> records) {
     boolean combine = dependency.mapSideCombine();
     ExternalSorter<K, V, C> sorter =
-        SparkShim.sorter(
+        checksums.sorter(
             context,
             combine ? dependency.aggregator() : Option.empty(),
             Option.apply(partitioner),
             combine ? dependency.keyOrdering() : Option.empty(),
-            dependency.serializer(),
-            checksums);
+            dependency.serializer());
     try {
       sorter.insertAll(records);
       long count = 0;

@@ -1,16 +1,18 @@
 package io.weft.spark.shuffle.write;
 
+import io.weft.spark.report.ShuffleCounters;
 import io.weft.spark.shim.RowChecksums;
-import io.weft.spark.shim.SparkShim;
 import io.weft.spark.shuffle.format.ArrowRecords;
 import io.weft.spark.shuffle.format.HostRecords;
 import io.weft.spark.shuffle.format.WeftShuffleHandle;
 import io.weft.spark.shuffle.store.MapOutputBuilder;
 import io.weft.spark.shuffle.store.MapOutputStore;
 import io.weft.spark.shuffle.store.OutputKeeper;
+import io.weft.spark.shuffle.store.Spill;
 import io.weft.spark.shuffle.store.StoredOutput;
 import java.io.IOException;
 import java.util.Arrays;
+import java.util.List;
 import org.apache.spark.SparkEnv;
 import org.apache.spark.TaskContext;
 import org.apache.spark.scheduler.MapStatus;
@@ -66,16 +68,10 @@ public final class WeftShuffleWriter<K, V> extends ShuffleWriter<K, V> {
       long start = System.nanoTime();
       StoredOutput output = builder.finish();
       publish(output, lengths);
-      status =
-          SparkShim.mapStatus(
-              SparkEnv.get().blockManager().shuffleServerId(), sizes, mapId, checksums);
+      status = checksums.mapStatus(SparkEnv.get().blockManager().shuffleServerId(), sizes, mapId);
 
       long bytes = Arrays.stream(lengths).sum();
-      long inHeap = output instanceof StoredOutput.InHeap ? bytes : 0;
-      handle.counters().addWritten(inHeap, bytes - inHeap + builder.evictedBytes());
-      if (handle.dependency().serializer() instanceof ArrowRecords) {
-        handle.counters().addArrow(bytes);
-      }
+      count(output, bytes, builder.evicted());
       // AQE takes this for the stage's row count, and removes a stage that has none.
       metrics.incRecordsWritten(count);
       metrics.incBytesWritten(bytes);
@@ -83,6 +79,19 @@ public final class WeftShuffleWriter<K, V> extends ShuffleWriter<K, V> {
     } finally {
       builder.discard();
     }
+  }
+
+  private void count(StoredOutput output, long bytes, List<Spill> evicted) {
+    ShuffleCounters counters = handle.counters();
+    if (output instanceof StoredOutput.InHeap) {
+      counters.addToHeap(handle.shuffleId(), bytes);
+    } else {
+      counters.addToDisk(handle.shuffleId(), bytes);
+    }
+    if (handle.dependency().serializer() instanceof ArrowRecords) {
+      counters.addArrow(handle.shuffleId(), bytes);
+    }
+    evicted.forEach(spill -> counters.addToDisk(spill.shuffleId(), spill.bytes()));
   }
 
   private void publish(StoredOutput output, long[] lengths) throws IOException {

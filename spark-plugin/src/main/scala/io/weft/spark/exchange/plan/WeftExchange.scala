@@ -36,6 +36,19 @@ final class WeftExchange(
     val carrier: Carrier
 ) extends ShuffleExchangeExec(partitioning, input, origin, advisorySize) {
 
+  /** For Catalyst's copies by reflection, from Spark 4.3 on, whose exchange has one more field. */
+  def this(
+      partitioning: Partitioning,
+      input: SparkPlan,
+      origin: ShuffleOrigin,
+      advisorySize: Option[Long],
+      pipelined: Boolean,
+      carrier: Carrier
+  ) = {
+    this(partitioning, input, origin, advisorySize, carrier)
+    require(!pipelined, "Weft carries no pipelined exchange")
+  }
+
   override def nodeName: String = carrier.nodeName
 
   @transient override lazy val inputRDD: RDD[InternalRow] = {

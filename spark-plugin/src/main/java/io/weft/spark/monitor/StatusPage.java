@@ -1,0 +1,102 @@
+package io.weft.spark.monitor;
+
+import io.weft.spark.monitor.Html.Cell;
+import io.weft.spark.monitor.Html.Column;
+import io.weft.spark.report.Details;
+import io.weft.spark.report.Fallback;
+import io.weft.spark.report.ProcessState;
+import io.weft.spark.report.Report;
+import java.util.List;
+import java.util.function.Function;
+import java.util.function.ToLongFunction;
+import java.util.stream.Collectors;
+
+/** What the tab shows. */
+final class StatusPage {
+  private record Route(String from, ProcessState.Reach reach) {}
+
+  private static final List<Column<Fallback>> FALLBACKS =
+      List.of(
+          text("Stepped aside for", Fallback::what),
+          text("Because", Fallback::reason),
+          text("Remedy", Fallback::remedy));
+
+  private static final List<Column<Details.Member>> HEAPS =
+      List.of(
+          text("Executor", Details.Member::name),
+          bytes("In use", member -> member.state().usedBytes()),
+          bytes("Committed", Details.Member::committedBytes),
+          bytes("Limit", member -> member.state().limitBytes()),
+          bytes("On the device", Details.Member::deviceBytes),
+          text("Transports", member -> String.join(", ", member.transports())));
+
+  private static final List<Column<Route>> ROUTES =
+      List.of(
+          text("Executor", Route::from),
+          text("Reaches", route -> peers(route.reach())),
+          text("By", route -> route.reach().transport()),
+          text("Passed over", route -> passedOver(route.reach())));
+
+  private static final List<Column<Details.Shuffle>> SHUFFLES =
+      List.of(
+          text("Shuffle", Details.Shuffle::id),
+          text("Written by", Details.Shuffle::description),
+          bytes("To the heaps", shuffle -> shuffle.figures().heapBytes()),
+          bytes("As Arrow", shuffle -> shuffle.figures().arrowBytes()),
+          bytes("Spilled", shuffle -> shuffle.figures().spilledBytes()),
+          bytes("Left to Spark", shuffle -> shuffle.figures().stockBytes()),
+          text("Read", shuffle -> Summary.byPath(shuffle.readBytes(), "")),
+          bytes("Read in place", shuffle -> shuffle.figures().readInPlaceBytes()));
+
+  private static final List<Column<Details.Broadcast>> BROADCASTS =
+      List.of(
+          text("Broadcast", Details.Broadcast::id),
+          text("Value", Details.Broadcast::description),
+          bytes("To the heap", broadcast -> broadcast.figures().heapBytes()),
+          bytes("Spilled", broadcast -> broadcast.figures().spilledBytes()),
+          bytes("Left to Spark", broadcast -> broadcast.figures().stockBytes()),
+          text(
+              "Fetched by hosts",
+              broadcast -> Summary.byPath(broadcast.figures().fetchedBytes(), "")),
+          text(
+              "Probed in place",
+              broadcast -> broadcast.figures().joinsProbedInPlace() > 0 ? "yes" : ""));
+
+  private StatusPage() {}
+
+  static String render(Report report, Details details) {
+    List<Route> routes =
+        details.processes().stream()
+            .flatMap(
+                member ->
+                    member.state().reaches().stream().map(reach -> new Route(member.name(), reach)))
+            .toList();
+    Html page = new Html();
+    page.list("weft-summary", Summary.sentences(report));
+    page.table("weft-fallbacks", "Fallbacks", report.fallbacks(), FALLBACKS);
+    page.table("weft-heaps", "Heaps", details.processes(), HEAPS);
+    page.table("weft-routes", "Routes in use", routes, ROUTES);
+    page.table("weft-shuffles", "Latest shuffles", details.shuffles(), SHUFFLES);
+    page.table("weft-broadcasts", "Latest broadcasts", details.broadcasts(), BROADCASTS);
+    return page.toString();
+  }
+
+  private static String peers(ProcessState.Reach reach) {
+    int unnamed = reach.count() - reach.peers().size();
+    return String.join(", ", reach.peers()) + (unnamed > 0 ? " and " + unnamed + " more" : "");
+  }
+
+  private static String passedOver(ProcessState.Reach reach) {
+    return reach.passedOver().entrySet().stream()
+        .map(refusal -> refusal.getKey() + ": " + refusal.getValue())
+        .collect(Collectors.joining("; "));
+  }
+
+  private static <T> Column<T> text(String heading, Function<T, Object> text) {
+    return new Column<>(heading, row -> Cell.of(text.apply(row)));
+  }
+
+  private static <T> Column<T> bytes(String heading, ToLongFunction<T> bytes) {
+    return new Column<>(heading, row -> Cell.bytes(bytes.applyAsLong(row)));
+  }
+}

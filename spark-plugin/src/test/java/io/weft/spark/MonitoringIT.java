@@ -1,0 +1,196 @@
+package io.weft.spark;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.awaitility.Awaitility.await;
+
+import com.fasterxml.jackson.databind.JsonNode;
+import com.fasterxml.jackson.databind.ObjectMapper;
+import io.weft.spark.plugin.WeftDriver;
+import io.weft.spark.report.Fallback;
+import io.weft.spark.testing.Cluster;
+import io.weft.spark.testing.DriverLog;
+import io.weft.spark.testing.Payloads;
+import io.weft.spark.testing.Tab;
+import io.weft.spark.testing.Web;
+import java.io.File;
+import java.io.IOException;
+import java.lang.management.ManagementFactory;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.List;
+import java.util.Set;
+import javax.management.ObjectName;
+import org.apache.logging.log4j.Level;
+import org.apache.logging.log4j.core.config.Configurator;
+import org.apache.spark.HashPartitioner;
+import org.apache.spark.api.java.JavaPairRDD;
+import org.apache.spark.broadcast.Broadcast;
+import org.junit.jupiter.api.AfterAll;
+import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.MethodOrderer;
+import org.junit.jupiter.api.Order;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.TestMethodOrder;
+import org.junit.jupiter.api.io.TempDir;
+import scala.Tuple2;
+
+/** One application's figures, wherever Spark's users look for them. */
+@TestMethodOrder(MethodOrderer.OrderAnnotation.class)
+class MonitoringIT {
+  private static final String MARKUP = "<img src=x onerror=\"document.body.remove()\"> & </td>";
+  private static final String METRIC = "plugin.io.weft.spark.WeftPlugin.";
+
+  @TempDir static Path folder;
+  private static Cluster cluster;
+  private static String ui;
+
+  @BeforeAll
+  static void runJobs() throws IOException {
+    cluster =
+        Cluster.weft(
+            "spark.weft.strict=false",
+            "spark.ui.enabled=true",
+            "spark.ui.port=0",
+            "spark.eventLog.enabled=true",
+            "spark.eventLog.compress=false",
+            "spark.eventLog.rolling.enabled=false",
+            "spark.eventLog.dir=" + Files.createDirectory(folder.resolve("events")),
+            "spark.metrics.conf.driver.sink.jmx.class=org.apache.spark.metrics.sink.JmxSink",
+            "spark.metrics.conf.executor.sink.jmx.class=org.apache.spark.metrics.sink.JmxSink",
+            "spark.metrics.conf.driver.sink.prometheusServlet.class=org.apache.spark.metrics.sink.PrometheusServlet",
+            "spark.metrics.conf.driver.sink.prometheusServlet.path=/metrics/prometheus");
+    ui = cluster.context.sc().uiWebUrl().get();
+    cluster.context.setJobDescription(MARKUP);
+    JavaPairRDD<Integer, byte[]> readTwice = Payloads.shuffled(cluster, 4, 2, 2);
+    Payloads.checksum(readTwice);
+    Payloads.checksum(readTwice);
+    cluster.context.setJobDescription("Too many partitions");
+    cluster
+        .context
+        .parallelizePairs(List.of(new Tuple2<>(0, 0)), 1)
+        .partitionBy(new HashPartitioner(40_000))
+        .first();
+    Broadcast<long[]> array = cluster.context.broadcast(new long[1 << 20]);
+    cluster.onEachExecutor(() -> array.value().length);
+  }
+
+  @AfterAll
+  static void stop() {
+    cluster.close();
+  }
+
+  @Test
+  void theTabShowsEachPathAndEscapesUsersText() throws Exception {
+
+    await()
+        .atMost(Duration.ofMinutes(1))
+        .untilAsserted(
+            () ->
+                assertThat(Tab.asServed(ui + "/weft/").rows("routes"))
+                    .contains("0|1, driver|shm|", "1|0, driver|shm|"));
+
+    Tab tab = Tab.inChromium(ui + "/weft/", folder);
+    assertThat(tab.page().select("nav .active").text()).isEqualTo("Weft");
+    assertThat(tab.page().select("#weft-shuffles img")).isEmpty();
+    assertThat(tab.rows("shuffles"))
+        .satisfiesExactly(
+            stock ->
+                assertThat(stock)
+                    .matches("1\\|Stage \\d: Too many partitions\\|{4}\\d+ bytes\\|\\|"),
+            carried ->
+                assertThat(carried)
+                    .isEqualTo("0|Stage 0: " + MARKUP + "|3.9 MiB||||7.8 MiB by shm|"));
+    assertThat(tab.rows("broadcasts")).singleElement().asString().endsWith("|long[]|8.0 MiB||||");
+    assertThat(tab.rows("heaps"))
+        .hasSize(3)
+        .allMatch(row -> row.matches("\\w+\\|.*iB\\|.*iB\\|\\|shm, spark"));
+    Fallback fallback = cluster.report().fallbacks().get(0);
+    assertThat(tab.rows("fallbacks"))
+        .containsExactly("shuffle 1|" + fallback.reason() + "|" + fallback.remedy());
+  }
+
+  @Test
+  void prometheusAndJmxHaveEveryNumberOfTheReport() throws Exception {
+    JsonNode report = new ObjectMapper().valueToTree(cluster.report());
+    String prometheus = Web.get(ui + "/metrics/prometheus/");
+    for (String group : List.of("shuffle", "broadcast", "readBytes", "heap")) {
+      for (var field : report.get(group).properties()) {
+        if (field.getValue().isNumber()) {
+          String name = group + "." + field.getKey();
+          assertThat(jmx(name)).as(name).isEqualTo(field.getValue().asLong());
+          assertThat(prometheus)
+              .contains(
+                  (METRIC + name).replace('.', '_')
+                      + "_Value{type=\"gauges\"} "
+                      + field.getValue()
+                      + "\n");
+        }
+      }
+    }
+    assertThat(jmx("fallbacks")).isOne();
+    assertThat(cluster.onEachExecutor(() -> jmx("heap.committedBytes")))
+        .allMatch(bytes -> bytes > 0);
+  }
+
+  @Test
+  @Order(Integer.MAX_VALUE)
+  void theLogsKeepTheFiguresAndAHistoryServerWithoutWeftOpensThem() throws Exception {
+    String application = cluster.context.sc().applicationId();
+    ObjectMapper json = new ObjectMapper();
+    JsonNode report = json.readTree(json.writeValueAsString(cluster.report()));
+    Configurator.setLevel(WeftDriver.class, Level.INFO);
+    try (DriverLog log = new DriverLog()) {
+      cluster.close();
+      assertThat(log.weftNotes())
+          .singleElement()
+          .asString()
+          .contains("3.9 MiB to the heaps", "7.8 MiB by shm", "Fallbacks: 1");
+    }
+
+    List<String> events =
+        Files.readAllLines(folder.resolve("events").resolve(application)).stream()
+            .filter(line -> line.startsWith("{\"Event\":\"io.weft.spark.monitor.WeftEvent\""))
+            .toList();
+    assertThat(events).hasSizeGreaterThan(1);
+    JsonNode last = json.readTree(events.get(events.size() - 1));
+    assertThat(last.get("report")).isEqualTo(report);
+    assertThat(last.at("/details/shuffles/1/readBytes/shm")).isEqualTo(report.at("/readBytes/shm"));
+
+    int port = Web.freePort();
+    Process server =
+        new ProcessBuilder(
+                Path.of(System.getProperty("java.home"), "bin/java").toString(),
+                "-XX:TieredStopAtLevel=1",
+                "--add-opens=java.base/sun.nio.ch=ALL-UNNAMED",
+                "-cp",
+                System.getenv("SPARK_HOME") + "/jars/*",
+                "-Dspark.history.ui.port=" + port,
+                "-Dspark.history.fs.logDirectory=" + folder.resolve("events"),
+                "org.apache.spark.deploy.history.HistoryServer")
+            .redirectErrorStream(true)
+            .redirectOutput(new File("target/history-server.log"))
+            .start();
+    try {
+      String jobs = "http://127.0.0.1:" + port + "/api/v1/applications/" + application + "/jobs";
+      await()
+          .atMost(Duration.ofMinutes(2))
+          .ignoreExceptionsInstanceOf(IOException.class)
+          .untilAsserted(
+              () ->
+                  assertThat(json.readTree(Web.get(jobs)).findValuesAsText("status"))
+                      .hasSizeGreaterThanOrEqualTo(4)
+                      .containsOnly("SUCCEEDED"));
+    } finally {
+      server.destroyForcibly();
+    }
+  }
+
+  private static long jmx(String name) throws Exception {
+    var server = ManagementFactory.getPlatformMBeanServer();
+    Set<ObjectName> beans =
+        server.queryNames(new ObjectName("metrics:name=*." + METRIC + name + ",*"), null);
+    assertThat(beans).as(name).hasSize(1);
+    return (Long) server.getAttribute(beans.iterator().next(), "Value");
+  }
+}

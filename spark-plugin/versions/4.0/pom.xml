@@ -1,0 +1,42 @@
+<?xml version="1.0" encoding="UTF-8"?>
+<project xmlns="http://maven.apache.org/POM/4.0.0">
+  <modelVersion>4.0.0</modelVersion>
+  <parent>
+    <groupId>io.weft</groupId>
+    <artifactId>weft-spark-versions</artifactId>
+    <version>0.1.0</version>
+    <relativePath>..</relativePath>
+  </parent>
+
+  <artifactId>weft-spark-4.0_2.13</artifactId>
+  <description>The runtime jar for Spark 4.0</description>
+
+  <properties>
+    <spark.series>4.0</spark.series>
+    <spark.version>4.0.4</spark.version>
+    <scala.series>2.13</scala.series>
+    <scala.version>2.13.16</scala.version>
+    <arrow.version>18.1.0</arrow.version>
+    <weft.shim.checksums>until-4.0</weft.shim.checksums>
+    <weft.test.java>${weft.test.java21}</weft.test.java>
+    <maven.deploy.skip>false</maven.deploy.skip>
+  </properties>
+
+  <build>
+    <plugins>
+      <plugin>
+        <groupId>net.alchim31.maven</groupId>
+        <artifactId>scala-maven-plugin</artifactId>
+      </plugin>
+      <plugin>
+        <artifactId>maven-shade-plugin</artifactId>
+      </plugin>
+      <plugin>
+        <artifactId>maven-dependency-plugin</artifactId>
+      </plugin>
+      <plugin>
+        <artifactId>maven-failsafe-plugin</artifactId>
+      </plugin>
+    </plugins>
+  </build>
+</project>
