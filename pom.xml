@@ -77,7 +77,8 @@
       --add-opens=java.base/sun.util.calendar=ALL-UNNAMED
       --enable-native-access=ALL-UNNAMED
       -Dio.netty.tryReflectionSetAccessible=true
-      -Dio.netty.noUnsafe=false
+      -XX:+IgnoreUnrecognizedVMOptions
+      --sun-misc-unsafe-memory-access=allow
     </spark.jvm.options>
   </properties>
 

@@ -9,6 +9,8 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.stream.IntStream;
+import org.apache.commons.lang3.function.Failable;
+import org.apache.commons.lang3.reflect.MethodUtils;
 import org.apache.spark.TaskContext;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
@@ -20,11 +22,9 @@ import org.apache.spark.sql.execution.SparkPlan;
 import org.apache.spark.sql.execution.exchange.ShuffleExchangeLike;
 import org.apache.spark.sql.types.ArrayType;
 import org.apache.spark.sql.types.DataType;
-import org.apache.spark.sql.types.DataTypes;
 import org.apache.spark.sql.types.MapType;
 import org.apache.spark.sql.types.StructField;
 import org.apache.spark.sql.types.StructType;
-import org.junit.platform.commons.support.ReflectionSupport;
 
 /** Seeded schemas, data and partitionings, each as a line that says where every row ended up. */
 final class RandomExchanges {
@@ -88,10 +88,8 @@ final class RandomExchanges {
           + hashOf(map.valueArray(), new ArrayType(((MapType) type).valueType(), true));
     } else if (value != null && type.typeName().startsWith("geometry")) {
       // Its class has no toString, and not every Spark has the class.
-      return hashOf(
-          ReflectionSupport.invokeMethod(
-              ReflectionSupport.findMethod(value.getClass(), "getBytes").orElseThrow(), value),
-          DataTypes.BinaryType);
+      return Arrays.hashCode(
+          (byte[]) Failable.call(() -> MethodUtils.invokeMethod(value, "getBytes")));
     }
     return value instanceof byte[] bytes
         ? Arrays.hashCode(bytes)
