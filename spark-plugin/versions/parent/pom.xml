@@ -96,6 +96,7 @@
               <sources>
                 <source>${weft.plugin.sources}/main/shims/${weft.shim.major}</source>
                 <source>${weft.plugin.sources}/main/shims/${weft.shim.checksums}</source>
+                <source>${weft.plugin.sources}/main/scala</source>
               </sources>
             </configuration>
           </execution>
@@ -251,6 +252,14 @@
               <sourceFileIncludes>
                 <include>io/weft/*/*.java</include>
               </sourceFileIncludes>
+              <!-- For the shims and the Scala classes. -->
+              <additionalDependencies>
+                <additionalDependency>
+                  <groupId>${project.groupId}</groupId>
+                  <artifactId>${project.artifactId}</artifactId>
+                  <version>${project.version}</version>
+                </additionalDependency>
+              </additionalDependencies>
               <doclint>all,-missing</doclint>
               <quiet>true</quiet>
             </configuration>
