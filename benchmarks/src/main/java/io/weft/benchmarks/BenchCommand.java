@@ -110,6 +110,9 @@ final class BenchCommand implements Callable<Integer> {
       description = "For the JSON; by default bench.json in benchmarks/target/work.")
   private @Nullable Path output;
 
+  @Option(names = "--chart", paramLabel = "FILE", description = "For an SVG of the warm speed-ups.")
+  private @Nullable Path chart;
+
   @Override
   public Integer call() throws IOException, InterruptedException {
     if (twoHosts) {
@@ -121,6 +124,9 @@ final class BenchCommand implements Callable<Integer> {
     Path file =
         (output != null ? output : launcher.workFolder().resolve("bench.json")).toAbsolutePath();
     Files.createDirectories(requireNonNull(file.getParent()));
+    if (chart != null) {
+      Files.createDirectories(requireNonNull(chart.toAbsolutePath().getParent()));
+    }
     String tables =
         workloads.stream().filter(Workloads::exists).anyMatch(Workloads::needsTables)
             ? launcher.tables(scale, System.out::println).toString()
@@ -179,6 +185,9 @@ final class BenchCommand implements Callable<Integer> {
     }
     scores.requireAgreement();
     System.out.println("All contenders gave the same answers.");
+    if (chart != null) {
+      Files.writeString(chart, SpeedUpChart.draw(scores.warmSpeedups()));
+    }
     return 0;
   }
 

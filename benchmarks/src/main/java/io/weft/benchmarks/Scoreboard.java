@@ -71,14 +71,34 @@ final class Scoreboard {
 
   /** The better median of default and tuned, divided by Weft's. */
   static Optional<Double> speedup(Map<Contender, Samples> row) {
-    Samples weft = row.get(Contender.WEFT);
-    return weft == null
+    return speedup(row, Contender.WEFT);
+  }
+
+  private static Optional<Double> speedup(Map<Contender, Samples> row, Contender contender) {
+    Samples own = row.get(contender);
+    return own == null
         ? Optional.empty()
         : Stream.of(Contender.DEFAULT, Contender.TUNED)
             .map(row::get)
             .filter(Objects::nonNull)
-            .map(stock -> stock.median() / weft.median())
+            .map(stock -> stock.median() / own.median())
             .min(Double::compare);
+  }
+
+  /** Every contender's but the floor's, for the workloads that stock Spark ran too. */
+  Map<String, Map<Contender, Double>> warmSpeedups() {
+    Map<String, Map<Contender, Double>> speedups = new LinkedHashMap<>();
+    for (var row : times.getOrDefault(Phase.WARM, Map.of()).entrySet()) {
+      Map<Contender, Double> ratios = new EnumMap<>(Contender.class);
+      for (Contender contender : row.getValue().keySet()) {
+        speedup(row.getValue(), contender).ifPresent(ratio -> ratios.put(contender, ratio));
+      }
+      ratios.remove(Contender.FLOOR);
+      if (!ratios.isEmpty()) {
+        speedups.put(row.getKey(), ratios);
+      }
+    }
+    return speedups;
   }
 
   /** One Markdown table for each phase. */

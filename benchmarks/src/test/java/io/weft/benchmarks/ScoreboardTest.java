@@ -27,6 +27,18 @@ class ScoreboardTest {
   }
 
   @Test
+  void theChartHasABarToScaleForEachContenderButTheFloor() {
+    add(Contender.FLOOR, "same", 1.0, 0.1);
+    add(Contender.DEFAULT, "same", 1.0, 10.0);
+    add(Contender.TUNED, "same", 1.0, 8.0);
+    add(Contender.WEFT, "same", 1.0, 4.0);
+    assertThat(SpeedUpChart.draw(scores.warmSpeedups()))
+        .containsSubsequence(
+            ">job<", "width=\"196\"", ">0.8<", "width=\"245\"", ">1.0<", "width=\"490\"", ">2.0<")
+        .doesNotContain("floor");
+  }
+
+  @Test
   void differentAnswersAreAFailure() {
     add(Contender.DEFAULT, "one", 1.0);
     add(Contender.WEFT, "other", 1.0);
