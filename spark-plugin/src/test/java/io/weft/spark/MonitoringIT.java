@@ -62,7 +62,8 @@ class MonitoringIT {
             "spark.metrics.conf.driver.sink.prometheusServlet.path=/metrics/prometheus");
     ui = cluster.context.sc().uiWebUrl().get();
     cluster.context.setJobDescription(MARKUP);
-    JavaPairRDD<Integer, byte[]> readTwice = Payloads.shuffled(cluster, 4, 2, 2);
+    // With three reducers each reads both maps, so each executor must reach the other.
+    JavaPairRDD<Integer, byte[]> readTwice = Payloads.shuffled(cluster, 4, 2, 3);
     Payloads.checksum(readTwice);
     Payloads.checksum(readTwice);
     cluster.context.setJobDescription("Too many partitions");
@@ -82,7 +83,6 @@ class MonitoringIT {
 
   @Test
   void theTabShowsEachPathAndEscapesUsersText() throws Exception {
-
     await()
         .atMost(Duration.ofMinutes(1))
         .untilAsserted(

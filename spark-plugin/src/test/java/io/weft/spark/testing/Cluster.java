@@ -20,6 +20,7 @@ import java.util.List;
 import java.util.Set;
 import org.apache.spark.SparkConf;
 import org.apache.spark.api.java.JavaSparkContext;
+import org.apache.spark.scheduler.cluster.CoarseGrainedSchedulerBackend;
 import org.apache.spark.sql.SparkSession;
 
 /** A Spark application whose driver is the test's JVM. Executors get the built jar as jobs do. */
@@ -55,7 +56,7 @@ public final class Cluster implements AutoCloseable {
           .until(
               () ->
                   context.isLocal()
-                      || executorIds().size() == conf.getInt("spark.executor.instances", 2));
+                      || idleExecutors() == conf.getInt("spark.executor.instances", 2));
     } catch (RuntimeException e) {
       // Or every later test would get this context.
       spark.stop();
@@ -144,6 +145,15 @@ public final class Cluster implements AutoCloseable {
     Set<String> ids = new HashSet<>();
     spark.sparkContext().getExecutorIds().foreach(ids::add);
     return ids;
+  }
+
+  /** An executor has an id once it registers, but free cores only once it can run tasks. */
+  private long idleExecutors() {
+    var backend = (CoarseGrainedSchedulerBackend) spark.sparkContext().schedulerBackend();
+    return executorIds().stream()
+        .map(backend::getExecutorAvailableCpus)
+        .filter(cores -> cores.exists(count -> ((Number) count).doubleValue() > 0))
+        .count();
   }
 
   /** Sends {@code STOP} or {@code CONT} to an executor. */
