@@ -62,8 +62,7 @@ class MonitoringIT {
             "spark.metrics.conf.driver.sink.prometheusServlet.path=/metrics/prometheus");
     ui = cluster.context.sc().uiWebUrl().get();
     cluster.context.setJobDescription(MARKUP);
-    // With three reducers each reads both maps, so each executor must reach the other.
-    JavaPairRDD<Integer, byte[]> readTwice = Payloads.shuffled(cluster, 4, 2, 3);
+    JavaPairRDD<Integer, byte[]> readTwice = Payloads.shuffled(cluster, 4, 2, 2);
     Payloads.checksum(readTwice);
     Payloads.checksum(readTwice);
     cluster.context.setJobDescription("Too many partitions");

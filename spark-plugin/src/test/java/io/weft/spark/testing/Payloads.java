@@ -15,7 +15,10 @@ public final class Payloads {
 
   private Payloads() {}
 
-  /** About {@code megabytes} of records that do not compress, shuffled by key. */
+  /**
+   * About {@code megabytes} of records that do not compress, shuffled by key. Each map has a range
+   * of keys, so it feeds every reducer, and the paths taken do not depend on where tasks land.
+   */
   public static JavaPairRDD<Integer, byte[]> shuffled(
       Cluster cluster, int megabytes, int maps, int reducers) {
     int count = megabytes * 1000;
@@ -24,7 +27,7 @@ public final class Payloads {
         .parallelize(IntStream.range(0, maps).boxed().toList(), maps)
         .flatMapToPair(
             map ->
-                IntStream.iterate(map, key -> key < count, key -> key + maps)
+                IntStream.range(map * count / maps, (map + 1) * count / maps)
                     .mapToObj(key -> new Tuple2<>(key, Bytes.random(key, RECORD_LENGTH)))
                     .iterator())
         .partitionBy(new HashPartitioner(reducers));
