@@ -107,6 +107,7 @@ class SubmitIT {
   }
 
   @Test
+  @Tag("long")
   void theGpuExampleRunsOnTheStandInAndSaysSoWhereThereIsNoGpu() throws Exception {
     StandIn standIn = StandIn.gpu("cuda", folder.resolve("libraries"));
     Map<String, String> answers =
