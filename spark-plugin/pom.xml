@@ -61,6 +61,33 @@
               </artifactItems>
             </configuration>
           </execution>
+          <execution>
+            <id>table-formats</id>
+            <phase>pre-integration-test</phase>
+            <goals>
+              <goal>copy</goal>
+            </goals>
+            <configuration>
+              <outputDirectory>${project.build.directory}/table-formats</outputDirectory>
+              <artifactItems>
+                <artifactItem>
+                  <groupId>io.delta</groupId>
+                  <artifactId>delta-spark_4.1_2.13</artifactId>
+                  <version>4.1.0</version>
+                </artifactItem>
+                <artifactItem>
+                  <groupId>io.delta</groupId>
+                  <artifactId>delta-storage</artifactId>
+                  <version>4.1.0</version>
+                </artifactItem>
+                <artifactItem>
+                  <groupId>org.apache.iceberg</groupId>
+                  <artifactId>iceberg-spark-runtime-4.1_2.13</artifactId>
+                  <version>1.12.0</version>
+                </artifactItem>
+              </artifactItems>
+            </configuration>
+          </execution>
         </executions>
       </plugin>
       <plugin>

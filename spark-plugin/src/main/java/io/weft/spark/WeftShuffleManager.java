@@ -3,9 +3,9 @@ package io.weft.spark;
 import io.weft.spark.plugin.WeftDriver;
 import io.weft.spark.plugin.WeftRuntime;
 import io.weft.spark.shim.BuiltFor;
+import io.weft.spark.shuffle.WeftBlockResolver;
 import io.weft.spark.shuffle.format.WeftShuffleHandle;
 import io.weft.spark.shuffle.read.ReadRequest;
-import io.weft.spark.shuffle.store.MigratingResolver;
 import org.apache.spark.ShuffleDependency;
 import org.apache.spark.SparkConf;
 import org.apache.spark.TaskContext;
@@ -32,10 +32,10 @@ public final class WeftShuffleManager extends SortShuffleManager {
     super(conf);
     BuiltFor.check();
     this.resolver =
-        new MigratingResolver(
+        new WeftBlockResolver(
             conf,
             super.shuffleBlockResolver(),
-            () -> WeftRuntime.current().map(runtime -> runtime.shuffles().keeper()));
+            () -> WeftRuntime.current().map(WeftRuntime::shuffles));
     if (!conf.get("spark.plugins", "").contains(WeftPlugin.class.getName())) {
       LoggerFactory.getLogger(WeftShuffleManager.class)
           .warn("Weft is off until spark.plugins includes {}", WeftPlugin.class.getName());

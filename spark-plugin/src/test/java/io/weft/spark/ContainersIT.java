@@ -3,8 +3,8 @@ package io.weft.spark;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.awaitility.Awaitility.await;
 
-import io.weft.nativeloader.testing.Requirements;
 import io.weft.spark.plugin.WeftDriver;
+import io.weft.spark.testing.Cgroups;
 import io.weft.spark.testing.Cluster;
 import io.weft.spark.testing.DriverLog;
 import io.weft.spark.testing.Payloads;
@@ -16,9 +16,7 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
-import java.util.Optional;
 import java.util.Set;
-import java.util.UUID;
 import java.util.stream.Stream;
 import org.apache.commons.io.FileUtils;
 import org.junit.jupiter.api.AfterEach;
@@ -83,12 +81,9 @@ class ContainersIT {
   void defaultSettingsFitATightLimitAndASmallDevShm() throws Exception {
     Path sparkHome = Testbed.sparkHome();
     // What Kubernetes grants an executor of 1 GiB, and as much again as the worker takes.
-    Path group = childCgroup((1024 + 384 + 400) * MIB);
+    Path group = Cgroups.child((1024 + 384 + 400) * MIB);
     try (Standalone pods = new Standalone(sparkHome, folder)) {
-      pods.startWorker(
-          pods.network.addPod(volume),
-          2,
-          List.of("sh", "-ec", "echo 0 >\"$0/cgroup.procs\"; exec \"$@\"", group.toString()));
+      pods.startWorker(pods.network.addPod(volume), 2, Cgroups.enter(group));
       try (Cluster cluster = Testbed.weft(pods, 1, "spark.executor.cores=2", withHeapInUse())) {
         Set<String> executors = cluster.executorIds();
         Traffic traffic = shuffle(cluster, 500);
@@ -141,19 +136,5 @@ class ContainersIT {
                       .orElseThrow())
           .toArray();
     }
-  }
-
-  /** Beneath this process's own, so that the limits on that still hold. */
-  private static Path childCgroup(long limit) throws IOException {
-    Optional<Path> own =
-        Files.readAllLines(Path.of("/proc/self/cgroup")).stream()
-            .filter(line -> line.contains(":memory:"))
-            .map(line -> Path.of("/sys/fs/cgroup/memory", line.split(":", 3)[2]))
-            .findAny();
-    Requirements.require(
-        own.filter(Files::isWritable).isPresent(), "the memory controller of cgroup v1");
-    Path group = Files.createDirectory(own.get().resolve("weft-" + UUID.randomUUID()));
-    Files.writeString(group.resolve("memory.limit_in_bytes"), Long.toString(limit));
-    return group;
   }
 }

@@ -152,6 +152,16 @@ public final class Heap {
     return !idle.isEmpty();
   }
 
+  /**
+   * Retires regions of about {@code bytes} together, evicting what it must and can to empty them.
+   */
+  public void giveBack(long bytes) {
+    long target = regions.committedBytes() - bytes;
+    do {
+      retireIdle(Duration.ZERO);
+    } while (regions.committedBytes() > target && evictors.stream().anyMatch(Evictor::evictSome));
+  }
+
   public synchronized long usedBytes() {
     return usedBytes;
   }

@@ -10,6 +10,11 @@ public interface MemoryBudget {
    */
   long headroom();
 
+  /** How many bytes the host or the container wants back right now. */
+  default long shortfall() {
+    return 0;
+  }
+
   /** What a user can do about reaching {@code limit}. */
   default String remedy(HeapFullException.Limit limit) {
     return "give the heap more memory";

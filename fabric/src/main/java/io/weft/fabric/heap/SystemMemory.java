@@ -13,11 +13,22 @@ import java.util.OptionalLong;
 public final class SystemMemory {
   public static final long UNLIMITED = Long.MAX_VALUE;
 
-  private record CgroupFiles(String limit, String usage, String cachePrefix) {}
+  private record CgroupFiles(String limit, String usage, String statPrefix) {}
 
   private static final CgroupFiles V1 =
       new CgroupFiles("memory.limit_in_bytes", "memory.usage_in_bytes", "total_");
   private static final CgroupFiles V2 = new CgroupFiles("memory.max", "memory.current", "");
+
+  /**
+   * The host's memory, or that of a cgroup which this process is in.
+   *
+   * @param available what could be taken now without swapping or an out-of-memory kill
+   * @param shared what shared memory takes of it, the heaps of all processes included
+   */
+  public record Pool(boolean isHost, long total, long available, long shared) {}
+
+  /** A process on this host, and the private memory that it has touched so far. */
+  public record JavaProcess(List<String> command, long residentPrivate, boolean inSameCgroup) {}
 
   private record Cgroup(Path folder, CgroupFiles files) {}
 
@@ -53,34 +64,72 @@ public final class SystemMemory {
 
   /** The smaller of the host's memory and the tightest cgroup limit. */
   public long total() {
-    long total = kibibytes(proc.resolve("meminfo"), "MemTotal:").orElse(UNLIMITED);
+    long total = kibibytes(lines(proc.resolve("meminfo")), "MemTotal:").orElse(UNLIMITED);
     for (Cgroup cgroup : cgroups) {
       total = Math.min(total, number(cgroup, cgroup.files().limit()).orElse(UNLIMITED));
     }
     return total;
   }
 
-  /** What could be taken now without swapping or an out-of-memory kill. */
+  /** The least that any pool has available. */
   public long available() {
-    long available = kibibytes(proc.resolve("meminfo"), "MemAvailable:").orElse(UNLIMITED);
+    return pools().stream().mapToLong(Pool::available).min().orElse(UNLIMITED);
+  }
+
+  /** Those that have a known limit. */
+  public List<Pool> pools() {
+    List<Pool> pools = new ArrayList<>();
+    List<String> host = lines(proc.resolve("meminfo"));
+    long hostTotal = kibibytes(host, "MemTotal:").orElse(UNLIMITED);
+    kibibytes(host, "MemAvailable:")
+        .ifPresent(
+            available -> pools.add(pool(true, hostTotal, available, kibibytes(host, "Shmem:"))));
     for (Cgroup cgroup : cgroups) {
-      OptionalLong limit = number(cgroup, cgroup.files().limit());
-      if (limit.isPresent()) {
-        Path stat = cgroup.folder().resolve("memory.stat");
-        String prefix = cgroup.files().cachePrefix();
+      long limit = number(cgroup, cgroup.files().limit()).orElse(UNLIMITED);
+      if (limit < hostTotal) {
+        List<String> stat = lines(cgroup.folder().resolve("memory.stat"));
+        String prefix = cgroup.files().statPrefix();
         long reclaimable =
             field(stat, prefix + "inactive_file").orElse(0)
                 + field(stat, prefix + "active_file").orElse(0);
         long used = Math.max(0, number(cgroup, cgroup.files().usage()).orElse(0) - reclaimable);
-        available = Math.min(available, limit.getAsLong() - used);
+        pools.add(pool(false, limit, Math.max(0, limit - used), field(stat, prefix + "shmem ")));
       }
     }
-    return Math.max(0, available);
+    return pools;
+  }
+
+  /** Where the kernel does not count shared memory, whatever others use might be that. */
+  private Pool pool(boolean isHost, long total, long available, OptionalLong shared) {
+    return new Pool(
+        isHost,
+        total,
+        available,
+        shared.orElseGet(() -> Math.max(0, total - available - residentPrivate())));
+  }
+
+  /** The other Java processes that this one can see. Reading them takes milliseconds. */
+  public List<JavaProcess> otherJavaProcesses() {
+    List<String> ownCgroups = lines(proc.resolve("self/cgroup"));
+    long self = field(lines(proc.resolve("self/status")), "Tgid:").orElse(0);
+    String[] pids = proc.toFile().list((parent, name) -> name.chars().allMatch(Character::isDigit));
+    List<JavaProcess> others = new ArrayList<>();
+    for (String pid : pids == null ? new String[0] : pids) {
+      Path folder = proc.resolve(pid);
+      if (!pid.equals(Long.toString(self)) && lines(folder.resolve("comm")).contains("java")) {
+        others.add(
+            new JavaProcess(
+                List.of(String.join("\n", lines(folder.resolve("cmdline"))).split("\0")),
+                kibibytes(lines(folder.resolve("status")), "RssAnon:").orElse(0),
+                lines(folder.resolve("cgroup")).equals(ownCgroups)));
+      }
+    }
+    return others;
   }
 
   /** The private memory that this process has touched so far. */
   public long residentPrivate() {
-    return kibibytes(proc.resolve("self/status"), "RssAnon:").orElse(0);
+    return kibibytes(lines(proc.resolve("self/status")), "RssAnon:").orElse(0);
   }
 
   private static OptionalLong number(Cgroup cgroup, String file) {
@@ -88,13 +137,13 @@ public final class SystemMemory {
     return lines.isEmpty() ? OptionalLong.empty() : parse(lines.get(0));
   }
 
-  private static OptionalLong kibibytes(Path file, String key) {
-    OptionalLong value = field(file, key);
+  private static OptionalLong kibibytes(List<String> lines, String key) {
+    OptionalLong value = field(lines, key);
     return value.isPresent() ? OptionalLong.of(value.getAsLong() << 10) : value;
   }
 
-  private static OptionalLong field(Path file, String key) {
-    for (String line : lines(file)) {
+  private static OptionalLong field(List<String> lines, String key) {
+    for (String line : lines) {
       if (line.startsWith(key)) {
         return parse(line.substring(key.length()).replace("kB", ""));
       }

@@ -40,6 +40,7 @@ public final class Fabric implements AutoCloseable {
   private static final System.Logger LOG = System.getLogger(Fabric.class.getName());
 
   private static final int ROUNDS_PER_DIRECTORY_CHECK = 10;
+  private static final int PRESSURE_CHECKS_PER_ROUND = 4;
 
   private final Rank rank;
   private final List<Transport> transports;
@@ -53,8 +54,11 @@ public final class Fabric implements AutoCloseable {
   private final Peer self = new Self();
   private final List<Runnable> chores = new CopyOnWriteArrayList<>();
   private final Peers peers;
+
+  /** Two threads, since giving back waits for the disk. */
   private final ScheduledExecutorService janitor =
-      Executors.newSingleThreadScheduledExecutor(Daemons.named("weft-janitor"));
+      Executors.newScheduledThreadPool(2, Daemons.named("weft-janitor"));
+
   private final AtomicBoolean closed = new AtomicBoolean();
   private long rounds;
 
@@ -88,7 +92,7 @@ public final class Fabric implements AutoCloseable {
    *
    * @param transports in order of preference; closed with the fabric, or at once if this throws
    */
-  @SuppressWarnings("FutureReturnValueIgnored") // tidy() throws nothing
+  @SuppressWarnings("FutureReturnValueIgnored") // the chores throw nothing
   public static Fabric join(
       Rank rank,
       List<Transport> transports,
@@ -109,6 +113,9 @@ public final class Fabric implements AutoCloseable {
     long millis = upkeep.interval().toMillis();
     fabric.janitor.scheduleWithFixedDelay(
         () -> fabric.tidy(upkeep.regionIdleTime()), millis, millis, TimeUnit.MILLISECONDS);
+    long nanos = upkeep.interval().toNanos() / PRESSURE_CHECKS_PER_ROUND;
+    fabric.janitor.scheduleWithFixedDelay(
+        () -> fabric.attempt(() -> fabric.relieve(budget)), nanos, nanos, TimeUnit.NANOSECONDS);
     return fabric;
   }
 
@@ -236,12 +243,19 @@ public final class Fabric implements AutoCloseable {
     attempt(() -> deviceHeap.ifPresent(device -> device.heap().retireIdle(regionIdleTime)));
   }
 
+  private void relieve(MemoryBudget budget) {
+    long shortfall = regions.committedBytes() == 0 ? 0 : budget.shortfall();
+    if (shortfall > 0) {
+      heap.giveBack(shortfall);
+    }
+  }
+
   private void attempt(Runnable chore) {
     try {
       if (!closed.get()) {
         chore.run();
       }
-    } catch (RuntimeException e) {
+    } catch (RuntimeException | OutOfMemoryError e) {
       // An exception would cancel every later round.
       LOG.log(System.Logger.Level.WARNING, "Weft could not give memory back", e);
     }

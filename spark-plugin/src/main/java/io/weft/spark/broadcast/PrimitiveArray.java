@@ -1,5 +1,7 @@
 package io.weft.spark.broadcast;
 
+import com.esotericsoftware.kryo.Kryo;
+import com.esotericsoftware.kryo.serializers.DefaultArraySerializers;
 import io.weft.spark.broadcast.store.RawBytes;
 import java.io.IOException;
 import java.io.InputStream;
@@ -7,6 +9,10 @@ import java.io.OutputStream;
 import java.lang.reflect.Array;
 import java.util.Optional;
 import java.util.stream.Stream;
+import org.apache.spark.serializer.JavaSerializer;
+import org.apache.spark.serializer.KryoSerializer;
+import org.apache.spark.serializer.KryoSerializerInstance;
+import org.apache.spark.serializer.Serializer;
 import org.apache.spark.unsafe.Platform;
 
 /** The arrays that move by bulk copy. */
@@ -31,10 +37,26 @@ enum PrimitiveArray {
     this.firstOffset = firstOffset;
   }
 
-  static Optional<PrimitiveArray> of(Object value) {
+  /** Empty unless {@code value} is such an array, and the serializer would bring it unchanged. */
+  static Optional<PrimitiveArray> of(Object value, Serializer serializer) {
     return Stream.of(values())
         .filter(type -> type.element == value.getClass().getComponentType())
-        .findAny();
+        .findAny()
+        .filter(type -> hasNoCustomForm(value.getClass(), serializer));
+  }
+
+  private static boolean hasNoCustomForm(Class<?> array, Serializer serializer) {
+    if (serializer.getClass() != KryoSerializer.class) {
+      return serializer.getClass() == JavaSerializer.class;
+    }
+    KryoSerializerInstance instance = (KryoSerializerInstance) serializer.newInstance();
+    Kryo kryo = instance.borrowKryo();
+    try {
+      return kryo.getSerializer(array).getClass().getEnclosingClass()
+          == DefaultArraySerializers.class;
+    } finally {
+      instance.releaseKryo(kryo);
+    }
   }
 
   long length(Object array) {

@@ -23,6 +23,7 @@ import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.function.BooleanSupplier;
 import java.util.function.Consumer;
 import java.util.function.LongSupplier;
 import java.util.stream.Stream;
@@ -62,23 +63,26 @@ public final class WeftBroadcastFactory implements BroadcastFactory {
   private final BroadcastFactory stock;
   private final BroadcastDesk desk;
   private final Reporting reporting;
+  private final BooleanSupplier isOn;
   private final Map<Long, SharedBatch> onDevice = new ConcurrentHashMap<>();
 
-  private WeftBroadcastFactory(BroadcastFactory stock, BroadcastDesk desk, Reporting reporting) {
+  private WeftBroadcastFactory(
+      BroadcastFactory stock, BroadcastDesk desk, Reporting reporting, BooleanSupplier isOn) {
     this.stock = stock;
     this.desk = desk;
     this.reporting = reporting;
+    this.isOn = isOn;
   }
 
   /** Puts Weft's factory in front of that of Spark's broadcast manager, or says why it cannot. */
   public static Optional<Fallback> install(
-      Object manager, BroadcastDesk desk, Reporting reporting) {
+      Object manager, BroadcastDesk desk, Reporting reporting, BooleanSupplier isOn) {
     try {
       Field field = manager.getClass().getDeclaredField("broadcastFactory");
       field.setAccessible(true);
       field.set(
           manager,
-          new WeftBroadcastFactory((BroadcastFactory) field.get(manager), desk, reporting));
+          new WeftBroadcastFactory((BroadcastFactory) field.get(manager), desk, reporting, isOn));
       return Optional.empty();
     } catch (ReflectiveOperationException | RuntimeException | LinkageError e) {
       return Optional.of(
@@ -106,6 +110,9 @@ public final class WeftBroadcastFactory implements BroadcastFactory {
         carried = Optional.of(batch(id, root));
       } else if (value instanceof DeviceBatch batch) {
         carried = Optional.of(deviceBatch(id, batch));
+      } else if (!isOn.getAsBoolean()) {
+        // Only now, since Spark cannot carry those two.
+        carried = Optional.empty();
       } else if (value instanceof HashedRelation relation) {
         carried = TableBuilder.suits(relation) ? table(id, relation) : Optional.empty();
       } else {
@@ -198,7 +205,7 @@ public final class WeftBroadcastFactory implements BroadcastFactory {
 
   private <T> Optional<CopiedBroadcast<T>> copied(long id, T value, ClassTag<T> tag)
       throws IOException {
-    Optional<PrimitiveArray> array = PrimitiveArray.of(value);
+    Optional<PrimitiveArray> array = PrimitiveArray.of(value, SparkEnv.get().serializer());
     Payload payload =
         array.isPresent()
             ? out -> array.get().write(value, out)

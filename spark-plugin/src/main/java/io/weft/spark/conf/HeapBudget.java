@@ -17,10 +17,15 @@ public final class HeapBudget implements MemoryBudget {
    */
   public record Jvm(boolean isDriver, long maxHeap, double hostShare) {}
 
+  /** Kept free even when every promise is met, for as long as giving back takes. */
+  private static final long LARGEST_MARGIN = 2L << 30;
+
   private final SystemMemory system;
+  private final Optional<Neighbours> neighbours;
   private final long jvmBytes;
   private final long pythonBytes;
   private final long limit;
+  private final boolean takesHalf;
 
   public HeapBudget(WeftConf conf, Jvm jvm, SystemMemory system) {
     SparkConf spark = conf.spark();
@@ -33,14 +38,18 @@ public final class HeapBudget implements MemoryBudget {
     this.pythonBytes = spark.getSizeAsMb("spark.executor.pyspark.memory", "0") << 20;
     Optional<ContainerRequest> container = ContainerRequest.of(spark, jvm.isDriver());
 
+    // A cluster manager has budgeted for the containers beside this one.
+    this.neighbours =
+        container.isPresent() ? Optional.empty() : Optional.of(new Neighbours(system));
+    this.takesHalf = container.isEmpty() && conf.find(Settings.HEAP_SIZE).isEmpty();
     if (container.isPresent()) {
       this.limit = limitIn(container.get(), conf);
     } else {
-      this.limit =
-          conf.find(Settings.HEAP_SIZE)
-              .orElse(
-                  HeapSizing.defaultLimit(
-                      totalMemory(system), jvm.hostShare(), jvmBytes + pythonBytes));
+      long share =
+          HeapSizing.defaultLimit(totalMemory(system), jvm.hostShare(), jvmBytes + pythonBytes);
+      // The executors may have divided this very host among themselves.
+      boolean isBesideExecutors = jvm.isDriver() && !conf.isLocal();
+      this.limit = conf.find(Settings.HEAP_SIZE).orElse(isBesideExecutors ? share / 2 : share);
     }
   }
 
@@ -57,11 +66,35 @@ public final class HeapBudget implements MemoryBudget {
 
   @Override
   public long headroom() {
-    // The JVM and Python have been promised memory that they have not touched yet.
+    long spare =
+        system.pools().stream()
+            .mapToLong(pool -> pool.available() - keptFree(pool))
+            .min()
+            .orElse(SystemMemory.UNLIMITED);
+    // Each byte that is taken then also raises what is kept free.
+    return Math.max(0, takesHalf ? spare / 2 : spare);
+  }
+
+  /**
+   * It begins well beyond where {@link #headroom} ends, or a heap would grow and shrink in turn.
+   */
+  @Override
+  public long shortfall() {
+    return system.pools().stream()
+        .mapToLong(pool -> keptFree(pool) / 4 * 3 - pool.available())
+        .reduce(0, Math::max);
+  }
+
+  private long keptFree(SystemMemory.Pool pool) {
+    // The JVMs and Python have been promised memory that they have not touched yet.
     Runtime jvm = Runtime.getRuntime();
     long promised =
-        Math.max(jvmBytes - system.residentPrivate(), jvm.maxMemory() - jvm.totalMemory());
-    return Math.max(0, system.available() - promised - pythonBytes);
+        Math.max(jvmBytes - system.residentPrivate(), jvm.maxMemory() - jvm.totalMemory())
+            + pythonBytes
+            + neighbours.map(others -> others.promisedIn(pool)).orElse(0L);
+    long margin = Math.min(pool.total() / 16, LARGEST_MARGIN);
+    // By default all heaps together leave as much as they take, for neighbours that nobody can see.
+    return Math.max(promised, margin) + (takesHalf ? pool.shared() : 0);
   }
 
   @Override

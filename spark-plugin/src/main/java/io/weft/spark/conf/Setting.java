@@ -13,20 +13,26 @@ import org.jspecify.annotations.Nullable;
  * @param accepted completes the sentence "It must be ..."
  * @param parser throws {@link IllegalArgumentException} for a bad value
  * @param meaning for the manual, in Markdown
+ * @param isPerQuery whether a session can change it; any other is fixed when the application starts
  */
 public record Setting<T>(
     String key,
     @Nullable String defaultText,
     String accepted,
     Function<String, T> parser,
-    String meaning) {
+    String meaning,
+    boolean isPerQuery) {
 
   Setting(String key, @Nullable String defaultText, String accepted, Function<String, T> parser) {
-    this(key, defaultText, accepted, parser, "");
+    this(key, defaultText, accepted, parser, "", /* isPerQuery= */ false);
   }
 
   Setting<T> meaning(String text) {
-    return new Setting<>(key, defaultText, accepted, parser, text);
+    return new Setting<>(key, defaultText, accepted, parser, text, isPerQuery);
+  }
+
+  Setting<T> perQuery() {
+    return new Setting<>(key, defaultText, accepted, parser, meaning, /* isPerQuery= */ true);
   }
 
   /** The value, or else the default. */
@@ -39,7 +45,7 @@ public record Setting<T>(
     return parse(session.getConfString(key, defaultText)).orElseThrow();
   }
 
-  private Optional<T> parse(@Nullable String text) {
+  Optional<T> parse(@Nullable String text) {
     if (text == null) {
       return Optional.empty();
     }

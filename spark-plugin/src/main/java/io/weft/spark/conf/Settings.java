@@ -2,11 +2,16 @@ package io.weft.spark.conf;
 
 import io.weft.fabric.transport.TransportProvider;
 import io.weft.nativeloader.memfabric.Smem;
+import java.math.BigDecimal;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Locale;
+import java.util.concurrent.TimeUnit;
+import java.util.function.ToLongFunction;
+import java.util.regex.Matcher;
+import java.util.regex.Pattern;
 import java.util.stream.Stream;
 import org.apache.spark.network.util.JavaUtils;
 
@@ -21,6 +26,14 @@ public final class Settings {
       "(\\p{XDigit}{4,8}:)?\\p{XDigit}{2}:\\p{XDigit}{2}\\.[0-7]";
 
   private static final long SMALLEST_SIZE = 1 << 20;
+  private static final Pattern AMOUNT =
+      Pattern.compile("(\\d{1,19}(?:\\.\\d{1,19})?|\\.\\d{1,19})\\h*([a-z]*)");
+
+  public static final Setting<Boolean> ENABLED =
+      flag("enabled", true)
+          .perQuery()
+          .meaning(
+              "`false` leaves every shuffle, plan and broadcast to Spark. A job's own calls of Weft's API go on working");
 
   public static final Setting<Long> HEAP_SIZE =
       size("heap.size")
@@ -52,13 +65,16 @@ public final class Settings {
               "In order of preference. Without `spark`, executors that cannot map each other fail the job");
 
   public static final Setting<Boolean> SHUFFLE_ENABLED =
-      flag("shuffle.enabled", true).meaning("`false` leaves shuffles to Spark");
+      flag("shuffle.enabled", true).perQuery().meaning("`false` leaves shuffles to Spark");
 
   public static final Setting<Boolean> BROADCAST_ENABLED =
-      flag("broadcast.enabled", true).meaning("`false` leaves [broadcasts](broadcast.md) to Spark");
+      flag("broadcast.enabled", true)
+          .perQuery()
+          .meaning("`false` leaves [broadcasts](broadcast.md) to Spark");
 
   public static final Setting<String> EXCHANGE =
       choice("exchange", "auto", "rows", "arrow")
+          .perQuery()
           .meaning("How [SQL's shuffles](exchange.md) carry their data");
 
   public static final Setting<Boolean> STRICT =
@@ -124,6 +140,7 @@ public final class Settings {
 
   static final List<Setting<?>> ALL =
       List.of(
+          ENABLED,
           HEAP_SIZE,
           HEAP_DIRECTORY,
           TRANSPORTS,
@@ -149,9 +166,12 @@ public final class Settings {
     return new Setting<>(
         PREFIX + name,
         null,
-        "a size of at least 1m, such as 512m or 2g",
+        "a size of at least 1m, such as 512m, 1.5g or 2GiB",
         text -> {
-          long bytes = JavaUtils.byteStringAsBytes(text);
+          long bytes =
+              amount(
+                  text,
+                  unit -> JavaUtils.byteStringAsBytes("1" + unit.replaceFirst("(?<=.)ib?$", "")));
           return require(bytes >= SMALLEST_SIZE, bytes);
         });
   }
@@ -202,8 +222,24 @@ public final class Settings {
 
   /** A bare number is seconds, as in Spark's own time-outs. */
   private static Duration parseTime(String text) {
-    long millis = JavaUtils.timeStringAsMs(text.matches("\\d+") ? text + "s" : text);
+    long millis =
+        amount(
+                text,
+                unit ->
+                    JavaUtils.timeStringAs(
+                        "1" + (unit.isEmpty() ? "s" : unit), TimeUnit.MICROSECONDS))
+            / 1000;
     return require(millis > 0, Duration.ofMillis(millis));
+  }
+
+  /** A number, whole or not, times what its unit stands for. */
+  private static long amount(String text, ToLongFunction<String> unit) {
+    Matcher parts = AMOUNT.matcher(text.toLowerCase(Locale.ROOT));
+    require(parts.matches(), text);
+    return new BigDecimal(parts.group(1))
+        .multiply(BigDecimal.valueOf(unit.applyAsLong(parts.group(2))))
+        .toBigInteger()
+        .longValueExact();
   }
 
   private static int parsePort(String text) {

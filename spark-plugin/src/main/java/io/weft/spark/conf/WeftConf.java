@@ -2,6 +2,7 @@ package io.weft.spark.conf;
 
 import io.weft.fabric.transport.gpu.GpuTransport;
 import io.weft.nativeloader.LibraryLoader;
+import java.nio.file.Path;
 import java.util.Arrays;
 import java.util.Collections;
 import java.util.Comparator;
@@ -45,6 +46,17 @@ public final class WeftConf {
 
   public <T> Optional<T> find(Setting<T> setting) {
     return setting.read(spark);
+  }
+
+  /** Under encryption Spark keeps data in the clear in memory, but never in a file with a name. */
+  public Optional<Path> heapDirectory() {
+    return find(Settings.HEAP_DIRECTORY)
+        .filter(folder -> !spark.getBoolean("spark.io.encryption.enabled", false));
+  }
+
+  /** Whether the driver is the only executor too. */
+  public boolean isLocal() {
+    return spark.get("spark.master", "").matches("local(\\[.*)?");
   }
 
   public boolean wantsDeviceMemory() {

@@ -1,12 +1,12 @@
 package io.weft.spark.exchange;
 
 import io.weft.spark.exchange.plan.Carrier;
+import io.weft.spark.shuffle.format.ExchangeSerializer;
 import org.apache.spark.rdd.RDD;
 import org.apache.spark.serializer.Serializer;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.catalyst.plans.physical.Partitioning;
 import org.apache.spark.sql.execution.SparkPlan;
-import org.apache.spark.sql.execution.UnsafeRowSerializer;
 import org.apache.spark.sql.execution.metric.SQLMetric;
 import org.apache.spark.sql.types.StructType;
 
@@ -33,7 +33,7 @@ record RowCarrier(String whyNotArrow) implements Carrier {
 
   @Override
   public Serializer serializer(StructType schema, SQLMetric dataSize) {
-    return new UnsafeRowSerializer(schema.size(), dataSize);
+    return new ExchangeSerializer(schema.size(), dataSize);
   }
 
   @Override

@@ -10,7 +10,8 @@ public enum Operation {
   FETCH_FRAMES(4),
   LEASE(5),
   ATOMIC(6),
-  HOLD_SHUFFLE(7);
+  HOLD_SHUFFLE(7),
+  WRITE_FILES(8);
 
   final byte code;
 

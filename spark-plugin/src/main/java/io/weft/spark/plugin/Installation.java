@@ -3,6 +3,7 @@ package io.weft.spark.plugin;
 import io.weft.fabric.memory.Sizes;
 import io.weft.spark.conf.ContainerRequest;
 import io.weft.spark.conf.HeapBudget;
+import io.weft.spark.conf.OutputFiles;
 import io.weft.spark.conf.Settings;
 import io.weft.spark.conf.WeftConf;
 import io.weft.spark.report.Fallback;
@@ -46,50 +47,36 @@ final class Installation {
   }
 
   /**
-   * Returns whether Weft carries the shuffles.
+   * Installs the shuffle even if it is switched off, since a session may switch it on.
    *
    * @throws IllegalStateException if strict mode forbids stepping aside
    */
-  static boolean install(WeftConf conf, Consumer<Fallback> fallbacks) {
-
+  static Switch install(WeftConf conf, Consumer<Fallback> fallbacks) {
     checkDeviceMemory(conf, fallbacks);
-    return conf.get(Settings.SHUFFLE_ENABLED) && new Installation(conf).installShuffle(fallbacks);
-  }
-
-  /** Swaps the broadcast factory, unless that is off or cannot work here. */
-  static void installBroadcast(
-      WeftConf conf, Supplier<Optional<Fallback>> swap, Consumer<Fallback> fallbacks) {
-    if (!conf.get(Settings.BROADCAST_ENABLED)) {
-      return;
-    }
-    Optional<Fallback> obstacle = broadcastObstacle(conf).or(swap);
-    if (obstacle.isPresent() && conf.get(Settings.STRICT)) {
-      throw Fallback.forbidden(List.of(obstacle.get()));
-    }
-    obstacle.ifPresent(fallbacks);
-  }
-
-  private static Optional<Fallback> broadcastObstacle(WeftConf conf) {
-    if (loadsWeftTwice(conf.spark())) {
-      return Optional.of(
-          new Fallback("all broadcasts", SECOND_COPY, "set " + USER_CLASSES_KEY + "=false"));
-    }
-    // Stock Spark keeps broadcasts unencrypted in memory too, but never in a file with a name.
-    if (conf.spark().getBoolean("spark.io.encryption.enabled", false)
-        && conf.find(Settings.HEAP_DIRECTORY).isPresent()) {
-      return Optional.of(
+    if (conf.find(Settings.HEAP_DIRECTORY).isPresent() && conf.heapDirectory().isEmpty()) {
+      fallbacks.accept(
           new Fallback(
-              "all broadcasts",
-              "the heaps' files are not encrypted",
-              "unset " + Settings.HEAP_DIRECTORY.key()));
+              "the heaps' folder",
+              "its files would not be encrypted, so the heaps are anonymous memory",
+              "unset " + Settings.HEAP_DIRECTORY.key() + " or spark.io.encryption.enabled"));
     }
-    return Optional.empty();
+    return new Installation(conf).installShuffle(fallbacks);
   }
 
-  private static boolean loadsWeftTwice(SparkConf spark) {
-    return spark.getBoolean(USER_CLASSES_KEY, false)
-        && (spark.get("spark.master", "").matches("local(\\[.*)?")
-            || ContainerRequest.isYarn(spark));
+  /** Swaps the broadcast factory, unless that cannot work here. */
+  static Switch installBroadcast(
+      WeftConf conf, Supplier<Optional<Fallback>> swap, Consumer<Fallback> fallbacks) {
+    Optional<Fallback> obstacle =
+        loadsWeftTwice(conf)
+            ? Optional.of(
+                new Fallback("all broadcasts", SECOND_COPY, "set " + USER_CLASSES_KEY + "=false"))
+            : swap.get();
+    return new Switch(conf, Settings.BROADCAST_ENABLED, obstacle.stream().toList(), fallbacks);
+  }
+
+  private static boolean loadsWeftTwice(WeftConf conf) {
+    return conf.spark().getBoolean(USER_CLASSES_KEY, false)
+        && (conf.isLocal() || ContainerRequest.isYarn(conf.spark()));
   }
 
   private static void checkDeviceMemory(WeftConf conf, Consumer<Fallback> fallbacks) {
@@ -103,7 +90,7 @@ final class Installation {
     }
   }
 
-  private boolean installShuffle(Consumer<Fallback> fallbacks) {
+  private Switch installShuffle(Consumer<Fallback> fallbacks) {
     checkManager();
     checkFeaturesThatNeedStockFiles();
     checkClassLoading();
@@ -113,14 +100,9 @@ final class Installation {
     }
     if (obstacles.isEmpty()) {
       spark.set(MANAGER_KEY, MANAGER);
-      addExtension();
-      return true;
     }
-    if (conf.get(Settings.STRICT)) {
-      throw Fallback.forbidden(obstacles);
-    }
-    obstacles.forEach(fallbacks);
-    return false;
+    addExtension();
+    return new Switch(conf, Settings.SHUFFLE_ENABLED, obstacles, fallbacks);
   }
 
   private void addExtension() {
@@ -156,22 +138,34 @@ final class Installation {
         "spark.shuffle.useOldFetchProtocol",
         "the old protocol gives all attempts of a map task one id");
 
+    if (OutputFiles.of(spark) != OutputFiles.NEVER && !streamsConcatenate()) {
+      stepAside(
+          "the shuffle's files are read many blocks at a time, which this codec does not allow",
+          "set spark.io.compression.codec to one of Spark's own");
+    }
     String storage = spark.get(STORAGE_KEY, STOCK_STORAGE);
     if (!storage.equals(STOCK_STORAGE)) {
       stepAside(storage + " stores the shuffles", "unset " + STORAGE_KEY);
     }
   }
 
+  private boolean streamsConcatenate() {
+    var codecs = org.apache.spark.io.CompressionCodec$.MODULE$;
+    return !spark.getBoolean("spark.shuffle.compress", true)
+        || codecs.supportsConcatenationOfSerializedStreams(codecs.createCodec(spark));
+  }
+
   /** In these modes, tasks get a class loader of their own with the application's jars in it. */
   private void checkClassLoading() {
-    if (loadsWeftTwice(spark)) {
+    if (loadsWeftTwice(conf)) {
       refuse(USER_CLASSES_KEY, SECOND_COPY);
     }
   }
 
   private void makeRoomIn(ContainerRequest container, Consumer<Fallback> fallbacks) {
     Optional<Long> asked = conf.find(Settings.HEAP_SIZE);
-    if (asked.isPresent() && BuiltFor.PLUGINS_PRECEDE_RESOURCE_PROFILE) {
+    boolean isOn = Switch.startsOn(conf, Settings.SHUFFLE_ENABLED);
+    if (isOn && asked.isPresent() && BuiltFor.PLUGINS_PRECEDE_RESOURCE_PROFILE) {
       container.add(asked.get());
     }
     long limit = HeapBudget.limitIn(container, conf);
@@ -188,7 +182,7 @@ final class Installation {
                 : " and " + container.settingFor(wanted));
     if (limit < Math.min(wanted, USEFUL_DEFAULT_HEAP)) {
       stepAside(reason, remedy);
-    } else if (asked.isPresent() && limit < wanted) {
+    } else if (isOn && asked.isPresent() && limit < wanted) {
       fallbacks.accept(new Fallback("part of the heap", reason, remedy));
     }
   }

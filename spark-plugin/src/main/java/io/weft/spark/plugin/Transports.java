@@ -131,7 +131,7 @@ final class Transports {
       case ShmTransport.NAME ->
           ShmTransport.start(
               conf.libraries(),
-              conf.find(Settings.HEAP_DIRECTORY).orElse(null),
+              conf.heapDirectory().orElse(null),
               ContainerRequest.isYarn(conf.spark()) || System.getenv(YARN_CONTAINER) != null
                   ? ShmTransport.PeerAccess.READ_AND_WRITE_CALLS
                   : ShmTransport.PeerAccess.MAP);

@@ -18,6 +18,7 @@ import io.weft.spark.report.Fallback;
 import io.weft.spark.report.FallbackLog;
 import io.weft.spark.report.Report;
 import io.weft.spark.report.Statistics;
+import io.weft.spark.shuffle.format.ExchangeSerializer;
 import io.weft.spark.shuffle.format.RowFormat;
 import io.weft.spark.shuffle.format.WeftShuffleHandle;
 import io.weft.spark.table.store.TableDesk;
@@ -54,17 +55,18 @@ public final class WeftDriver {
 
   private final BroadcastDesk broadcasts;
   private final Statistics statistics;
-  private final boolean carriesShuffles;
+  private final Switch shuffleSwitch;
   private final MemFabricDesk memFabric;
   private final WeftRuntime runtime;
+  private final Switch broadcastSwitch;
 
   private WeftDriver(SparkContext spark, Map<String, ResourceInformation> resources) {
     this.spark = spark;
     this.conf = new WeftConf(spark.conf());
     conf.unknownKeyWarnings().forEach(LOG::warn);
     conf.find(Settings.REPORT_PATH).ifPresent(WeftDriver::prepareReport);
-    this.carriesShuffles = Installation.install(conf, fallbacks);
-    this.statistics = new Statistics(spark, conf, directory, fallbacks, carriesShuffles);
+    this.shuffleSwitch = Installation.install(conf, fallbacks);
+    this.statistics = new Statistics(spark, conf, directory, fallbacks, shuffleSwitch.canBeOn());
     String host = spark.conf().get("spark.driver.host");
     Endpoint.Address address =
         new Endpoint.Address(
@@ -81,6 +83,7 @@ public final class WeftDriver {
     this.broadcasts =
         new BroadcastDesk(
             spark.env(), runtime.broadcasts().store(), directory, statistics.broadcastCounters());
+    this.broadcastSwitch = installBroadcast();
   }
 
   private MemFabricDesk startMemFabric(String host) {
@@ -96,14 +99,19 @@ public final class WeftDriver {
     return desk;
   }
 
-  private void installBroadcast() {
+  private Switch installBroadcast() {
     var reporting =
         new WeftBroadcastFactory.Reporting(
             statistics.broadcastCounters(), fallbacks, conf.get(Settings.STRICT));
     try {
-      Installation.installBroadcast(
+      return Installation.installBroadcast(
           conf,
-          () -> WeftBroadcastFactory.install(spark.env().broadcastManager(), broadcasts, reporting),
+          () ->
+              WeftBroadcastFactory.install(
+                  spark.env().broadcastManager(),
+                  broadcasts,
+                  reporting,
+                  () -> broadcastSwitch.isOn()),
           fallbacks);
     } catch (RuntimeException e) {
       runtime.close();
@@ -113,7 +121,7 @@ public final class WeftDriver {
 
   static WeftDriver start(SparkContext spark, Map<String, ResourceInformation> resources) {
     WeftDriver driver = new WeftDriver(spark, resources);
-    driver.installBroadcast();
+
     spark.addSparkListener(driver.new Listener());
     EventLog.listen(spark, driver.statistics);
     WeftTab.attach(spark, driver.statistics);
@@ -130,14 +138,19 @@ public final class WeftDriver {
 
   /** Whether Weft will carry a shuffle of SQL's rows with so many partitions, and no serializer. */
   public boolean carries(int partitions) {
-    return carriesShuffles
+    return shuffleSwitch.isOn()
         && obstacle("a shuffle", partitions).isEmpty()
         && RowFormat.isAvailable();
   }
 
   /** Weft's handle if it carries this shuffle, or else {@code stock}. */
   public ShuffleHandle chooseHandle(ShuffleHandle stock, ShuffleDependency<?, ?, ?> dependency) {
-    if (!carriesShuffles) {
+    if (dependency.serializer() instanceof ExchangeSerializer) {
+      // Decided when the query was planned.
+      return new WeftShuffleHandle<>(stock, dependency, statistics.shuffleCounters());
+    }
+    if (!shuffleSwitch.isOn()) {
+      statistics.noteLeftToSpark(stock.shuffleId());
       return stock;
     }
     Optional<Fallback> obstacle =

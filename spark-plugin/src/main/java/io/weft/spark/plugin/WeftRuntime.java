@@ -4,6 +4,7 @@ import io.weft.arrow.memory.Scope;
 import io.weft.arrow.share.Batches;
 import io.weft.fabric.Team;
 import io.weft.fabric.heap.FirstTier;
+import io.weft.fabric.heap.HeapFullException;
 import io.weft.fabric.heap.SystemMemory;
 import io.weft.fabric.heap.Tier;
 import io.weft.fabric.lease.Leases;
@@ -75,6 +76,7 @@ public final class WeftRuntime implements AutoCloseable {
 
   private final Fabric fabric;
   private final Driver driver;
+  private final HeapBudget budget;
   private final Duration teamTimeout;
   private final RunningTasks tasks = new RunningTasks();
   private final Teams teams;
@@ -90,11 +92,13 @@ public final class WeftRuntime implements AutoCloseable {
   private WeftRuntime(
       SparkEnv env,
       WeftConf conf,
+      HeapBudget budget,
       Fabric fabric,
       Endpoint endpoint,
       Driver driver,
       List<Fallback> forbidden) {
     this.fabric = fabric;
+    this.budget = budget;
     this.forbidden = forbidden;
     this.exchanged = new ExchangedBatches(fabric, driver.fallbacks());
     FirstTier device =
@@ -143,7 +147,7 @@ public final class WeftRuntime implements AutoCloseable {
     Fabric fabric =
         Fabric.join(rank, transports.started(), budget, driver.directory(), Fabric.Upkeep.DEFAULT);
     WeftRuntime runtime =
-        new WeftRuntime(env, conf, fabric, endpoint, driver, transports.forbidden());
+        new WeftRuntime(env, conf, budget, fabric, endpoint, driver, transports.forbidden());
     if (isDriver(rank.name()) && !runtime.forbidden.isEmpty()) {
       fabric.close();
       throw Fallback.forbidden(runtime.forbidden);
@@ -264,16 +268,23 @@ public final class WeftRuntime implements AutoCloseable {
                     out.writeInt(spilled.get().shuffleId());
                     out.writeLong(spilled.get().bytes());
                   }));
-      driver
-          .fallbacks()
-          .accept(
-              new Fallback(
-                  "some shuffle output",
-                  "it spills to disk, to make room for the job's own data on executor "
-                      + fabric.self().rank(),
-                  "raise "
-                      + (tier == Tier.HOST ? Settings.HEAP_SIZE : Settings.DEVICE_SIZE).key()));
+      driver.fallbacks().accept(whySpilled(tier));
     }
     return spilled.isPresent();
+  }
+
+  private Fallback whySpilled(Tier tier) {
+    Rank self = fabric.self().rank();
+    return tier == Tier.HOST && budget.shortfall() > 0
+        ? new Fallback(
+            "some shuffle output",
+            "it spills to disk, since the host or container of executor "
+                + self
+                + " has run short of memory",
+            budget.remedy(HeapFullException.Limit.HEADROOM))
+        : new Fallback(
+            "some shuffle output",
+            "it spills to disk, to make room for the job's own data on executor " + self,
+            "raise " + (tier == Tier.HOST ? Settings.HEAP_SIZE : Settings.DEVICE_SIZE).key());
   }
 }

@@ -4,6 +4,7 @@ import io.weft.fabric.heap.FirstTier;
 import io.weft.fabric.heap.Tier;
 import io.weft.fabric.lease.Leases;
 import io.weft.fabric.rank.Fabric;
+import io.weft.fabric.rank.Rank;
 import io.weft.spark.conf.OutputFiles;
 import io.weft.spark.net.Endpoint;
 import io.weft.spark.net.Operation;
@@ -22,6 +23,7 @@ import io.weft.spark.shuffle.store.Spill;
 import io.weft.spark.shuffle.write.SizeEstimator;
 import io.weft.spark.shuffle.write.WeftShuffleWriter;
 import java.io.File;
+import java.nio.ByteBuffer;
 import java.util.Optional;
 import java.util.function.Consumer;
 import java.util.function.Supplier;
@@ -39,6 +41,7 @@ public final class ShuffleService {
   private final MapOutputStore store;
   private final OutputKeeper keeper;
   private final Owners owners;
+  private final Consumer<Fallback> fallbacks;
 
   public ShuffleService(
       SparkConf conf,
@@ -49,6 +52,7 @@ public final class ShuffleService {
       Supplier<File> spillFiles,
       Consumer<Fallback> fallbacks) {
     this.conf = conf;
+    this.fallbacks = fallbacks;
     OutputFiles policy = OutputFiles.of(conf);
     this.packer = new FramePacker(conf);
     this.store = new MapOutputStore(fabric, device, leases, packer, spillFiles, policy, fallbacks);
@@ -57,6 +61,12 @@ public final class ShuffleService {
     endpoint.serve(Operation.LOCATE_MAP_OUTPUTS, server::locate);
     endpoint.serve(Operation.HOLD_SHUFFLE, server::hold);
     endpoint.serve(Operation.FETCH_FRAMES, server::fetch);
+    endpoint.serve(
+        Operation.WRITE_FILES,
+        request -> {
+          provideFiles(request.getInt(), request.getLong());
+          return ByteBuffer.allocate(0);
+        });
     Owners.Rules rules = new Owners.Rules(FetchLimits.of(conf), packer, policy);
     this.owners = new Owners(fabric, leases, endpoint, server, rules, fallbacks);
   }
@@ -77,6 +87,26 @@ public final class ShuffleService {
       ShuffleReadMetricsReporter metrics) {
     store.touch(handle.shuffleId());
     return new WeftShuffleReader<>(handle, request, owners, context, metrics);
+  }
+
+  /** For a library that fetches an output's blocks itself. Harmless for an unknown output. */
+  public void provideFiles(int shuffleId, long mapId) {
+    if (keeper.writeFiles(shuffleId, mapId)) {
+      fallbacks.accept(
+          new Fallback(
+              "some shuffle reads",
+              "a library fetches the blocks of shuffle "
+                  + shuffleId
+                  + " itself, so they are written to files for it",
+              "have it read through the shuffle manager, if it can"));
+    }
+  }
+
+  /** As {@link #provideFiles}, for the output of another executor. */
+  public void askForFiles(Rank owner, int shuffleId, long mapId) {
+    owners.askForFiles(
+        owner,
+        ByteBuffer.allocate(Integer.BYTES + Long.BYTES).putInt(shuffleId).putLong(mapId).flip());
   }
 
   public OutputKeeper keeper() {

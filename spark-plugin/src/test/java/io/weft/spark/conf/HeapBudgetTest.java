@@ -16,11 +16,13 @@ class HeapBudgetTest {
   @TempDir Path root;
 
   private final SparkConf conf = new SparkConf();
+  private long sharedMib;
 
   private HeapBudget budget(double hostShare, long availableMib) throws IOException {
     Files.writeString(
         Files.createDirectories(root.resolve("proc")).resolve("meminfo"),
-        "MemTotal: %d kB\nMemAvailable: %d kB\n".formatted(32 << 20, availableMib << 10));
+        "MemTotal: %d kB\nMemAvailable: %d kB\nShmem: %d kB\n"
+            .formatted(32 << 20, availableMib << 10, sharedMib << 10));
     return new HeapBudget(
         new WeftConf(conf),
         new HeapBudget.Jvm(false, 3072 * MIB, hostShare),
@@ -48,7 +50,61 @@ class HeapBudgetTest {
 
   @Test
   void headroomLeavesTheJvmWhatItHasNotTouchedYet() throws IOException {
+    conf.set("spark.weft.heap.size", "8g");
     assertThat(budget(1, 5000).headroom()).isEqualTo((5000 - 3072 - 384) * MIB);
     assertThat(budget(1, 3000).headroom()).isZero();
+  }
+
+  private void addProcess(int pid, long residentMib, String... command) throws IOException {
+    Path folder = Files.createDirectories(root.resolve("proc/" + pid));
+    Files.writeString(folder.resolve("comm"), "java\n");
+    Files.writeString(folder.resolve("cmdline"), String.join("\0", command));
+    Files.writeString(folder.resolve("status"), "RssAnon: " + (residentMib << 10) + " kB\n");
+  }
+
+  @Test
+  void headroomLeavesSparksOtherProcessesWhatTheyWerePromised() throws IOException {
+    conf.set("spark.weft.heap.size", "30g");
+    addProcess(
+        7,
+        1000,
+        "java",
+        "-Xmx1g",
+        "-Xmx2048M",
+        "org.apache.spark.executor.CoarseGrainedExecutorBackend");
+    addProcess(8, 100, "java", "-Xmx3g", "org.apache.spark.deploy.SparkSubmit", "-Xmx9g");
+    addProcess(9, 100, "java", "-Xmx64g", "org.example.Editor");
+
+    long others = (2048 + 384 - 1000) + (3072 + 384 - 100);
+    assertThat(budget(1, 20_000).headroom()).isEqualTo((20_000 - 3072 - 384 - others) * MIB);
+  }
+
+  @Test
+  void byDefaultAllHeapsTogetherLeaveAsMuchAsTheyTake() throws IOException {
+    sharedMib = 6000;
+    assertThat(budget(1, 3456 + 8000).headroom()).isEqualTo(1000 * MIB);
+    sharedMib = 7000;
+    assertThat(budget(1, 3456 + 7000).headroom()).isZero();
+  }
+
+  @Test
+  void memoryIsWantedBackOnlyWellAfterTheHeadroomHasEnded() throws IOException {
+    sharedMib = 8000 - 3456;
+    assertThat(budget(1, 7000).headroom()).isZero();
+    assertThat(budget(1, 7000).shortfall()).isZero();
+    assertThat(budget(1, 5000).shortfall()).isEqualTo(1000 * MIB);
+  }
+
+  @Test
+  void aDriverAndItsExecutorsFitOneHost() throws IOException {
+    conf.setMaster("spark://localhost:7077");
+    long executors = 2 * budget(0.5, 0).limit();
+    long driver =
+        new HeapBudget(
+                new WeftConf(conf), new HeapBudget.Jvm(true, 3072 * MIB, 1), new SystemMemory(root))
+            .limit();
+
+    assertThat(driver).isPositive();
+    assertThat(driver + executors + 3 * 3456 * MIB).isLessThan(32_768 * MIB);
   }
 }

@@ -35,6 +35,6 @@ class SettingsPageTest {
             setting.key(),
             byDefault == null || byDefault.isEmpty() ? "unset" : "`" + byDefault + "`",
             setting.accepted(),
-            setting.meaning());
+            setting.meaning() + (setting.isPerQuery() ? ". A session can change it" : ""));
   }
 }

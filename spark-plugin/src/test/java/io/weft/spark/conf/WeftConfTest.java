@@ -19,9 +19,22 @@ class WeftConfTest {
 
   @Test
   void takesSparksSpellings() {
-    for (String size : List.of("2g", "2GB", " 2048m ", "2147483648")) {
+    for (String size :
+        List.of(
+            "2g",
+            "2GB",
+            " 2048m ",
+            "2147483648",
+            "2GiB",
+            "2Gi",
+            "2 GB",
+            "2\u00a0gb",
+            "2.0g",
+            ".001953125t")) {
       assertThat(with("heap.size", size).find(Settings.HEAP_SIZE)).contains(2L << 30);
     }
+    assertThat(with("heap.size", "1.5g").find(Settings.HEAP_SIZE)).contains(1536L << 20);
+    assertThat(with("team.timeout", "1.5 min").get(Settings.TEAM_TIMEOUT)).hasSeconds(90);
     assertThat(with("strict", " TRUE").get(Settings.STRICT)).isTrue();
     assertThat(with("exchange", "Rows").get(Settings.EXCHANGE)).isEqualTo("rows");
     assertThat(with("transports", " Spark , SHM,").get(Settings.TRANSPORTS))
@@ -34,7 +47,8 @@ class WeftConfTest {
 
   @ParameterizedTest
   @CsvSource({
-    "heap.size, 1.5g, 512m or 2g",
+    "heap.size, '1,500m', 1.5g or 2GiB",
+    "heap.size, 2 gigs, a size",
     "heap.size, 512, at least 1m",
     "heap.size, -1g, a size",
     "heap.size, 99999999999p, a size",

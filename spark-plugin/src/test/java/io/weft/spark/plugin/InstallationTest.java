@@ -20,7 +20,7 @@ class InstallationTest {
   private final List<Fallback> fallbacks = new ArrayList<>();
 
   private boolean install() {
-    return Installation.install(new WeftConf(conf), fallbacks::add);
+    return Installation.install(new WeftConf(conf), fallbacks::add).canBeOn();
   }
 
   @ParameterizedTest
@@ -54,7 +54,7 @@ class InstallationTest {
         () ->
             Installation.installBroadcast(
                 new WeftConf(conf),
-                () -> WeftBroadcastFactory.install(new Object(), null, null),
+                () -> WeftBroadcastFactory.install(new Object(), null, null, null),
                 fallbacks::add);
     installBroadcast.run();
     assertThat(fallbacks)
@@ -69,12 +69,29 @@ class InstallationTest {
   }
 
   @Test
-  void encryptionKeepsBroadcastsOutOfHeapFiles() {
+  void encryptionKeepsHeapsOutOfFiles() {
     conf.set("spark.io.encryption.enabled", "true")
         .set("spark.weft.heap.directory", "/dev/shm/heaps");
-    Installation.installBroadcast(
-        new WeftConf(conf), () -> org.junit.jupiter.api.Assertions.fail("swapped"), fallbacks::add);
-    assertThat(fallbacks).singleElement().asString().contains("not encrypted");
+
+    install();
+
+    assertThat(new WeftConf(conf).heapDirectory()).isEmpty();
+    assertThat(fallbacks)
+        .first()
+        .asString()
+        .contains("not be encrypted", "spark.weft.heap.directory");
+  }
+
+  @Test
+  void switchedOffItAsksForNothingAndObjectsToNothing() {
+    conf.setMaster("yarn")
+        .set("spark.weft.enabled", "false")
+        .set("spark.weft.strict", "true")
+        .set("spark.weft.heap.size", "2g");
+
+    assertThat(Installation.install(new WeftConf(conf), fallbacks::add).isOn()).isFalse();
+    assertThat(conf.contains("spark.executor.memoryOverhead")).isFalse();
+    assertThat(fallbacks).isEmpty();
   }
 
   @Test

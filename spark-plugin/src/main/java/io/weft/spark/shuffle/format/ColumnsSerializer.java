@@ -1,11 +1,11 @@
 package io.weft.spark.shuffle.format;
 
-import org.apache.spark.sql.execution.UnsafeRowSerializer;
+import org.apache.spark.serializer.SerializerInstance;
 import org.apache.spark.sql.execution.metric.SQLMetric;
 import org.apache.spark.sql.types.StructType;
 
 /** Asks for an SQL shuffle to be carried as Arrow batches, and names their schema. */
-public final class ColumnsSerializer extends UnsafeRowSerializer implements ArrowRecords {
+public final class ColumnsSerializer extends ExchangeSerializer implements ArrowRecords {
   private static final long serialVersionUID = 1L;
 
   private final StructType schema;
@@ -17,5 +17,11 @@ public final class ColumnsSerializer extends UnsafeRowSerializer implements Arro
 
   public StructType schema() {
     return schema;
+  }
+
+  /** Only for a library that fetches blocks itself. Weft's own reader needs none. */
+  @Override
+  public SerializerInstance newInstance() {
+    return new BatchesAsRows(schema);
   }
 }

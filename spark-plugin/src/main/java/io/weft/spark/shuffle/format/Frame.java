@@ -1,6 +1,8 @@
 package io.weft.spark.shuffle.format;
 
 import io.weft.fabric.memory.HostWindow;
+import java.io.IOException;
+import java.io.InputStream;
 import java.nio.ByteBuffer;
 import java.util.Objects;
 import org.apache.spark.unsafe.Platform;
@@ -38,6 +40,13 @@ public final class Frame {
     }
     length = newLength;
     return buffer();
+  }
+
+  /** Holds as much of the stream as fits. Returns false at its end. */
+  public boolean readFrom(InputStream in) throws IOException {
+    reset(MAX_LENGTH);
+    length = in.readNBytes(bytes, 0, MAX_LENGTH);
+    return length > 0;
   }
 
   /** Takes over {@code content}. */

@@ -2,7 +2,6 @@ package io.weft.spark.shuffle.format;
 
 import io.weft.fabric.rank.Seal;
 import java.io.IOException;
-import java.io.InputStream;
 import java.nio.ByteBuffer;
 import org.apache.spark.SparkConf;
 
@@ -47,23 +46,6 @@ public final class FramePacker {
     }
     packed.putInt(LENGTH_OFFSET, length).putInt(STORED_LENGTH_OFFSET, stored);
     packed.putInt(0, checksum(into.bytes(), 0, stored));
-  }
-
-  /** Reads one packed frame, for {@link #unpack} to check. Returns false at the stream's end. */
-  public static boolean read(InputStream in, Frame packed) throws IOException {
-    byte[] header = in.readNBytes(HEADER);
-    if (header.length == 0) {
-      return false;
-    }
-    int stored = header.length < HEADER ? 0 : ByteBuffer.wrap(header).getInt(STORED_LENGTH_OFFSET);
-    if (stored <= 0 || stored > Frame.MAX_LENGTH) {
-      throw new DamagedOutputException("a frame's header is impossible");
-    }
-    packed.reset(HEADER + stored).put(header);
-    if (in.readNBytes(packed.bytes(), HEADER, stored) < stored) {
-      throw new DamagedOutputException("a frame is cut off");
-    }
-    return true;
   }
 
   /** Unpacks the frame at the position of {@code packed}, a heap buffer, and moves past it. */

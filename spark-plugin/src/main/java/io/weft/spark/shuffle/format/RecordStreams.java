@@ -8,9 +8,7 @@ import com.esotericsoftware.kryo.io.UnsafeOutput;
 import java.io.EOFException;
 import java.io.InputStream;
 import java.io.OutputStream;
-import org.apache.spark.SparkEnv;
 import org.apache.spark.serializer.DeserializationStream;
-import org.apache.spark.serializer.KryoSerializer;
 import org.apache.spark.serializer.KryoSerializerInstance;
 import org.apache.spark.serializer.SerializationStream;
 import org.apache.spark.serializer.Serializer;
@@ -20,38 +18,34 @@ import org.jspecify.annotations.Nullable;
 import scala.reflect.ClassTag;
 
 /**
- * One task's streams of records. Where the serializer is Spark's Kryo, the commonest keys and
- * values are written after a tag byte, and Kryo is started only for others: its bookkeeping for an
- * object costs more than such a value does.
+ * One task's streams of records, byte for byte those of the shuffle's serializer. Where that is
+ * Spark's Kryo, the commonest keys and values are written without it, and it is started only for
+ * others: its bookkeeping for an object costs more than such a value does.
  */
 public final class RecordStreams {
-  private static final byte OTHER = 0;
-  private static final byte LONG = 1;
-  private static final byte INT = 2;
-  private static final byte DOUBLE = 3;
-  private static final byte STRING = 4;
-  private static final byte BYTES = 5;
-
   private final Serializer serializer;
-  private final boolean tagged;
-  private final boolean unsafe = SparkEnv.get().conf().getBoolean("spark.kryo.unsafe", true);
+  private final @Nullable KryoShortcuts shortcuts;
   private @Nullable SerializerInstance instance;
 
   public RecordStreams(WeftShuffleHandle<?, ?, ?> handle) {
-    this.serializer = handle.dependency().serializer();
-    this.tagged = serializer.getClass() == KryoSerializer.class && handle.blocksConcatenate();
+    this(handle.dependency().serializer(), handle.shortcuts());
+  }
+
+  RecordStreams(Serializer serializer, @Nullable KryoShortcuts shortcuts) {
+    this.serializer = serializer;
+    this.shortcuts = shortcuts;
   }
 
   public SerializationStream writing(OutputStream out) {
-    return tagged
-        ? new Writer(unsafe ? new UnsafeOutput(out) : new Output(out))
-        : instance().serializeStream(out);
+    return shortcuts == null
+        ? instance().serializeStream(out)
+        : new Writer(shortcuts.unsafe() ? new UnsafeOutput(out) : new Output(out), shortcuts);
   }
 
   public DeserializationStream reading(InputStream in) {
-    return tagged
-        ? new Reader(unsafe ? new UnsafeInput(in) : new Input(in))
-        : instance().deserializeStream(in);
+    return shortcuts == null
+        ? instance().deserializeStream(in)
+        : new Reader(shortcuts.unsafe() ? new UnsafeInput(in) : new Input(in), shortcuts);
   }
 
   private SerializerInstance instance() {
@@ -82,35 +76,43 @@ public final class RecordStreams {
 
   private final class Writer extends SerializationStream {
     private final Output out;
+    private final KryoShortcuts first;
     private final Loan kryo = new Loan();
 
-    Writer(Output out) {
+    Writer(Output out, KryoShortcuts first) {
       this.out = out;
+      this.first = first;
     }
 
     @Override
     public <T> SerializationStream writeObject(T value, ClassTag<T> unused) {
-      if (value instanceof Long number) {
-        out.writeByte(LONG);
-        out.writeLong(number);
-      } else if (value instanceof Integer number) {
-        out.writeByte(INT);
-        out.writeInt(number);
-      } else if (value instanceof Double number) {
-        out.writeByte(DOUBLE);
+      if (value instanceof Long number && begin(first.forLong(), /* marked= */ false)) {
+        out.writeLong(number, /* optimizePositive= */ false);
+      } else if (value instanceof Integer number && begin(first.forInt(), /* marked= */ false)) {
+        out.writeInt(number, /* optimizePositive= */ false);
+      } else if (value instanceof Double number && begin(first.forDouble(), /* marked= */ false)) {
         out.writeDouble(number);
-      } else if (value instanceof String text) {
-        out.writeByte(STRING);
+      } else if (value instanceof String text && begin(first.forString(), first.marksStrings())) {
         out.writeString(text);
-      } else if (value instanceof byte[] bytes) {
-        out.writeByte(BYTES);
-        out.writeVarInt(bytes.length, /* optimizePositive= */ true);
+      } else if (value instanceof byte[] bytes && begin(first.forBytes(), first.marksBytes())) {
+        out.writeVarInt(bytes.length + 1, /* optimizePositive= */ true);
         out.writeBytes(bytes);
       } else {
-        out.writeByte(OTHER);
         kryo.get().writeClassAndObject(out, value);
       }
       return this;
+    }
+
+    /** Returns false, with nothing written, for a type that Kryo must write. */
+    private boolean begin(int firstByte, boolean marked) {
+      if (firstByte == KryoShortcuts.NONE) {
+        return false;
+      }
+      out.writeByte(firstByte);
+      if (marked) {
+        out.writeByte(Kryo.NOT_NULL);
+      }
+      return true;
     }
 
     @Override
@@ -127,10 +129,12 @@ public final class RecordStreams {
 
   private final class Reader extends DeserializationStream {
     private final Input in;
+    private final KryoShortcuts first;
     private final Loan kryo = new Loan();
 
-    Reader(Input in) {
+    Reader(Input in, KryoShortcuts first) {
       this.in = in;
+      this.first = first;
     }
 
     @Override
@@ -141,17 +145,35 @@ public final class RecordStreams {
         // How Spark's iterators learn of the end.
         Platform.throwException(new EOFException());
       }
-      Object value =
-          switch (tag) {
-            case LONG -> Long.valueOf(in.readLong());
-            case INT -> Integer.valueOf(in.readInt());
-            case DOUBLE -> Double.valueOf(in.readDouble());
-            case STRING -> in.readString();
-            case BYTES -> in.readBytes(in.readVarInt(/* optimizePositive= */ true));
-            case OTHER -> kryo.get().readClassAndObject(in);
-            default -> throw new DamagedOutputException("a record has the tag " + tag);
-          };
-      return (T) value;
+      return (T) readAfter(tag);
+    }
+
+    private Object readAfter(int tag) {
+      if (tag == first.forLong()) {
+        return in.readLong(/* optimizePositive= */ false);
+      }
+      if (tag == first.forInt()) {
+        return in.readInt(/* optimizePositive= */ false);
+      }
+      if (tag == first.forDouble()) {
+        return in.readDouble();
+      }
+      if (tag == first.forString()) {
+        skipMark(first.marksStrings());
+        return in.readString();
+      }
+      if (tag == first.forBytes()) {
+        skipMark(first.marksBytes());
+        return in.readBytes(in.readVarInt(/* optimizePositive= */ true) - 1);
+      }
+      in.setPosition(in.position() - 1);
+      return kryo.get().readClassAndObject(in);
+    }
+
+    private void skipMark(boolean marked) {
+      if (marked && in.readByte() != Kryo.NOT_NULL) {
+        throw new DamagedOutputException("a record refers to an earlier one");
+      }
     }
 
     @Override

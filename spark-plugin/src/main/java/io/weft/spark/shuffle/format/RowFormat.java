@@ -29,7 +29,7 @@ public final class RowFormat {
   /** Where this is false, going through the serializer is slower but just as right. */
   static boolean suits(ShuffleDependency<?, ?, ?> dependency) {
     return (dependency.serializer().getClass() == UnsafeRowSerializer.class
-            || dependency.serializer() instanceof ColumnsSerializer)
+            || dependency.serializer() instanceof ExchangeSerializer)
         && dependency.aggregator().isEmpty()
         && dependency.keyOrdering().isEmpty()
         && isAvailable();

@@ -5,6 +5,7 @@ import org.apache.spark.ShuffleDependency;
 import org.apache.spark.shuffle.BaseShuffleHandle;
 import org.apache.spark.shuffle.ShuffleHandle;
 import org.apache.spark.shuffle.sort.BypassMergeSortShuffleHandle;
+import org.jspecify.annotations.Nullable;
 
 /** Marks a shuffle that Weft carries. The driver decides its encoding once, for all tasks. */
 public final class WeftShuffleHandle<K, V, C> extends BaseShuffleHandle<K, V, C> {
@@ -27,12 +28,14 @@ public final class WeftShuffleHandle<K, V, C> extends BaseShuffleHandle<K, V, C>
   private final Encoding encoding;
   private final boolean blocksConcatenate;
   private final ShuffleCounters counters;
+  private final @Nullable KryoShortcuts shortcuts;
 
   /** {@code stock} is the handle that Spark's own manager made. */
   public WeftShuffleHandle(
       ShuffleHandle stock, ShuffleDependency<K, V, C> dependency, ShuffleCounters counters) {
     super(stock.shuffleId(), dependency);
     this.counters = counters;
+    this.shortcuts = KryoShortcuts.of(dependency.serializer()).orElse(null);
     this.blocksConcatenate = dependency.serializer().supportsRelocationOfSerializedObjects();
     if (dependency.mapSideCombine()) {
       encoding = Encoding.SORTED;
@@ -60,5 +63,9 @@ public final class WeftShuffleHandle<K, V, C> extends BaseShuffleHandle<K, V, C>
 
   public ShuffleCounters counters() {
     return counters;
+  }
+
+  @Nullable KryoShortcuts shortcuts() {
+    return shortcuts;
   }
 }

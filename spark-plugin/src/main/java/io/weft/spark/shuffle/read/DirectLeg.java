@@ -22,6 +22,7 @@ final class DirectLeg implements ResumingLeg.Interruptible {
   private @Nullable FrameCursor cursor;
 
   private Transport carrier;
+  private long bytesRead;
 
   DirectLeg(
       Owners owners, Peer owner, Wanted wanted, HeapLocation location, BooleanSupplier holds) {
@@ -42,6 +43,7 @@ final class DirectLeg implements ResumingLeg.Interruptible {
     }
     boolean more = cursor.nextRun(into);
     if (more) {
+      bytesRead += into.length();
       noteRoute(owner.routeTo(cursor.lastRegionId()));
     }
     return more;
@@ -59,7 +61,7 @@ final class DirectLeg implements ResumingLeg.Interruptible {
 
   @Override
   public Rest rest() {
-    return new Rest(List.of(wanted), cursor == null ? 0 : cursor.framesRead());
+    return new Rest(List.of(wanted), cursor == null ? 0 : cursor.framesRead(), bytesRead);
   }
 
   @Override

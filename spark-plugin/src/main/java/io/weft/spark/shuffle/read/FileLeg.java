@@ -5,9 +5,7 @@ import static java.util.Objects.requireNonNull;
 import io.weft.fabric.FabricException;
 import io.weft.spark.report.ShuffleCounters;
 import io.weft.spark.shuffle.format.BlockRange;
-import io.weft.spark.shuffle.format.DamagedOutputException;
 import io.weft.spark.shuffle.format.Frame;
-import io.weft.spark.shuffle.format.FramePacker;
 import io.weft.spark.shuffle.format.WeftShuffleHandle;
 import java.io.IOException;
 import java.io.InputStream;
@@ -17,6 +15,7 @@ import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import org.apache.commons.io.IOUtils;
 import org.apache.spark.SparkEnv;
 import org.apache.spark.TaskContext;
 import org.apache.spark.storage.BlockId;
@@ -30,38 +29,34 @@ import scala.Tuple3;
 import scala.collection.mutable.ArrayBuffer;
 
 /**
- * Frames in Spark's own files, wherever those are: with the shuffle service, on an executor to
+ * Blocks in Spark's own files, wherever those are: with the shuffle service, on an executor to
  * which they have migrated, or in the fallback storage. Spark's own fetcher brings them.
  */
 final class FileLeg implements Leg {
   private final WeftShuffleHandle<?, ?, ?> handle;
-  private final FramePacker packer;
+
   private final TaskContext context;
   private final ReadMetrics metrics;
   private final Deque<Rest> parts = new ArrayDeque<>();
   private final Map<BlockId, Wanted> byBlock = new HashMap<>();
-  private final Frame packed = new Frame();
+
   private @Nullable ShuffleBlockFetcherIterator blocks;
   private InputStream block = InputStream.nullInputStream();
   private Wanted current;
-  private int framesToSkip;
+  private long bytesToSkip;
 
-  FileLeg(
-      WeftShuffleHandle<?, ?, ?> handle,
-      Rest rest,
-      FramePacker packer,
-      TaskContext context,
-      ReadMetrics metrics) {
+  FileLeg(WeftShuffleHandle<?, ?, ?> handle, Rest rest, TaskContext context, ReadMetrics metrics) {
+
     this.handle = handle;
-    this.packer = packer;
+
     this.context = context;
     this.metrics = metrics;
     List<Wanted> wanted = rest.wanted();
     this.current = wanted.get(0);
     // Blocks come in any order, but one that was begun may have stopped within a record.
-    int begun = rest.skippedFrames() > 0 ? 1 : 0;
-    parts.add(new Rest(wanted.subList(0, begun), rest.skippedFrames()));
-    parts.add(new Rest(wanted.subList(begun, wanted.size()), 0));
+    int begun = rest.skippedBytes() > 0 ? 1 : 0;
+    parts.add(new Rest(wanted.subList(0, begun), rest.skippedFrames(), rest.skippedBytes()));
+    parts.add(Rest.allOf(wanted.subList(begun, wanted.size())));
     parts.removeIf(part -> part.wanted().isEmpty());
   }
 
@@ -74,7 +69,7 @@ final class FileLeg implements Leg {
   public void prefetch() {
     if (blocks == null && !parts.isEmpty()) {
       Rest part = parts.remove();
-      framesToSkip = part.skippedFrames();
+      bytesToSkip = part.skippedBytes();
       blocks = fetch(part.wanted());
     }
   }
@@ -82,18 +77,12 @@ final class FileLeg implements Leg {
   @Override
   public boolean next(Frame into) {
     try {
-      while (true) {
-        if (!FramePacker.read(block, packed)) {
-          if (!nextBlock()) {
-            return false;
-          }
-        } else if (framesToSkip > 0) {
-          framesToSkip--;
-        } else {
-          packer.unpack(packed.buffer(), into);
-          return true;
+      while (!into.readFrom(block)) {
+        if (!nextBlock()) {
+          return false;
         }
       }
+      return true;
     } catch (IOException e) {
       throw new FabricException("cannot read its shuffle file: " + e, e);
     }
@@ -103,9 +92,6 @@ final class FileLeg implements Leg {
     block.close();
     block = InputStream.nullInputStream();
     if (blocks != null && !blocks.hasNext()) {
-      if (framesToSkip > 0) {
-        throw new DamagedOutputException("its file has fewer frames than its heap had");
-      }
       blocks = null;
     }
     prefetch();
@@ -116,7 +102,10 @@ final class FileLeg implements Leg {
     Tuple2<BlockId, InputStream> next = blocks.next();
     metrics.addWait(System.nanoTime() - start);
     current = requireNonNull(byBlock.remove(next._1()));
-    block = next._2();
+    block = SparkEnv.get().serializerManager().wrapStream(next._1(), next._2());
+    // Not skip(), which lets a file's end go unnoticed.
+    IOUtils.skipFully(block, bytesToSkip);
+    bytesToSkip = 0;
     return true;
   }
 

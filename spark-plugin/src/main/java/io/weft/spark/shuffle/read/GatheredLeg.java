@@ -20,6 +20,7 @@ final class GatheredLeg implements ResumingLeg.Interruptible {
   private Iterator<FrameGatherer.Run> haul = Collections.emptyIterator();
   private int current;
   private int framesRead;
+  private long bytesRead;
 
   GatheredLeg(Peer owner, List<Wanted> wanted, FrameGatherer gatherer, ReadMetrics metrics) {
     this.owner = owner;
@@ -54,6 +55,7 @@ final class GatheredLeg implements ResumingLeg.Interruptible {
       prefetch();
     }
     FrameGatherer.Run run = haul.next();
+    bytesRead = (run.source() == current ? bytesRead : 0) + run.bytes().length;
     current = run.source();
     framesRead = run.framesRead();
     into.take(run.bytes());
@@ -62,7 +64,7 @@ final class GatheredLeg implements ResumingLeg.Interruptible {
 
   @Override
   public Rest rest() {
-    return new Rest(wanted.subList(current, wanted.size()), framesRead);
+    return new Rest(wanted.subList(current, wanted.size()), framesRead, bytesRead);
   }
 
   @Override

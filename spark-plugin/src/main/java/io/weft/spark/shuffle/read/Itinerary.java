@@ -53,7 +53,7 @@ final class Itinerary {
       List<Wanted> stretch = wanted.subList(start, end);
       switch (kind) {
         case HEAP -> addFromHeap(owner, stretch, places.subList(start, end));
-        case OWNER -> legs.add(served(owner, new Rest(stretch, 0)));
+        case OWNER -> legs.add(served(owner, Rest.allOf(stretch)));
         case FILES -> inFiles.addAll(stretch);
       }
     }
@@ -62,7 +62,7 @@ final class Itinerary {
   List<Leg> legs() {
     List<Leg> all = new ArrayList<>(legs);
     if (!inFiles.isEmpty()) {
-      all.add(fromFiles(new Rest(inFiles, 0)));
+      all.add(fromFiles(Rest.allOf(inFiles)));
     }
     return all;
   }
@@ -117,6 +117,6 @@ final class Itinerary {
   }
 
   private Leg fromFiles(Rest rest) {
-    return new FileLeg(handle, rest, owners.packer(), context, metrics);
+    return new FileLeg(handle, rest, context, metrics);
   }
 }

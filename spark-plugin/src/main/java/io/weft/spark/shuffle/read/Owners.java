@@ -192,6 +192,15 @@ public final class Owners {
         : Optional.of(leases.take(Wire.decode(id, ObjectId::readFrom)));
   }
 
+  /** Returns when the owner has Spark's files of that output, if it holds it. */
+  public void askForFiles(Rank owner, ByteBuffer request) {
+    Replies.await(
+        endpoint.call(
+            peer(owner).contact(SparkTransport.NAME).orElseThrow(),
+            Operation.WRITE_FILES,
+            request));
+  }
+
   /** For when some output was not where its owner had said. */
   void locateAgain(Peer owner, int shuffleId) {
     Map<Rank, Map<Long, Whereabouts>> known = locations.get(shuffleId);

@@ -52,17 +52,37 @@ final class RowIterator extends AbstractIterator<Product2<Object, Object>> {
     if (position == limit && !nextFrame()) {
       throw new NoSuchElementException("no more rows");
     }
-    int size = RowFormat.getLength(bytes, position);
-    int start = position + RowFormat.HEADER;
-    if (size >= 0 && size <= limit - start) {
-      row.pointTo(bytes, (long) Platform.BYTE_ARRAY_OFFSET + start, size);
-      position = start + size;
+    int size = limit - position >= RowFormat.HEADER ? readLength() : assembleLength();
+    if (size >= 0 && size <= limit - position) {
+      row.pointTo(bytes, (long) Platform.BYTE_ARRAY_OFFSET + position, size);
+      position += size;
     } else {
-      position = start;
       assembleLongRow(size);
     }
     metrics.addRecord();
     return record;
+  }
+
+  private int readLength() {
+    int size = RowFormat.getLength(bytes, position);
+    position += RowFormat.HEADER;
+    return size;
+  }
+
+  /** A block from a file is cut into frames anywhere. */
+  private int assembleLength() {
+    int size = 0;
+    for (int i = 0; i < RowFormat.HEADER; i++) {
+      continueRow();
+      size = (size << Byte.SIZE) | (bytes[position++] & 0xff);
+    }
+    return size;
+  }
+
+  private void continueRow() {
+    if (position == limit && (!nextFrame() || frames.beganRange())) {
+      throw new DamagedOutputException("a block ends in the middle of a row");
+    }
   }
 
   private void assembleLongRow(int size) {
@@ -70,9 +90,7 @@ final class RowIterator extends AbstractIterator<Product2<Object, Object>> {
       throw new DamagedOutputException("a row has a negative length");
     }
     for (int done = 0; done < size; ) {
-      if (position == limit && (!nextFrame() || frames.beganRange())) {
-        throw new DamagedOutputException("a block ends in the middle of a row");
-      }
+      continueRow();
       int piece = Math.min(size - done, limit - position);
       longRow = LongRecords.withRoom(longRow, done + piece, size);
       System.arraycopy(bytes, position, longRow, done, piece);

@@ -8,6 +8,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import java.util.stream.Stream;
 import org.apache.spark.shuffle.ShuffleBlockInfo;
 
 /** Decides where finished map output is kept: in the store, in Spark's files, or in both. */
@@ -18,6 +19,8 @@ public final class OutputKeeper {
 
   /** The maps that have Spark's files, by shuffle. */
   private final Map<Integer, Set<Long>> written = new HashMap<>();
+
+  private final Object[] writing = Stream.generate(Object::new).limit(64).toArray();
 
   public OutputKeeper(MapOutputStore store, SparkFiles files, OutputFiles policy) {
     this.store = store;
@@ -44,27 +47,44 @@ public final class OutputKeeper {
         .toList();
   }
 
-  /** Does nothing for an output that this process does not hold, or has written already. */
-  public void writeFiles(int shuffleId, long mapId) {
-    while (!hasFiles(shuffleId, mapId)) {
-      Optional<StoredOutput> output = store.find(shuffleId, mapId);
-      if (output.isEmpty()) {
-        return;
-      }
-      try {
-        write(shuffleId, mapId, output.get());
-      } catch (FabricException e) {
-        // Unless it has spilled or been removed meanwhile.
-        if (store.find(shuffleId, mapId).equals(output)) {
-          throw e;
+  /**
+   * Does nothing for an output that this process does not hold, or has written already.
+   *
+   * @return whether it wrote them
+   */
+  public boolean writeFiles(int shuffleId, long mapId) {
+    // Readers of one output come together, and must not each write it.
+    synchronized (writing[Math.floorMod(mapId, writing.length)]) {
+      while (!hasFiles(shuffleId, mapId)) {
+        Optional<StoredOutput> output = store.find(shuffleId, mapId);
+        if (output.isEmpty()) {
+          return false;
+        }
+        try {
+          write(shuffleId, mapId, output.get());
+          if (store.find(shuffleId, mapId).isEmpty()) {
+            // The shuffle was removed meanwhile.
+            removeFiles(shuffleId);
+          }
+          return true;
+        } catch (FabricException e) {
+          // Unless it has spilled or been removed meanwhile.
+          if (store.find(shuffleId, mapId).equals(output)) {
+            throw e;
+          }
         }
       }
+      return false;
     }
   }
 
   /** Harmless for an unknown shuffle. */
   public void remove(int shuffleId) {
     store.remove(shuffleId);
+    removeFiles(shuffleId);
+  }
+
+  private void removeFiles(int shuffleId) {
     Set<Long> mapIds;
     synchronized (this) {
       mapIds = written.remove(shuffleId);

@@ -1,5 +1,6 @@
 package io.weft.spark.shim;
 
+import java.util.Optional;
 import org.apache.spark.SecurityManager;
 import org.apache.spark.SparkConf;
 import org.apache.spark.network.netty.SparkTransportConf;
@@ -10,6 +11,7 @@ import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.catalyst.expressions.SpecializedGetters;
 import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan;
+import org.apache.spark.sql.internal.SQLConf;
 import scala.Option;
 
 /** The signatures of Spark 3.5. */
@@ -29,5 +31,12 @@ public final class SparkShim {
 
   public static Dataset<Row> dataFrame(SparkSession session, LogicalPlan plan) {
     return Dataset$.MODULE$.ofRows(session, plan);
+  }
+
+  /** Empty for a session whose application has ended. */
+  public static Optional<SQLConf> settingsOf(SparkSession session) {
+    return session.sparkContext().isStopped()
+        ? Optional.empty()
+        : Optional.of(session.sessionState().conf());
   }
 }

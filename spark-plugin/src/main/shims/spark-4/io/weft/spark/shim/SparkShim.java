@@ -1,5 +1,6 @@
 package io.weft.spark.shim;
 
+import java.util.Optional;
 import org.apache.spark.SecurityManager;
 import org.apache.spark.SparkConf;
 import org.apache.spark.network.netty.SparkTransportConf;
@@ -10,6 +11,7 @@ import org.apache.spark.sql.catalyst.expressions.SpecializedGetters;
 import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan;
 import org.apache.spark.sql.classic.Dataset$;
 import org.apache.spark.sql.classic.SparkSession;
+import org.apache.spark.sql.internal.SQLConf;
 import org.apache.spark.unsafe.types.VariantVal;
 import scala.Option;
 
@@ -32,5 +34,12 @@ public final class SparkShim {
   public static Dataset<Row> dataFrame(
       org.apache.spark.sql.SparkSession session, LogicalPlan plan) {
     return Dataset$.MODULE$.ofRows((SparkSession) session, plan);
+  }
+
+  /** Empty for a session whose application has ended, or runs elsewhere. */
+  public static Optional<SQLConf> settingsOf(org.apache.spark.sql.SparkSession session) {
+    return session instanceof SparkSession classic && !classic.sparkContext().isStopped()
+        ? Optional.of(classic.sessionState().conf())
+        : Optional.empty();
   }
 }
