@@ -7,6 +7,7 @@ rdd.map(lambda key: handle.open()[key].sum())
 from weft._device import DeviceBatch, DeviceBuffer
 from weft._errors import HeapFullError, NotRunningError, UnavailableError, WeftError
 from weft._host_values import forget, get_or_create
+from weft._listing import SharedValue, release_all, shared_values
 from weft._map import map_in_arrow
 from weft._share import share
 from weft._shared import Shared
@@ -21,6 +22,7 @@ __all__ = [
     "Process",
     "Shared",
     "SharedTable",
+    "SharedValue",
     "Status",
     "UnavailableError",
     "Usage",
@@ -29,7 +31,9 @@ __all__ = [
     "get_or_create",
     "has_device",
     "map_in_arrow",
+    "release_all",
     "share",
+    "shared_values",
     "status",
     "usage",
 ]

@@ -37,6 +37,33 @@ def read_only(piece: Bytes) -> pa.Buffer:
     return pa.py_buffer(piece.data.toreadonly())
 
 
+def survives_streams(schema: pa.Schema) -> bool:
+    """A stream cannot tell a dictionary of an extension type from the reverse."""
+    return not any(_has_encoded_extension(field.type) for field in schema)
+
+
+def compact(array: pa.Array) -> pa.Array:
+    """A copy if the array holds on to much more memory than its values take."""
+    if _is_view(array.type):
+        plain = array.cast(pa.large_binary())
+        is_slice = array.get_total_buffer_size() > 2 * plain.nbytes + 16 * len(array)
+        return plain.cast(pa.binary_view()).view(array.type) if is_slice else array
+    try:
+        is_slice = array.get_total_buffer_size() > array.nbytes * 9 // 8 + 1024
+        return pa.concat_arrays([array]) if is_slice else array
+    except pa.ArrowException:  # a type that pyarrow cannot measure or join
+        return array
+
+
+def without_parents(batch: pa.RecordBatch) -> pa.RecordBatch:
+    """A stream cuts slices to size by itself, except those of view types."""
+    if not any(map(_is_view, batch.schema.types)):
+        return batch
+    return pa.RecordBatch.from_arrays(
+        list(map(compact, batch.columns)), schema=batch.schema
+    )
+
+
 def stream_size(batch: pa.RecordBatch) -> int:
     counter = pa.MockOutputStream()
     _write(batch, counter)
@@ -78,6 +105,22 @@ def _array(kind: pa.DataType, tree: Reply, buffers: list[pa.Buffer]) -> pa.Array
         for number, child in enumerate(tree["children"])
     ]
     return pa.Array.from_buffers(kind, tree["length"], own, children=children or None)
+
+
+def _is_view(kind: pa.DataType) -> bool:
+    return str(kind) in ("string_view", "binary_view")
+
+
+def _has_encoded_extension(kind: pa.DataType) -> bool:
+    if isinstance(kind, pa.BaseExtensionType):
+        return _has_encoded_extension(kind.storage_type)
+    if pa.types.is_dictionary(kind):
+        values = kind.value_type
+        return isinstance(values, pa.BaseExtensionType) or _has_encoded_extension(
+            values
+        )
+    children = (kind.field(number).type for number in range(kind.num_fields))
+    return any(map(_has_encoded_extension, children))
 
 
 def _has_validity(kind: pa.DataType) -> bool:

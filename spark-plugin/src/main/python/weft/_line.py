@@ -19,7 +19,7 @@ import numpy as np
 from weft import _spark
 from weft._errors import HeapFullError, NotRunningError, UnavailableError, WeftError
 
-PROTOCOL = 1
+PROTOCOL = 2
 
 Reply = dict[str, Any]
 
@@ -67,7 +67,9 @@ class Line:
             self.last_id = reply.get("id", self.last_id)
             if op not in ("draft", "openOnDevice"):
                 for piece in reply.get("pieces", ()):
-                    if "file" not in piece:
+                    if piece.get("zeros"):
+                        piece["bytes"] = np.zeros(piece["length"], np.uint8)
+                    elif "file" not in piece:
                         piece["bytes"] = self._receive(piece["length"])
         if "error" in reply:
             raise _ERRORS.get(reply["error"], WeftError)(reply["message"])
@@ -110,7 +112,7 @@ class Line:
                 # Out of step. Closing it would end the loans that are still in use.
                 self._broken = True
                 if isinstance(failure, ConnectionError):
-                    raise NotRunningError("Weft has stopped") from failure
+                    raise NotRunningError(_spark.STOPPED) from failure
                 raise
         self._flush_ended()
 
@@ -134,7 +136,7 @@ class Line:
             finally:
                 os.close(folder)
         except OSError as failure:
-            raise NotRunningError(f"Weft has stopped: {failure}") from failure
+            raise NotRunningError(f"{_spark.STOPPED} ({failure})") from failure
 
     def _send(self, op: str, **fields: Any) -> None:
         text = json.dumps({"op": op, **fields}).encode()

@@ -8,20 +8,21 @@ from pickle import PickleBuffer
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from pyspark.cloudpickle import CloudPickler
 
+from weft import _arrow
+from weft._memory import Range
 from weft._tensors import is_plain_tensor, set_attributes, tensor_bytes, tensor_on
 
 
-def split(value: object) -> tuple[bytes, list[tuple[memoryview, bool]]]:
-    """Returns the pickle, and each buffer with whether it must open writable."""
+def split(value: object) -> tuple[bytes, list[memoryview]]:
     buffers: list[PickleBuffer] = []
     text = io.BytesIO()
     pickler = _Pickler(text, protocol=5, buffer_callback=buffers.append)
     pickler.tensors = {}
     pickler.dump(value)
-    writable = {id(each.buffer) for each in pickler.tensors.values()}
-    return text.getvalue(), [(each.raw(), id(each) in writable) for each in buffers]
+    return text.getvalue(), [each.raw() for each in buffers]
 
 
 class _TensorBytes:
@@ -43,6 +44,9 @@ class _Pickler(CloudPickler):
         is_array = type(value) in (np.ndarray, np.memmap)
         if is_array and not value.dtype.hasobject and value.nbytes:
             return self._reduce_array(np.asarray(value))
+        if isinstance(value, pa.Array):
+            # pyarrow pickles a slice with all of its parent's buffers.
+            return _arrow.compact(value).__reduce__()
         if "torch" in sys.modules and is_plain_tensor(value):
             return self._reduce_tensor(value)
         return super().reducer_override(value)
@@ -51,7 +55,9 @@ class _Pickler(CloudPickler):
         """NumPy itself keeps slices and dates inside the pickle."""
         order: Any = "F" if np.isfortran(array) else "C"
         data = np.ravel(array, order).view(np.uint8)
-        arguments = (array.shape, array.dtype, PickleBuffer(data.data), 0, None, order)
+        # Pickle would open it read-only if this one is.
+        alias = np.asarray(Range(data.ctypes.data, data.nbytes, data))
+        arguments = (array.shape, array.dtype, PickleBuffer(alias.data), 0, None, order)
         return np.ndarray, arguments
 
     def _reduce_tensor(self, tensor: Any) -> Any:

@@ -19,7 +19,7 @@ T = TypeVar("T")
 class Shared(Generic[T]):
     """A small, picklable handle to an immutable value in some Spark process's heap.
 
-    The value lives until `release`, or until that process ends; it has no lineage.
+    The value lives until it is released, or until that process ends; it has no lineage.
     """
 
     _descriptor: str = field(repr=False)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+import traceback
 from typing import TYPE_CHECKING, Any
 
 from weft._errors import NotRunningError
@@ -12,9 +13,11 @@ if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
 
 PLUGIN_OFF = (
-    "Weft is not running. Start Spark with Weft's jar in --jars and with "
-    "--conf spark.plugins=io.weft.spark.WeftPlugin"
+    "Weft is not running. Restart the session with Weft's jar in --jars and with "
+    "--conf spark.plugins=io.weft.spark.WeftPlugin, which Spark reads only when it "
+    "starts"
 )
+STOPPED = "Weft has stopped with its Spark session. Restart the session"
 CONNECT = (
     "A Spark Connect client has no JVM beside it. Use a classic session, or switch "
     "the plugin on in the server and call weft.get_or_create inside a UDF"
@@ -37,14 +40,19 @@ def socket_folder() -> str:
     ):
         if os.path.isdir(folder):
             return folder
-    raise NotRunningError(CONNECT if _is_connect_client() else PLUGIN_OFF)
+    if _is_connect_client():
+        raise NotRunningError(CONNECT)
+    raise NotRunningError(STOPPED if os.environ.get(_DRIVERS_FOLDER) else PLUGIN_OFF)
 
 
 def api(session: SparkSession) -> Any:
     """The driver's PythonApi, through Py4J."""
     if is_connect(session):
         raise NotRunningError(CONNECT)
-    _folder_of(session.sparkContext)
+    context: Any = session.sparkContext
+    if context._jsc is None:
+        raise NotRunningError(STOPPED)
+    _folder_of(context)
     return _api_of(session.sparkContext)
 
 
@@ -62,6 +70,19 @@ def task_attempt() -> int | None:
     pyspark = sys.modules.get("pyspark")
     task = pyspark.TaskContext.get() if pyspark else None
     return None if task is None else int(task.taskAttemptId())
+
+
+def require_driver(what: str) -> None:
+    if task_attempt() is not None:
+        raise NotRunningError(f"Only the driver can {what}")
+
+
+def call_site() -> str:
+    """The place in the job that called this module."""
+    for frame, line in traceback.walk_stack(sys._getframe()):
+        if frame.f_globals.get("__package__") != __package__:
+            return f"{os.path.basename(frame.f_code.co_filename)}:{line}"
+    return ""
 
 
 def _folder_of(context: Any) -> str:

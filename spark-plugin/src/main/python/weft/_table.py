@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import pyarrow as pa
 
 from weft import _line, _spark, _values
-from weft._errors import NotRunningError, UnavailableError
+from weft._errors import UnavailableError
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
@@ -41,12 +41,13 @@ class SharedTable:
     def to_dataframe(self) -> DataFrame:
         """On the driver: a scan whose tasks prefer the executors with the batches."""
         session = _sessions.get(self._handle)
-        if session is None:
+        frame = session and _spark.api(session).toDataFrame(self._handle)
+        if session is None or frame is None:
             raise UnavailableError(
                 "The table was released, or this is not the driver; "
                 "a worker can use iter_batches()"
             )
-        return _spark.data_frame(_spark.api(session).toDataFrame(self._handle), session)
+        return _spark.data_frame(frame, session)
 
     def iter_batches(
         self,
@@ -58,7 +59,8 @@ class SharedTable:
         """One reader's share of the rows, in order, and the same on every call.
 
         The shares differ by at most one row. This works on the driver, in any worker
-        and in their child processes, and the batches stay valid.
+        and in their child processes, and the batches stay valid. If a lost partition
+        cannot be recomputed as it was, this raises `UnavailableError`.
         """
         if not 0 <= rank < world_size:
             raise ValueError(f"There is no rank {rank} in a world of {world_size}")
@@ -70,8 +72,7 @@ class SharedTable:
 
     def release(self) -> None:
         """On the driver: ends the table. Batches that are open stay valid."""
-        if _spark.task_attempt() is not None:
-            raise NotRunningError("Only the driver can release a table")
+        _spark.require_driver("release a table")
         session: Any = _sessions.pop(self._handle, None)
         if session is not None and session.sparkContext._jsc is not None:
             _spark.api(session).release(self._handle)
@@ -94,11 +95,8 @@ class SharedTable:
                     if low < high:
                         yield batch.slice(low - position, high - low)
                     position += len(batch)
-                if position != start + count:
-                    raise UnavailableError(
-                        f"Partition {partition} was lost, and recomputing it gave "
-                        f"{position - start} rows in place of {count}"
-                    )
+                    if position >= end:
+                        return
             start += count
 
     def _partition(
@@ -106,7 +104,11 @@ class SharedTable:
     ) -> Iterator[pa.RecordBatch]:
         line = _line.current()
         scan = line.ask(
-            "scan", table=self._handle, partition=partition, columns=columns
+            "scan",
+            table=self._handle,
+            partition=partition,
+            columns=columns,
+            task=_spark.task_attempt(),
         )
         try:
             while reply := line.ask("nextOfScan", scan=scan["id"]):
@@ -115,8 +117,8 @@ class SharedTable:
             line.end(scan["id"])
 
 
-def share(data_frame: DataFrame) -> SharedTable:
+def share(data_frame: DataFrame, name: str | None) -> SharedTable:
     session = data_frame.sparkSession
-    handle = _spark.api(session).share(data_frame._jdf)
+    handle = _spark.api(session).share(data_frame._jdf, name, _spark.call_site())
     _sessions[handle] = session
     return SharedTable(handle)

@@ -15,7 +15,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from weft import _arrow, _memory
+from weft import _arrow, _memory, _spark
 from weft._errors import HeapFullError, NotRunningError, WeftError
 from weft._line import Line, Reply
 from weft._memory import Bytes
@@ -26,6 +26,7 @@ _ALIGNMENT = 64
 
 def store(line: Line, value: object, **how: Any) -> Reply:
     """Shares a copy. The reply's `arrow` says whether Java can open it."""
+    how["origin"] = _spark.call_site()
     batch = _one_batch(value)
     if how.get("device") and batch is None:
         raise TypeError("Only a pyarrow table or batch can be shared on the device")
@@ -66,29 +67,25 @@ def load(line: Line, reply: Reply) -> Any:
 
 
 def _one_batch(value: object) -> pa.RecordBatch | None:
-    if isinstance(value, pa.RecordBatch):
-        return value
-    if not isinstance(value, pa.Table):
+    if not isinstance(value, pa.RecordBatch | pa.Table):
         return None
+    if not _arrow.survives_streams(value.schema):
+        return None
+    if isinstance(value, pa.RecordBatch):
+        return _arrow.without_parents(value)
     try:
         batches = value.combine_chunks().to_batches()
     except pa.ArrowException:  # such as dictionaries that cannot be unified
         return None
-    return batches[0] if len(batches) == 1 else None
+    return _arrow.without_parents(batches[0]) if len(batches) == 1 else None
 
 
 def _store_pickled(line: Line, value: object, how: dict[str, Any]) -> Reply:
     from weft._pickling import split
 
     text, buffers = split(value)
-    parts = [memoryview(text), *(buffer for buffer, _ in buffers)]
-    head = _head(
-        {
-            "kind": "pickle",
-            "lengths": [part.nbytes for part in parts],
-            "writable": [writable for _, writable in buffers],
-        }
-    )
+    parts = [memoryview(text), *buffers]
+    head = _head({"kind": "pickle", "lengths": [part.nbytes for part in parts]})
 
     def write(file: Any) -> None:
         file.write(head)
@@ -108,13 +105,7 @@ def _unpickle(body: Bytes, index: Reply) -> Any:
         body[start : start + length].data
         for start, length in zip(starts, lengths, strict=False)
     )
-    return pickle.loads(
-        text,
-        buffers=[
-            buffer if writable else buffer.toreadonly()
-            for buffer, writable in zip(buffers, index["writable"], strict=True)
-        ],
-    )
+    return pickle.loads(text, buffers=buffers)
 
 
 def _head(index: Reply) -> bytes:

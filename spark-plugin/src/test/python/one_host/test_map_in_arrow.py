@@ -118,7 +118,7 @@ def test_a_worker_that_is_killed_midway_is_retried(spark):
         (lambda batches: [1], "not an iterator of int"),
         (
             lambda batches: [pa.record_batch({"id": ["a"]})],
-            "returned struct<id:string>",
+            "returned id: Utf8 for column 'id', but its schema is struct<id:bigint>",
         ),
     ],
 )

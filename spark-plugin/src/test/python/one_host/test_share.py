@@ -78,7 +78,7 @@ def test_every_kind_of_value_opens_in_every_worker(spark):
     assert total(spark, "streamed_bytes") == total(spark, "fetched_bytes") == 0
 
 
-def test_buffers_are_the_heaps_own_pages_and_read_only(spark, tmp_path):
+def test_buffers_are_the_heaps_own_pages_and_writable(spark, tmp_path):
     np.save(tmp_path / "numbers", np.arange(1000.0))
     numbers = np.load(tmp_path / "numbers.npy", mmap_mode="r")
     handle = weft.share(
@@ -93,9 +93,13 @@ def test_buffers_are_the_heaps_own_pages_and_read_only(spark, tmp_path):
             value["frame"]["x"].to_numpy(),
             *value["model"].layers,
         ]
-        return is_in_a_heap(column.buffers()[1].address) and all(
-            is_in_a_heap(each.ctypes.data) and not each.flags.writeable
-            for each in arrays
+        untouched = value["array"][1] == 2
+        value["array"][1] = value["frame"].iloc[1, 0] = -1
+        return (
+            untouched
+            and handle.open()["frame"].iloc[1, 0] == 1
+            and is_in_a_heap(column.buffers()[1].address)
+            and all(is_in_a_heap(each.ctypes.data) for each in arrays)
         )
 
     assert on_each_worker(spark, look) == [True] * 4

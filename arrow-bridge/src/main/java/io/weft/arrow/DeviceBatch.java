@@ -3,6 +3,7 @@ package io.weft.arrow;
 import io.weft.arrow.device.DeviceColumns;
 import io.weft.arrow.format.Columns;
 import io.weft.arrow.memory.Scope;
+import io.weft.arrow.share.BatchId;
 import io.weft.arrow.share.Batches;
 import io.weft.arrow.share.DeviceBatches;
 import io.weft.fabric.DeviceBuffer;
@@ -106,10 +107,10 @@ public final class DeviceBatch implements AutoCloseable {
    * once, on the device. If this throws, the batch is still open.
    */
   public SharedBatch share() {
-    SharedBatch shared =
-        SharedBatch.fromBytes(service().share(use, Batches.current().scope()).toBytes());
+    BatchId id = service().share(use, Batches.current().scope());
+    Batches.current().deviceShares().ifPresent(listing -> listing.add(id));
     close();
-    return shared;
+    return SharedBatch.fromBytes(id.toBytes());
   }
 
   /** Whether it was closed or shared. */

@@ -1,16 +1,24 @@
 package io.weft.arrow;
 
+import com.esotericsoftware.kryo.DefaultSerializer;
+import com.esotericsoftware.kryo.serializers.JavaSerializer;
 import io.weft.arrow.format.Columns;
 import io.weft.arrow.share.BatchId;
 import io.weft.arrow.share.Batches;
 import io.weft.arrow.share.CExport;
+import io.weft.arrow.share.HandleCounts;
 import io.weft.fabric.lease.ObjectId;
 import io.weft.fabric.lease.ObjectReleasedException;
 import io.weft.fabric.memory.RegionGoneException;
 import io.weft.fabric.rank.PeerLostException;
 import io.weft.fabric.rank.Rank;
+import java.io.IOException;
+import java.io.ObjectInputStream;
+import java.io.ObjectOutputStream;
 import java.io.Serializable;
+import java.lang.ref.Reference;
 import java.util.List;
+import java.util.Optional;
 import java.util.function.Function;
 import org.apache.arrow.c.ArrowArray;
 import org.apache.arrow.c.ArrowSchema;
@@ -22,23 +30,26 @@ import org.jspecify.annotations.Nullable;
  * A small handle to an immutable Arrow batch in some process's heap. It travels by Java
  * serialization and by Kryo, and any task or the driver of the same application can open it.
  *
- * <p>The batch lives until {@link #release}, or until its process ends; it has no lineage. Views
+ * <p>The batch lives until {@link #release}, or until its process ends; it has no lineage. One that
+ * a task shared is also released if Spark drops that task's result, or if no handle is left. Views
  * that are open by then stay valid. Handles are immutable and thread-safe, and equal if their batch
  * is.
  */
+// So that Kryo, too, tells of a handle that leaves this process.
+@DefaultSerializer(JavaSerializer.class)
 public final class SharedBatch implements Serializable {
   /** The length of every {@link #toBytes descriptor}. */
   public static final int DESCRIPTOR_LENGTH = BatchId.DESCRIPTOR_LENGTH;
 
   private static final long serialVersionUID = 1L;
 
-  // Only primitives and strings, so that registering this one class with Kryo is enough.
   private final String owner;
   private final long catalog;
   private final long sequence;
   private final int rowCount;
   private final long sizeInBytes;
   private final boolean onDevice;
+  private transient HandleCounts.@Nullable Claim claim;
 
   private SharedBatch(BatchId id) {
     this.owner = id.object().owner().name();
@@ -47,6 +58,8 @@ public final class SharedBatch implements Serializable {
     this.rowCount = id.rowCount();
     this.sizeInBytes = id.sizeInBytes();
     this.onDevice = id.onDevice();
+    this.claim =
+        Batches.find().flatMap(own -> own.handleCounts().localClaim(id.object())).orElse(null);
   }
 
   /**
@@ -62,6 +75,7 @@ public final class SharedBatch implements Serializable {
    * This handle as bytes, for a binary column or a team's all-gather. Valid in this application.
    */
   public byte[] toBytes() {
+    stopFollowing();
     return id().toBytes();
   }
 
@@ -95,8 +109,9 @@ public final class SharedBatch implements Serializable {
    * {@code allocator}. Either way it counts against that allocator's limit, and writes to it reach
    * no other view.
    *
-   * <p>The caller closes the view. One that a task opened is closed when the task ends, at the
-   * latest; vectors that were transferred out of it stay valid until they are closed themselves.
+   * <p>The caller closes the view. One that a task leaves open stays valid, and is freed once
+   * nothing refers to its vectors or buffers. An address or an NIO buffer does not count as a
+   * reference.
    *
    * @throws BatchUnavailableException if the batch was released or lost
    * @throws org.apache.arrow.memory.OutOfMemoryException if the allocator has no room for it
@@ -172,6 +187,7 @@ public final class SharedBatch implements Serializable {
    * Harmless if it is already released or lost.
    */
   public void release() {
+    stopFollowing();
     Batches.find().ifPresent(batches -> batches.release(id()));
   }
 
@@ -209,11 +225,38 @@ public final class SharedBatch implements Serializable {
     } catch (ObjectReleasedException e) {
       throw new BatchUnavailableException(
           BatchUnavailableException.Reason.RELEASED,
-          this + " was released, by a job or because the task that shared it failed",
+          this + " was released, by a job or because the task or job that shared it failed",
           e);
     } catch (PeerLostException | RegionGoneException e) {
       throw new BatchUnavailableException(
           BatchUnavailableException.Reason.LOST, this + " is lost: " + e.getMessage(), e);
+    } finally {
+      Reference.reachabilityFence(this);
+    }
+  }
+
+  private void stopFollowing() {
+    if (claim != null) {
+      claim.neverEnd();
+    }
+  }
+
+  private void writeObject(ObjectOutputStream out) throws IOException {
+    out.defaultWriteObject();
+    Optional<ObjectId> sent =
+        Optional.ofNullable(claim)
+            .flatMap(
+                own ->
+                    Batches.find()
+                        .flatMap(batches -> batches.handleCounts().send(id().object(), own)));
+    out.writeLong(sent.map(ObjectId::sequence).orElse(0L));
+  }
+
+  private void readObject(ObjectInputStream in) throws IOException, ClassNotFoundException {
+    in.defaultReadObject();
+    ObjectId sent = new ObjectId(new Rank(owner), catalog, in.readLong());
+    if (sent.sequence() != 0) {
+      claim = Batches.find().flatMap(batches -> batches.handleCounts().receive(sent)).orElse(null);
     }
   }
 }

@@ -1,17 +1,16 @@
 package io.weft.arrow;
 
-import java.util.Collections;
+import io.weft.arrow.format.View;
 import java.util.Set;
 import org.apache.arrow.vector.dictionary.Dictionary;
 import org.apache.arrow.vector.dictionary.DictionaryProvider;
-import org.apache.arrow.vector.dictionary.DictionaryProvider.MapDictionaryProvider;
 import org.jspecify.annotations.Nullable;
 
 /** Views of the dictionaries of a {@link SharedBatch}. Closing this closes all their vectors. */
 public final class SharedDictionaries implements DictionaryProvider, AutoCloseable {
-  private final MapDictionaryProvider byId;
+  private final View byId;
 
-  SharedDictionaries(MapDictionaryProvider byId) {
+  SharedDictionaries(View byId) {
     this.byId = byId;
   }
 
@@ -22,12 +21,12 @@ public final class SharedDictionaries implements DictionaryProvider, AutoCloseab
 
   @Override
   public Set<Long> getDictionaryIds() {
-    return Collections.unmodifiableSet(byId.getDictionaryIds());
+    return byId.getDictionaryIds();
   }
 
   /** Closing twice is harmless. */
   @Override
   public void close() {
-    byId.getDictionaryIds().forEach(id -> byId.lookup(id).getVector().close());
+    byId.close();
   }
 }

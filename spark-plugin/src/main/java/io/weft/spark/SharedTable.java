@@ -86,11 +86,13 @@ public final class SharedTable implements Serializable {
 
   /**
    * In any task, or on the driver: reads the batches in order, without a copy where their memory
-   * can be mapped. The caller closes the reader, or else the end of the task does.
+   * can be mapped. The caller closes the reader, or leaves it to the end of the task.
    *
-   * <p>The calling task recomputes a lost partition itself, unless that involves a shuffle. Then
-   * the driver does, in a job of its own, and the task waits; if that job gets no core within 30
-   * seconds, reading throws. {@link #toDataFrame} and {@link #batches} have no such limit.
+   * <p>Every reader gets the same rows in the same order, also after a loss. The calling task
+   * recomputes a lost partition itself, unless that involves a shuffle. Then the driver does, in a
+   * job of its own, and the task waits; if that job lacks cores, the task is killed and run again.
+   * If the partition comes out otherwise than before, reading throws {@link
+   * io.weft.arrow.BatchUnavailableException}.
    */
   public ArrowReader open() {
     return Tables.open(slice());

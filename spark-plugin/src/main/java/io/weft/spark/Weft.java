@@ -4,19 +4,27 @@ import static java.util.Objects.requireNonNull;
 
 import io.weft.arrow.DeviceBatch;
 import io.weft.arrow.SharedBatch;
+import io.weft.arrow.format.EncodedBatch;
+import io.weft.arrow.format.UnloadedBatch;
+import io.weft.arrow.share.BatchId;
 import io.weft.arrow.share.Batches;
 import io.weft.fabric.Device;
 import io.weft.fabric.Team;
 import io.weft.spark.batches.BatchExchange;
 import io.weft.spark.batches.DeviceExchange;
+import io.weft.spark.plugin.WeftDriver;
 import io.weft.spark.plugin.WeftRuntime;
+import io.weft.spark.table.TableSlice;
 import io.weft.spark.table.Tables;
 import io.weft.spark.task.BarrierStages;
+import io.weft.spark.values.OwnValues;
+import io.weft.spark.values.ValueDesk;
 import java.time.Duration;
 import java.util.Collections;
 import java.util.Iterator;
 import java.util.List;
 import java.util.Optional;
+import java.util.function.Supplier;
 import org.apache.arrow.memory.BufferAllocator;
 import org.apache.arrow.vector.VectorSchemaRoot;
 import org.apache.arrow.vector.dictionary.DictionaryProvider;
@@ -61,18 +69,18 @@ public final class Weft {
 
   /**
    * Shares a batch with the whole application, until {@link SharedBatch#release}. It is also
-   * released if the calling task attempt fails.
+   * released if Spark drops the calling task's result, as when the attempt or its job fails.
    *
    * <p>This takes the root's buffers and leaves it empty, for the caller to refill or close. They
    * stay in place if they came from {@link #allocator} and nothing else refers to them, and are
-   * otherwise copied once. If this throws, the root is unchanged. Of a dictionary-encoded column,
-   * only the indexes are shared.
+   * otherwise copied once. If this throws, the root is unchanged.
    *
-   * @throws IllegalArgumentException if a column's length is not the root's row count
+   * @throws IllegalArgumentException if a column's length is not the root's row count, or it is
+   *     dictionary-encoded and the root does not {@link #withDictionaries carry} its dictionary
    * @throws org.apache.arrow.memory.OutOfMemoryException if the heap has no room for the copy
    */
   public static SharedBatch share(VectorSchemaRoot root) {
-    return SharedBatch.fromBytes(Batches.current().share(root, null).toBytes());
+    return share(root, dictionaries(root));
   }
 
   /**
@@ -80,8 +88,24 @@ public final class Weft {
    * provider's own stay the caller's.
    */
   public static SharedBatch share(VectorSchemaRoot root, DictionaryProvider dictionaries) {
-    return SharedBatch.fromBytes(
-        Batches.current().share(root, requireNonNull(dictionaries)).toBytes());
+    Batches batches = Batches.current();
+    BatchId id = shareListed(root, dictionaries);
+    Supplier<SharedBatch> handle = () -> SharedBatch.fromBytes(id.toBytes());
+    return TaskContext.get() == null
+        ? handle.get()
+        : batches.handleCounts().count(id.object(), handle);
+  }
+
+  /**
+   * On the driver: as {@link #share(VectorSchemaRoot)}, and then releases the value that was last
+   * shared under this name. If this throws, that one stays.
+   */
+  public static SharedBatch share(String name, VectorSchemaRoot root) {
+    ValueDesk values = WeftDriver.values();
+    ValueDesk.checkName(name);
+    BatchId id = shareListed(root, dictionaries(root));
+    values.name(name, id);
+    return SharedBatch.fromBytes(id.toBytes());
   }
 
   /**
@@ -89,7 +113,49 @@ public final class Weft {
    * computed, until {@link SharedTable#release}.
    */
   public static SharedTable share(Dataset<?> dataFrame) {
-    return new SharedTable(Tables.share(dataFrame));
+    return new SharedTable(Tables.share(dataFrame, OwnValues.callSite()));
+  }
+
+  /**
+   * As {@link #share(Dataset)}, and then releases the value that was last shared under this name.
+   * If this throws, that one stays.
+   */
+  public static SharedTable share(String name, Dataset<?> dataFrame) {
+    ValueDesk values = WeftDriver.values();
+    ValueDesk.checkName(name);
+    TableSlice table = Tables.share(dataFrame, OwnValues.callSite());
+    values.name(name, table.table());
+    return new SharedTable(table);
+  }
+
+  /**
+   * On the driver: everything that jobs have shared and not released, in any process, oldest first.
+   */
+  public static List<SharedValue> sharedValues() {
+    return WeftDriver.values().list().stream().map(SharedValue::new).toList();
+  }
+
+  /** On the driver: releases all of the {@link #sharedValues}. Views that are open stay valid. */
+  public static void releaseAll() {
+    WeftDriver.values().releaseAll();
+  }
+
+  /**
+   * The same root, carrying the dictionaries that its columns use, for an {@link #exchange}, a
+   * broadcast, a share or Kryo. Closing the result closes {@code root}; the provider's vectors stay
+   * the caller's.
+   */
+  public static VectorSchemaRoot withDictionaries(
+      VectorSchemaRoot root, DictionaryProvider dictionaries) {
+    return new EncodedBatch(root, requireNonNull(dictionaries));
+  }
+
+  /**
+   * The dictionaries that a root carries. Every root that comes from Weft carries those of its
+   * columns, which are valid for as long as it is and need no closing.
+   */
+  public static DictionaryProvider dictionaries(VectorSchemaRoot root) {
+    return UnloadedBatch.dictionariesOf(root);
   }
 
   /**
@@ -97,9 +163,9 @@ public final class Weft {
    * shuffle, so it is lazy, spills, and recovers from failures as any other does.
    *
    * <p>Each batch is <em>closed</em> once it is written, so emit a fresh or refilled root each
-   * time, and do not cache the input. Dictionaries do not travel. A batch that arrives is valid
-   * until its iterator's next {@code next()}, and needs no closing; to keep it, transfer its
-   * vectors or share it.
+   * time, and do not cache the input. One with encoded columns must {@link #withDictionaries carry
+   * their dictionaries}. A batch that arrives is valid until its iterator's next {@code next()},
+   * and needs no closing; to keep it, transfer its vectors or share it.
    *
    * @param partitions how many the result has; a key outside them fails the job
    */
@@ -200,5 +266,11 @@ public final class Weft {
               }
             })
         .collect();
+  }
+
+  private static BatchId shareListed(VectorSchemaRoot root, DictionaryProvider dictionaries) {
+    BatchId id = Batches.current().share(root, requireNonNull(dictionaries));
+    WeftRuntime.current().ifPresent(runtime -> runtime.values().add(id));
+    return id;
   }
 }

@@ -2,6 +2,7 @@ package io.weft.spark;
 
 import com.esotericsoftware.kryo.Kryo;
 import io.weft.arrow.SharedBatch;
+import io.weft.arrow.format.EncodedBatch;
 import io.weft.arrow.format.View;
 import io.weft.spark.batches.KryoBatchSerializer;
 import org.apache.arrow.vector.VectorSchemaRoot;
@@ -12,7 +13,7 @@ import org.apache.spark.serializer.KryoRegistrator;
  * spark.kryo.registrationRequired}, and lets Kryo serialize a {@link VectorSchemaRoot}.
  *
  * <p>Writing a root leaves it open and unchanged. One that is read is a copy in Spark's own Arrow
- * allocator, which its receiver closes. Dictionaries do not travel.
+ * allocator, which its receiver closes. It carries its dictionaries.
  */
 public final class WeftKryoRegistrator implements KryoRegistrator {
   @Override
@@ -24,5 +25,6 @@ public final class WeftKryoRegistrator implements KryoRegistrator {
     kryo.register(VectorSchemaRoot.class, new KryoBatchSerializer());
     kryo.register(VectorSchemaRoot[].class);
     kryo.register(View.class, new KryoBatchSerializer());
+    kryo.register(EncodedBatch.class, new KryoBatchSerializer());
   }
 }

@@ -90,6 +90,7 @@ public final class WeftShuffleManager extends SortShuffleManager {
   @Override
   public boolean unregisterShuffle(int shuffleId) {
     WeftRuntime.current().ifPresent(runtime -> runtime.removeShuffle(shuffleId));
+    WeftDriver.current().ifPresent(driver -> driver.onShuffleRemoved(shuffleId));
     return super.unregisterShuffle(shuffleId);
   }
 

@@ -4,6 +4,8 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.awaitility.Awaitility.await;
 
+import io.weft.arrow.SharedBatch;
+import io.weft.arrow.testing.SampleBatches;
 import io.weft.fabric.transport.Transport;
 import io.weft.nativeloader.testing.Requirements;
 import io.weft.nativeloader.testing.StandIn;
@@ -27,7 +29,9 @@ import java.util.List;
 import java.util.Set;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
+import org.apache.arrow.vector.VectorSchemaRoot;
 import org.apache.spark.SparkEnv;
+import org.apache.spark.broadcast.Broadcast;
 import org.apache.spark.sql.functions;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
@@ -129,6 +133,31 @@ class SecurityIT {
       assertThat(cluster.report().fallbacks())
           .extracting(Fallback::what)
           .containsExactlyInAnyOrder("all shuffles", "the transport ucx");
+    }
+  }
+
+  @Test
+  void withIoEncryptionTheHeapsFolderStaysEmptyAndTheApiWorks() throws IOException {
+    Path heaps = Files.createDirectory(folder.resolve("heaps"));
+    try (Cluster cluster =
+            Cluster.weft(
+                "spark.io.encryption.enabled=true",
+                "spark.weft.strict=false",
+                "spark.weft.heap.directory=" + heaps);
+        VectorSchemaRoot root = SampleBatches.counting(Weft.allocator(), 3, 1000)) {
+      Broadcast<VectorSchemaRoot> broadcast = cluster.context.broadcast(root);
+      SharedBatch batch = Weft.share(root);
+      SharedTable table = Weft.share(cluster.spark.range(1000));
+
+      assertThat(
+              cluster.onEachExecutor(
+                  () ->
+                      SampleBatches.counts(broadcast.value(), 3, 1000)
+                          && SampleBatches.counts(batch.open(), 3, 1000)))
+          .containsOnly(true);
+      assertThat(table.toDataFrame().count()).isEqualTo(1000);
+      assertThat(cluster.heapBytesInUse()).isPositive();
+      assertThat(heaps).isEmptyDirectory();
     }
   }
 

@@ -151,7 +151,9 @@ public final class DeviceColumns {
         copies.add(copy);
         ExactBuffers.inPieces(copy, 0, buffer.size(), buffer::download);
       }
-      return layout.load(Columns.ALL.in(layout.schema()), copies, allocator, scope);
+      return layout
+          .load(Columns.ALL.in(layout.schema()), copies, allocator)
+          .ownedBy(scope, /* mapped= */ false);
     } finally {
       copies.forEach(ArrowBuf::close);
     }

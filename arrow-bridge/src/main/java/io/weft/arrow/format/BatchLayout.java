@@ -1,6 +1,5 @@
 package io.weft.arrow.format;
 
-import io.weft.arrow.memory.Scope;
 import io.weft.fabric.rank.Wire;
 import java.io.DataInputStream;
 import java.io.DataOutput;
@@ -15,6 +14,8 @@ import org.apache.arrow.memory.BufferAllocator;
 import org.apache.arrow.vector.FieldVector;
 import org.apache.arrow.vector.VectorLoader;
 import org.apache.arrow.vector.VectorSchemaRoot;
+import org.apache.arrow.vector.dictionary.Dictionary;
+import org.apache.arrow.vector.dictionary.DictionaryProvider.MapDictionaryProvider;
 import org.apache.arrow.vector.ipc.message.ArrowFieldNode;
 import org.apache.arrow.vector.ipc.message.ArrowRecordBatch;
 import org.apache.arrow.vector.ipc.message.MessageSerializer;
@@ -106,6 +107,30 @@ public final class BatchLayout {
     return wrapperOf(dictionaryColumn).getDictionary();
   }
 
+  /** {@code chosen}, followed by the dictionaries that they use. */
+  public List<Integer> withDictionaries(List<Integer> chosen) {
+    if (dictionaryFields.isEmpty()) {
+      return chosen;
+    }
+    List<Integer> all = new ArrayList<>(chosen);
+    for (int i = 0; i < all.size(); i++) {
+      addDictionariesOf(fieldOf(all.get(i)), all);
+    }
+    return all;
+  }
+
+  private void addDictionariesOf(Field field, List<Integer> all) {
+    DictionaryEncoding encoding = field.getDictionary();
+    for (int column : dictionaryColumns()) {
+      if (encoding != null
+          && encodingOf(column).getId() == encoding.getId()
+          && !all.contains(column)) {
+        all.add(column);
+      }
+    }
+    field.getChildren().forEach(child -> addDictionariesOf(child, all));
+  }
+
   /** The numbers of the buffers that these columns need, in the order that {@link #load} takes. */
   public List<Integer> buffersOf(List<Integer> chosen) {
     return chosen.stream()
@@ -113,9 +138,11 @@ public final class BatchLayout {
         .toList();
   }
 
-  /** The vectors retain the buffers. The caller closes the view, and its own references. */
-  public View load(
-      List<Integer> chosen, List<ArrowBuf> buffers, BufferAllocator allocator, Scope scope) {
+  /**
+   * The vectors retain the buffers. The caller closes the view, and its own references.
+   * Dictionaries must be chosen last.
+   */
+  public View load(List<Integer> chosen, List<ArrowBuf> buffers, BufferAllocator allocator) {
     List<Field> fields = chosen.stream().map(this::fieldOf).toList();
     List<FieldVector> vectors = new ArrayList<>();
     try {
@@ -131,7 +158,17 @@ public final class BatchLayout {
         }
         next = end;
       }
-      return new View(new Schema(fields, schema.getCustomMetadata()), vectors, rowCount, scope);
+      int own = (int) chosen.stream().filter(column -> column < schema.getFields().size()).count();
+      MapDictionaryProvider dictionaries = new MapDictionaryProvider();
+      for (int i = own; i < chosen.size(); i++) {
+        dictionaries.put(new Dictionary(vectors.get(i), encodingOf(chosen.get(i))));
+      }
+      return new View(
+          new Schema(fields.subList(0, own), schema.getCustomMetadata()),
+          vectors.subList(0, own),
+          rowCount,
+          dictionaries,
+          buffers);
     } catch (RuntimeException | Error e) {
       vectors.forEach(FieldVector::close);
       throw e;

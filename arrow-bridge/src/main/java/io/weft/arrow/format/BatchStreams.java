@@ -1,6 +1,7 @@
 package io.weft.arrow.format;
 
 import io.weft.arrow.memory.ExactBuffers;
+import io.weft.arrow.memory.ForeignBuffers;
 import io.weft.arrow.memory.LeasedBuffers;
 import io.weft.arrow.memory.Scope;
 import io.weft.fabric.lease.Extent;
@@ -11,6 +12,12 @@ import java.io.DataOutputStream;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
+import java.lang.ref.Reference;
+import java.nio.ByteBuffer;
+import java.nio.channels.Channels;
+import java.nio.channels.FileChannel;
+import java.nio.file.Path;
+import java.nio.file.StandardOpenOption;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.HashSet;
@@ -18,9 +25,11 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
+import java.util.function.Consumer;
 import java.util.stream.LongStream;
 import org.apache.arrow.memory.ArrowBuf;
 import org.apache.arrow.memory.BufferAllocator;
+import org.apache.arrow.memory.util.MemoryUtil;
 import org.apache.arrow.vector.VectorSchemaRoot;
 
 /**
@@ -41,6 +50,12 @@ public final class BatchStreams {
       long length = (long) Integer.BYTES + layout.length;
       in.skipNBytes(padding(length));
       return new Header(BatchLayout.fromBytes(layout), length + padding(length));
+    }
+
+    View loadAll(List<ArrowBuf> buffers, BufferAllocator allocator) {
+      List<Integer> all = new ArrayList<>(Columns.ALL.in(layout.schema()));
+      all.addAll(layout.dictionaryColumns());
+      return layout.load(all, buffers, allocator);
     }
   }
 
@@ -75,13 +90,13 @@ public final class BatchStreams {
     }
   }
 
-  /** Reads exactly one batch. The caller closes it, or else the end of {@code scope} does. */
+  /** Reads exactly one batch. The caller closes it, or leaves it to {@code scope}. */
   public static View read(
       InputStream stream, Columns columns, BufferAllocator allocator, Scope scope)
       throws IOException {
     DataInputStream in = new DataInputStream(stream);
     BatchLayout layout = Header.read(in).layout();
-    List<Integer> chosen = columns.in(layout.schema());
+    List<Integer> chosen = layout.withDictionaries(columns.in(layout.schema()));
     List<Integer> needed = layout.buffersOf(chosen);
     List<Long> lengths = layout.bufferLengths();
     Set<Integer> isNeeded = new HashSet<>(needed);
@@ -100,7 +115,9 @@ public final class BatchStreams {
         }
         in.skipNBytes(padding(length));
       }
-      return layout.load(chosen, needed.stream().map(buffers::get).toList(), allocator, scope);
+      return layout
+          .load(chosen, needed.stream().map(buffers::get).toList(), allocator)
+          .ownedBy(scope, /* mapped= */ false);
     } finally {
       buffers.values().forEach(ArrowBuf::close);
     }
@@ -124,10 +141,7 @@ public final class BatchStreams {
     List<ArrowBuf> buffers = new ArrayList<>();
     try {
       return LeasedBuffers.map(lease, extents, allocator, buffers)
-          ? Optional.of(
-              header
-                  .layout()
-                  .load(Columns.ALL.in(header.layout().schema()), buffers, allocator, scope))
+          ? Optional.of(header.loadAll(buffers, allocator).ownedBy(scope, /* mapped= */ true))
           : Optional.empty();
     } finally {
       buffers.forEach(ArrowBuf::close);
@@ -135,14 +149,53 @@ public final class BatchStreams {
   }
 
   /**
-   * Another root on the same buffers, which it retains. They must be of the same allocator's root.
+   * A copy-on-write view of the batch that fills a file, which may be deleted afterwards. Only the
+   * garbage collector unmaps it, so {@code mappings} hears of each.
+   *
+   * @return empty if a buffer is too long for Java to map
    */
-  public static View alias(VectorSchemaRoot root, BufferAllocator allocator, Scope scope) {
-    try (UnloadedBatch batch = new UnloadedBatch(root, null)) {
-      return batch
-          .layout()
-          .load(Columns.ALL.in(root.getSchema()), batch.buffers(), allocator, scope);
+  public static Optional<View> map(
+      Path file, BufferAllocator allocator, Scope scope, Consumer<ByteBuffer> mappings)
+      throws IOException {
+    List<ArrowBuf> buffers = new ArrayList<>();
+    try (FileChannel channel =
+        FileChannel.open(file, StandardOpenOption.READ, StandardOpenOption.WRITE)) {
+      Header header = Header.read(new DataInputStream(Channels.newInputStream(channel)));
+      ByteBuffer window = ByteBuffer.allocateDirect(0);
+      long windowStart = 0;
+      long position = header.length();
+      for (long length : header.layout().bufferLengths()) {
+        if (length > Integer.MAX_VALUE) {
+          return Optional.empty();
+        }
+        if (position + length > windowStart + window.capacity()) {
+          windowStart = position;
+          window =
+              channel.map(
+                  FileChannel.MapMode.PRIVATE,
+                  position,
+                  Math.min(Integer.MAX_VALUE, channel.size() - position));
+          mappings.accept(window);
+        }
+        buffers.add(sliceOf(window, position - windowStart, length, allocator));
+        position += length + padding(length);
+      }
+      return Optional.of(header.loadAll(buffers, allocator).ownedBy(scope, /* mapped= */ true));
+    } finally {
+      buffers.forEach(ArrowBuf::close);
     }
+  }
+
+  @SuppressWarnings("ReachabilityFenceUsage") // the lambda is what keeps the mapping
+  private static ArrowBuf sliceOf(
+      ByteBuffer mapping, long offset, long length, BufferAllocator allocator) {
+    return length == 0
+        ? allocator.getEmpty()
+        : ForeignBuffers.wrap(
+            MemoryUtil.getByteBufferAddress(mapping) + offset,
+            length,
+            allocator,
+            () -> Reference.reachabilityFence(mapping));
   }
 
   private static void fill(ArrowBuf buffer, DataInputStream in, byte[] piece) throws IOException {

@@ -1,15 +1,18 @@
 package io.weft.arrow.format;
 
+import io.weft.arrow.memory.ExactBuffers;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.zip.CRC32C;
 import org.apache.arrow.memory.ArrowBuf;
 import org.apache.arrow.vector.FieldVector;
 import org.apache.arrow.vector.VectorSchemaRoot;
 import org.apache.arrow.vector.VectorUnloader;
 import org.apache.arrow.vector.dictionary.Dictionary;
 import org.apache.arrow.vector.dictionary.DictionaryProvider;
+import org.apache.arrow.vector.dictionary.DictionaryProvider.MapDictionaryProvider;
 import org.apache.arrow.vector.ipc.message.ArrowRecordBatch;
 import org.apache.arrow.vector.types.pojo.ArrowType;
 import org.apache.arrow.vector.types.pojo.DictionaryEncoding;
@@ -26,7 +29,7 @@ public final class UnloadedBatch implements AutoCloseable {
   private final BatchLayout layout;
   private final boolean countNulls;
 
-  /** Without {@code dictionaries}, encoded columns are only their indexes. */
+  /** Without {@code dictionaries}, a root that has encoded columns must carry its own. */
   public UnloadedBatch(VectorSchemaRoot root, @Nullable DictionaryProvider dictionaries) {
     // Counting nulls would read every validity bit, and Arrow's loader does not need the count.
     this(root, dictionaries, /* countNulls= */ false);
@@ -46,9 +49,8 @@ public final class UnloadedBatch implements AutoCloseable {
       }
       ownBufferCount = buffers.size();
       Map<Long, Field> dictionaryFields = new LinkedHashMap<>();
-      if (dictionaries != null) {
-        fields.forEach(field -> unloadDictionaries(field, dictionaries, dictionaryFields));
-      }
+      DictionaryProvider provider = dictionaries != null ? dictionaries : dictionariesOf(root);
+      fields.forEach(field -> unloadDictionaries(field, provider, dictionaryFields));
       Schema schema = new Schema(fields, root.getSchema().getCustomMetadata());
       layout =
           new BatchLayout(
@@ -57,6 +59,26 @@ public final class UnloadedBatch implements AutoCloseable {
       close();
       throw e;
     }
+  }
+
+  /** Those that the root carries, if any. */
+  public static DictionaryProvider dictionariesOf(VectorSchemaRoot root) {
+    return root instanceof DictionaryProvider carried ? carried : new MapDictionaryProvider();
+  }
+
+  /** Whether this is the one zero that stands for the offsets of a vector with no values. */
+  public static boolean isFirstOffset(ArrowBuf buffer) {
+    return FirstOffsets.isOne(buffer);
+  }
+
+  /** The CRC-32C of all its buffers. */
+  public int checksum() {
+    CRC32C crc = new CRC32C();
+    for (ArrowBuf buffer : buffers) {
+      ExactBuffers.inPieces(
+          buffer, buffer.readerIndex(), buffer.readableBytes(), (done, piece) -> crc.update(piece));
+    }
+    return (int) crc.getValue();
   }
 
   public BatchLayout layout() {
@@ -89,11 +111,13 @@ public final class UnloadedBatch implements AutoCloseable {
     ArrowRecordBatch part =
         new VectorUnloader(column, countNulls, /* alignBuffers= */ true).getRecordBatch();
     parts.add(part);
-    buffers.addAll(part.getBuffers());
+    List<ArrowBuf> own = new ArrayList<>(part.getBuffers());
+    FirstOffsets.supply(vector, own);
+    buffers.addAll(own);
     columns.add(
         new ColumnLayout(
             part.getNodes(),
-            part.getBuffers().stream().map(ArrowBuf::readableBytes).toList(),
+            own.stream().map(ArrowBuf::readableBytes).toList(),
             hasViews(field) ? part.getVariadicBufferCounts() : List.of()));
   }
 
@@ -104,7 +128,7 @@ public final class UnloadedBatch implements AutoCloseable {
       Dictionary dictionary = provider.lookup(encoding.getId());
       if (dictionary == null) {
         throw new IllegalArgumentException(
-            "column '%s' uses dictionary %d, which the provider does not have"
+            "column '%s' uses dictionary %d, which did not come with it. Pass its provider to Weft.share, or send Weft.withDictionaries(root, provider)."
                 .formatted(field.getName(), encoding.getId()));
       }
       Field values = dictionary.getVector().getField();

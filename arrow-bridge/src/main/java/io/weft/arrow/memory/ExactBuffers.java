@@ -13,7 +13,13 @@ public final class ExactBuffers {
 
   /** All of its bytes count as readable. The caller fills and closes it. */
   public static ArrowBuf allocate(BufferAllocator allocator, long length) {
-    return length == 0 ? allocator.getEmpty() : allocator.buffer(length).slice(0, length);
+    if (length == 0) {
+      return allocator.getEmpty();
+    }
+    // The garbage collector could not free another allocator's own memory, if a task left it open.
+    return HeapAllocator.supplies(allocator)
+        ? allocator.buffer(length).slice(0, length)
+        : ForeignBuffers.allocate(allocator, length).writerIndex(length);
   }
 
   /**

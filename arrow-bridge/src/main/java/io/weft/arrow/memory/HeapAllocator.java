@@ -5,11 +5,8 @@ import io.weft.fabric.heap.Block;
 import io.weft.fabric.heap.Heap;
 import io.weft.fabric.heap.HeapFullException;
 import io.weft.fabric.memory.HostWindow;
-import java.time.Duration;
+import io.weft.fabric.memory.Leftovers;
 import java.util.OptionalLong;
-import java.util.concurrent.TimeUnit;
-import java.util.concurrent.atomic.AtomicBoolean;
-import java.util.concurrent.locks.LockSupport;
 import java.util.function.Supplier;
 import org.apache.arrow.memory.AllocationManager;
 import org.apache.arrow.memory.ArrowBuf;
@@ -24,18 +21,12 @@ import org.jspecify.annotations.Nullable;
 public final class HeapAllocator {
   private static final ArrowBuf EMPTY = new ArrowBuf(ReferenceManager.NO_OP, null, 0, 0);
 
-  /** How long an allocation waits for the cleaner after a garbage collection. */
-  private static final Duration COLLECTION_WAIT = Duration.ofMillis(500);
-
   private record Request(BufferAllocator allocator, long size, Scope scope) {}
 
   private final Heap heap;
   private final Supplier<Scope> scopes;
   private final BufferAllocator root;
   private final BufferAllocator scratch;
-
-  /** Whether a failed task has left buffers open since the last forced garbage collection. */
-  private final AtomicBoolean abandoned = new AtomicBoolean();
 
   public HeapAllocator(Heap heap, Supplier<Scope> scopes) {
     this.heap = heap;
@@ -62,31 +53,9 @@ public final class HeapAllocator {
   /** A block for data that cannot spill. The caller frees it. */
   public Block allocateBlock(long size) {
     try {
-      try {
-        return heap.allocateEvicting(size);
-      } catch (HeapFullException full) {
-        if (!abandoned.getAndSet(false)) {
-          throw full;
-        }
-        return allocateAfterCollection(size);
-      }
+      return heap.allocateEvicting(size);
     } catch (HeapFullException full) {
       throw new OutOfMemoryException(full.explain(size));
-    }
-  }
-
-  private Block allocateAfterCollection(long size) throws HeapFullException {
-    System.gc();
-    long start = System.nanoTime();
-    while (true) {
-      try {
-        return heap.allocate(size);
-      } catch (HeapFullException full) {
-        if (System.nanoTime() - start > COLLECTION_WAIT.toNanos()) {
-          throw full;
-        }
-        LockSupport.parkNanos(TimeUnit.MILLISECONDS.toNanos(5));
-      }
     }
   }
 
@@ -120,8 +89,8 @@ public final class HeapAllocator {
   }
 
   /**
-   * A job may keep buffers beyond a task, even a failed one, so they are never taken away. But a
-   * failure may have skipped their closing, so from then on the garbage collector may free them.
+   * A job may keep buffers beyond a task, even a failed one, so they are never taken away. But from
+   * then on the garbage collector may free them, in case nobody closes them.
    */
   private HeapAllocation tracked(
       Request request, long address, @Nullable Block block, Runnable free) {
@@ -129,11 +98,11 @@ public final class HeapAllocator {
     HeapAllocation allocation =
         new HeapAllocation(
             request.allocator(), request.size(), address, block, free, scope::forget);
-    scope.onFailure(
+    scope.onEnd(
         allocation,
         () -> {
           allocation.releaseWhenCollected();
-          abandoned.set(true);
+          Leftovers.add(allocation, request.size());
         });
     return allocation;
   }
@@ -141,14 +110,21 @@ public final class HeapAllocator {
   private static BufferAllocator newRoot(AllocationManager.Factory factory) {
     RoundingPolicy toCacheLines =
         size -> Math.max(size, (size + Heap.ALIGNMENT - 1) & -Heap.ALIGNMENT);
-    return new RootAllocator(
-        RootAllocator.configBuilder()
-            .allocationManagerFactory(factory)
-            .roundingPolicy(toCacheLines)
-            .build()) {
-      @Override
-      public void close() {}
-    };
+    return new Root(factory, toCacheLines);
+  }
+
+  /** Whether its buffers are {@link HeapAllocation}s. */
+  public static boolean supplies(BufferAllocator allocator) {
+    return allocator.getRoot() instanceof Root;
+  }
+
+  private static final class Root extends RootAllocator {
+    Root(AllocationManager.Factory factory, RoundingPolicy rounding) {
+      super(configBuilder().allocationManagerFactory(factory).roundingPolicy(rounding).build());
+    }
+
+    @Override
+    public void close() {}
   }
 
   private final class Factory implements AllocationManager.Factory {

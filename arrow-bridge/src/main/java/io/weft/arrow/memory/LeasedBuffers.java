@@ -7,37 +7,26 @@ import java.util.List;
 import java.util.Optional;
 import org.apache.arrow.memory.ArrowBuf;
 import org.apache.arrow.memory.BufferAllocator;
-import org.apache.arrow.memory.ForeignAllocation;
 
 /** Arrow buffers on the extents of a leased object. */
 public final class LeasedBuffers {
   private static final int READ_PIECE = 2 << 20;
-
-  private static final class Mapped extends ForeignAllocation {
-    private final Runnable release;
-
-    Mapped(long address, long length, Runnable release) {
-      super(length, address);
-      this.release = release;
-    }
-
-    @Override
-    protected void release0() {
-      release.run();
-    }
-  }
 
   private LeasedBuffers() {}
 
   /**
    * Adds a buffer for each extent to {@code buffers}, which the caller closes, also if this throws.
    * Mapped ones keep the lease for as long as Arrow counts references to them; copies end it.
+   *
+   * @return whether they are mapped
    */
-  public static void open(
+  public static boolean open(
       Lease lease, List<Extent> extents, BufferAllocator allocator, List<ArrowBuf> buffers) {
-    if (!map(lease, extents, allocator, buffers)) {
+    boolean mapped = map(lease, extents, allocator, buffers);
+    if (!mapped) {
       copy(lease, extents, allocator, buffers);
     }
+    return mapped;
   }
 
   /** As {@link #open}, but returns false instead of copying. */
@@ -47,20 +36,11 @@ public final class LeasedBuffers {
     for (int i = 0; addresses.isPresent() && i < extents.size(); i++) {
       long length = extents.get(i).length();
       buffers.add(
-          length == 0 ? allocator.getEmpty() : wrap(lease, addresses.get()[i], length, allocator));
+          length == 0
+              ? allocator.getEmpty()
+              : ForeignBuffers.wrap(addresses.get()[i], length, allocator, lease.retain()));
     }
     return addresses.isPresent();
-  }
-
-  private static ArrowBuf wrap(Lease lease, long address, long length, BufferAllocator allocator) {
-    Runnable release = lease.retain();
-    try {
-      return allocator.wrapForeignAllocation(new Mapped(address, length, release));
-    } catch (RuntimeException | Error e) {
-      // Arrow releases after some failures, but not when the allocator is over its limit.
-      release.run();
-      throw e;
-    }
   }
 
   private static void copy(

@@ -27,13 +27,18 @@ import java.util.stream.Stream;
 import org.apache.arrow.memory.ArrowBuf;
 import org.apache.arrow.memory.BufferAllocator;
 import org.apache.arrow.vector.VectorSchemaRoot;
-import org.apache.arrow.vector.dictionary.Dictionary;
 import org.apache.arrow.vector.dictionary.DictionaryProvider;
-import org.apache.arrow.vector.dictionary.DictionaryProvider.MapDictionaryProvider;
 import org.jspecify.annotations.Nullable;
 
 /** One rank's Arrow memory, and its access to all ranks' shared batches. */
 public final class Batches implements AutoCloseable {
+  /** The batches that jobs have shared. */
+  public interface Listing {
+    void add(BatchId id);
+
+    void remove(BatchId id);
+  }
+
   /** Handles arrive by deserialization, and find their process's instance here. */
   private static final AtomicReference<@Nullable Batches> CURRENT = new AtomicReference<>();
 
@@ -41,6 +46,8 @@ public final class Batches implements AutoCloseable {
   private final Leases leases;
   private final Supplier<Scope> scopes;
   private final DeviceBatches onDevice;
+  private final HandleCounts handleCounts;
+  private volatile @Nullable Listing deviceShares;
   private volatile @Nullable HeapAllocator memory;
 
   /** {@code scopes} gives that of the calling thread. */
@@ -48,6 +55,7 @@ public final class Batches implements AutoCloseable {
     this.heap = fabric.heap();
     this.leases = leases;
     this.scopes = scopes;
+    this.handleCounts = new HandleCounts(leases);
     this.onDevice = new DeviceBatches(fabric, leases, this);
   }
 
@@ -65,7 +73,7 @@ public final class Batches implements AutoCloseable {
 
   public static IllegalStateException notRunning() {
     return new IllegalStateException(
-        "Weft is not running in this process. It needs a running SparkContext with spark.plugins=io.weft.spark.WeftPlugin, and its jar loaded only once.");
+        "Weft is not running in this process. Restart the session with spark.plugins=io.weft.spark.WeftPlugin, which Spark reads only when it starts, and with Weft's jar loaded only once.");
   }
 
   public BufferAllocator allocator() {
@@ -130,29 +138,36 @@ public final class Batches implements AutoCloseable {
     }
   }
 
-  /** The caller closes the view, or else the end of its task does. */
+  /** The caller closes the view, or leaves it to its task. */
   public View open(BatchId id, BufferAllocator allocator, Columns columns) {
     Scope scope = scope();
     try (Lease lease = leases.take(id.object())) {
       BatchLayout layout = BatchLayout.fromBytes(lease.contents().description());
-      return load(lease, layout, columns.in(layout.schema()), allocator, scope);
+      return load(
+          lease, layout, layout.withDictionaries(columns.in(layout.schema())), allocator, scope);
     }
   }
 
-  /** The caller closes the vectors, or else the end of its task does. */
-  public MapDictionaryProvider openDictionaries(BatchId id, BufferAllocator allocator) {
+  /** A view that has all of the batch's dictionaries, and no column. */
+  public View openDictionaries(BatchId id, BufferAllocator allocator) {
+    Scope scope = scope();
     try (Lease lease = leases.take(id.object())) {
       BatchLayout layout = BatchLayout.fromBytes(lease.contents().description());
-      List<Integer> columns = layout.dictionaryColumns();
-      MapDictionaryProvider provider = new MapDictionaryProvider();
-      if (!columns.isEmpty()) {
-        View vectors = load(lease, layout, columns, allocator, scope());
-        for (int i = 0; i < columns.size(); i++) {
-          provider.put(new Dictionary(vectors.getVector(i), layout.encodingOf(columns.get(i))));
-        }
-      }
-      return provider;
+      return load(lease, layout, layout.dictionaryColumns(), allocator, scope);
     }
+  }
+
+  public HandleCounts handleCounts() {
+    return handleCounts;
+  }
+
+  public void listDeviceSharesIn(Listing listing) {
+    deviceShares = listing;
+  }
+
+  /** Where a batch that is shared from the GPU goes, unless Weft shared it for its own ends. */
+  public Optional<Listing> deviceShares() {
+    return Optional.ofNullable(deviceShares);
   }
 
   public void release(BatchId id) {
@@ -188,6 +203,7 @@ public final class Batches implements AutoCloseable {
             () -> {
               free.run();
               scope.forget(requireNonNull(published.get()));
+              handleCounts.end(requireNonNull(published.get()));
             });
     published.set(object);
     return object;
@@ -203,8 +219,8 @@ public final class Batches implements AutoCloseable {
     List<Extent> extents = layout.buffersOf(columns).stream().map(all::get).toList();
     List<ArrowBuf> buffers = new ArrayList<>();
     try {
-      LeasedBuffers.open(lease, extents, allocator, buffers);
-      return layout.load(columns, buffers, allocator, scope);
+      boolean mapped = LeasedBuffers.open(lease, extents, allocator, buffers);
+      return layout.load(columns, buffers, allocator).ownedBy(scope, mapped);
     } finally {
       buffers.forEach(ArrowBuf::close);
     }

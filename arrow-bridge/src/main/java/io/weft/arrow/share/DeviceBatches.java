@@ -45,6 +45,7 @@ public final class DeviceBatches {
 
   public DeviceColumns.Use upload(VectorSchemaRoot root) {
     LocalDevice device = device();
+    DeviceTypes.requireSupported(root.getSchema().getFields());
     // Counted here, since a consumer would need a kernel for it.
     try (UnloadedBatch batch = new UnloadedBatch(root, null, /* countNulls= */ true)) {
       DeviceTypes.requireSupported(batch.layout().schema().getFields());

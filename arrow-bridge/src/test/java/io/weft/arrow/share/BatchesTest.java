@@ -272,13 +272,12 @@ class BatchesTest {
   }
 
   @Test
-  void aTasksEndClosesItsViewsAndAFailureReleasesItsBatches() {
+  void transferredVectorsOutliveTheirTaskAndAFailureReleasesItsBatches() {
     scope = new Scope();
     BatchId kept = owner.share(SampleBatches.counting(owner.allocator(), 0, 10), null);
     VectorSchemaRoot forgotten = mapper.open(kept, ordinary, Columns.ALL);
     try (BigIntVector transferred = new BigIntVector("n", ordinary)) {
       forgotten.getVector(0).makeTransferPair(transferred).transfer();
-      mapper.open(kept, ordinary, Columns.ALL);
       scope.end(false);
       assertThat(leases.get(owner).grantedCount()).isEqualTo(1);
       assertThat(transferred.get(9)).isEqualTo(9);

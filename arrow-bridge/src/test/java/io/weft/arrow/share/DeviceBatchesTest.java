@@ -32,6 +32,7 @@ import java.util.function.BiConsumer;
 import java.util.function.Consumer;
 import java.util.stream.LongStream;
 import java.util.stream.Stream;
+import org.apache.arrow.c.ArrowArray;
 import org.apache.arrow.c.ArrowSchema;
 import org.apache.arrow.c.Data;
 import org.apache.arrow.memory.ArrowBuf;
@@ -41,6 +42,8 @@ import org.apache.arrow.memory.RootAllocator;
 import org.apache.arrow.vector.VectorSchemaRoot;
 import org.apache.arrow.vector.types.pojo.ArrowType;
 import org.apache.arrow.vector.types.pojo.Field;
+import org.apache.arrow.vector.types.pojo.FieldType;
+import org.apache.arrow.vector.types.pojo.Schema;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
 import org.junit.jupiter.api.Test;
@@ -268,6 +271,38 @@ class DeviceBatchesTest {
     assertThat(exported.event()).isNotZero();
     assertThat(exported.array().children().get(0).buffers()).endsWith(address);
     assertThat(used(owner)).isPositive();
+    exported.release().run();
+    await().until(() -> used(owner) == 0);
+  }
+
+  @ParameterizedTest
+  @ValueSource(booleans = {true, false})
+  void anExportedListWithNoValuesStillHasItsFirstOffset(boolean onDevice) {
+    Field texts =
+        new Field(
+            "texts",
+            FieldType.nullable(ArrowType.List.INSTANCE),
+            List.of(Field.nullable("text", ArrowType.Utf8.INSTANCE)));
+    Field lists = new Field("lists", FieldType.nullable(ArrowType.List.INSTANCE), List.of(texts));
+    try (VectorSchemaRoot root = VectorSchemaRoot.create(new Schema(List.of(lists)), ordinary)) {
+      root.setRowCount(3);
+      if (onDevice) {
+        try (DeviceBatch batch = DeviceBatch.upload(root)) {
+          batch.exportTo(array, schema);
+        }
+      } else {
+        SharedBatch shared = SharedBatch.fromBytes(owner.share(root, null).toBytes());
+        shared.exportTo(ArrowArray.wrap(array), ArrowSchema.wrap(schema));
+        shared.release();
+      }
+    }
+
+    // A device's struct begins with the host's.
+    CDeviceArray exported = CDeviceArray.moveFrom(array);
+    ArrowSchema.wrap(schema).release();
+    var inner = exported.array().children().get(0).children().get(0);
+    assertThat(List.of(inner, inner.children().get(0)))
+        .allSatisfy(empty -> assertThat(empty.buffers().get(1)).isNotZero());
     exported.release().run();
     await().until(() -> used(owner) == 0);
   }

@@ -99,13 +99,18 @@ final class Catalog {
     return entry != null;
   }
 
+  /** For a request that is about none. */
+  ObjectId noObject() {
+    return new ObjectId(rank, token, 0);
+  }
+
+  synchronized List<Peer> holders() {
+    return holders.values().stream().map(Holder::peer).toList();
+  }
+
   /** Ends every lease of the readers that have ended. */
   void endLeasesOf(Predicate<Peer> hasEnded) {
-    List<Peer> readers;
-    synchronized (this) {
-      readers = holders.values().stream().map(Holder::peer).toList();
-    }
-    for (Peer reader : readers) {
+    for (Peer reader : holders()) {
       if (hasEnded.test(reader)) {
         Holder holder;
         synchronized (this) {

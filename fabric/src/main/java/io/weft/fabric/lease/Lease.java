@@ -4,6 +4,7 @@ import io.weft.fabric.FabricException;
 import io.weft.fabric.memory.Mapping;
 import io.weft.fabric.memory.UseCount;
 import io.weft.fabric.memory.Window;
+import io.weft.fabric.rank.CheckedWindows;
 import io.weft.fabric.rank.Peer;
 import io.weft.fabric.rank.Replies;
 import io.weft.fabric.transport.MappableFile;
@@ -32,6 +33,7 @@ public final class Lease implements AutoCloseable {
   private static final int MOST_READS_IN_FLIGHT = 8;
 
   private final Peer owner;
+  private final CheckedWindows checked;
   private final Contents contents;
   private final Runnable endSoon;
   private final BooleanSupplier endNow;
@@ -39,7 +41,13 @@ public final class Lease implements AutoCloseable {
   private final UseCount uses = new UseCount(this::end);
   private volatile boolean verified;
 
-  Lease(Peer owner, Contents contents, Runnable endSoon, BooleanSupplier endNow) {
+  Lease(
+      Peer owner,
+      CheckedWindows checked,
+      Contents contents,
+      Runnable endSoon,
+      BooleanSupplier endNow) {
+    this.checked = checked;
     this.owner = owner;
     this.contents = contents;
     this.endSoon = endSoon;
@@ -87,7 +95,7 @@ public final class Lease implements AutoCloseable {
 
   /** The region of an extent that is not empty. The fabric closes the window. */
   public Window regionOf(Extent extent) {
-    return owner.window(extent.regionId());
+    return checked.of(owner, extent.regionId(), owner.window(extent.regionId()));
   }
 
   /** The file behind an extent that is not empty, if it has one that this host can open. */
@@ -105,10 +113,7 @@ public final class Lease implements AutoCloseable {
         if (inFlight.size() == MOST_READS_IN_FLIGHT) {
           Replies.await(inFlight.remove());
         }
-        inFlight.add(
-            owner
-                .window(extent.regionId())
-                .getAsync(extent.offset() + read.position(), read.target()));
+        inFlight.add(regionOf(extent).getAsync(extent.offset() + read.position(), read.target()));
       }
       while (!inFlight.isEmpty()) {
         Replies.await(inFlight.remove());

@@ -1,6 +1,8 @@
 package io.weft.fabric.lease;
 
 import io.weft.fabric.FabricException;
+import io.weft.fabric.memory.Leftovers;
+import io.weft.fabric.rank.CheckedWindows;
 import io.weft.fabric.rank.Fabric;
 import io.weft.fabric.rank.Messenger;
 import io.weft.fabric.rank.Peer;
@@ -10,11 +12,13 @@ import io.weft.fabric.rank.Replies;
 import io.weft.fabric.rank.Wire;
 import java.time.Duration;
 import java.util.HashMap;
+import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Queue;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentLinkedQueue;
+import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.locks.LockSupport;
 
@@ -32,6 +36,7 @@ public final class Leases {
   private static final byte TAKE = 1;
   private static final byte END = 2;
   private static final byte RELEASE = 3;
+  private static final byte COLLECT = 4;
 
   private static final byte YES = 1;
   private static final byte NO = 2;
@@ -42,12 +47,16 @@ public final class Leases {
 
   private static final Duration RETRY_WAIT = Duration.ofMillis(300);
 
+  /** A paused reader must not hold up an allocation for long. */
+  private static final Duration LONGEST_COLLECTION = Duration.ofSeconds(10);
+
   @SuppressWarnings("ArrayRecordComponent") // never compared, and never changed
   private record Unsent(Peer owner, byte[] request) {}
 
   private final Fabric fabric;
   private final Messenger messenger;
   private final Catalog catalog;
+  private final CheckedWindows checked;
   private final AtomicLong lastLease = new AtomicLong();
   private final Queue<Unsent> unsent = new ConcurrentLinkedQueue<>();
 
@@ -55,9 +64,11 @@ public final class Leases {
     this.fabric = fabric;
     this.messenger = messenger;
     this.catalog = new Catalog(fabric.self().rank());
+    this.checked = new CheckedWindows(fabric, messenger);
     messenger.serve(Messenger.Topic.LEASE, this::answer);
     fabric.onUpkeep(() -> catalog.endLeasesOf(fabric::hasEnded));
     fabric.onUpkeep(this::sendAgain);
+    fabric.heap().addEvictor(this::collectLeftovers);
   }
 
   /** The bytes must not change until {@code free} has run. */
@@ -112,7 +123,8 @@ public final class Leases {
               in.skipNBytes(1);
               return Contents.readFrom(in);
             });
-    return new Lease(owner, contents, () -> tell(owner, end), () -> ask(owner, end)[0] == YES);
+    return new Lease(
+        owner, checked, contents, () -> tell(owner, end), () -> ask(owner, end)[0] == YES);
   }
 
   /**
@@ -132,6 +144,23 @@ public final class Leases {
     return catalog.leaseCount();
   }
 
+  /** Has this process and its readers free what their tasks left open, with its leases. */
+  private boolean collectLeftovers() {
+    byte[] request = request(COLLECT, catalog.noObject(), 0);
+    List<CompletableFuture<Boolean>> readers =
+        catalog.holders().stream()
+            .filter(reader -> !reader.equals(fabric.self()))
+            .map(
+                reader ->
+                    send(reader, request)
+                        .handle((reply, failure) -> failure == null && reply[0] == YES)
+                        .completeOnTimeout(
+                            false, LONGEST_COLLECTION.toMillis(), TimeUnit.MILLISECONDS))
+            .toList();
+    boolean freedHere = Leftovers.collectNow();
+    return readers.stream().map(CompletableFuture::join).reduce(freedHere, Boolean::logicalOr);
+  }
+
   private byte[] request(byte action, ObjectId id, long lease) {
     return Wire.encode(
         out -> {
@@ -149,6 +178,9 @@ public final class Leases {
   }
 
   private byte[] answer(byte action, ObjectId id, Rank reader, long lease) {
+    if (action == COLLECT) {
+      return new byte[] {Leftovers.collectNow() ? YES : NO};
+    }
     if (!catalog.issued(id)) {
       return new byte[] {OTHER_APPLICATION};
     }

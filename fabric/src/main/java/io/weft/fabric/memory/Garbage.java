@@ -8,8 +8,8 @@ public final class Garbage {
 
   private Garbage() {}
 
-  /** {@code action} must not refer to {@code object}. */
-  public static void whenCollected(Object object, Runnable action) {
-    CLEANER.register(object, action);
+  /** {@code action} must not refer to {@code object}. The result runs it early. */
+  public static Cleaner.Cleanable whenCollected(Object object, Runnable action) {
+    return CLEANER.register(object, action);
   }
 }

@@ -32,6 +32,8 @@ public final class Mapping implements AutoCloseable {
   private final long address;
   private final long size;
   private final Runnable detach;
+  private volatile boolean viewed;
+  private volatile boolean leftToCollector;
 
   /** {@code detach} may be run more than once. */
   public Mapping(long address, long size, Runnable detach) {
@@ -85,12 +87,23 @@ public final class Mapping implements AutoCloseable {
 
   /** A little-endian buffer on the mapped bytes. */
   public ByteBuffer view(long offset, int length) {
+    viewed = true;
     return RawMemory.wrap(at(offset, length), length, this);
+  }
+
+  /** For a shared mapping: if it has given out a view, closing leaves that on the region. */
+  public void outliveCloseIfViewed() {
+    if (viewed && !leftToCollector) {
+      leftToCollector = true;
+      Leftovers.add(this, size);
+    }
   }
 
   @Override
   public void close() {
-    detach.run();
+    if (!leftToCollector) {
+      detach.run();
+    }
   }
 
   private long at(long offset, int length) {

@@ -10,7 +10,9 @@ public interface Messenger {
   /** What a request is about. */
   enum Topic {
     LEASE,
-    ATOMIC
+    ATOMIC,
+    CHECK,
+    VALUES
   }
 
   /** {@code handler} turns a request into its reply, and may block briefly. */

@@ -4,6 +4,7 @@ import io.weft.fabric.FabricException;
 import io.weft.fabric.TeamException;
 import io.weft.fabric.memory.Mapping;
 import io.weft.fabric.memory.RegionGoneException;
+import io.weft.fabric.rank.CheckedWindows;
 import io.weft.fabric.rank.Fabric;
 import io.weft.fabric.rank.Peer;
 import java.util.ArrayList;
@@ -18,10 +19,17 @@ final class Members {
   private final List<Rendezvous.Seat> seats;
   private final Peer[] peers;
   private final ServedAtomics atomics;
+  private final CheckedWindows checked;
   private final Waiter waiter;
 
   Members(
-      int rank, List<Rendezvous.Seat> seats, Fabric fabric, ServedAtomics atomics, Waiter waiter) {
+      int rank,
+      List<Rendezvous.Seat> seats,
+      Fabric fabric,
+      ServedAtomics atomics,
+      CheckedWindows checked,
+      Waiter waiter) {
+    this.checked = checked;
     this.rank = rank;
     this.seats = seats;
     this.atomics = atomics;
@@ -88,7 +96,10 @@ final class Members {
     try {
       return peer.map(regionId, new Mapping.Request(0, size, Mapping.Mode.SHARED))
           .<Copy>map(MappedCopy::new)
-          .orElseGet(() -> new WindowCopy(peer.open(regionId), atomics.at(peer, regionId)));
+          .orElseGet(
+              () ->
+                  new WindowCopy(
+                      checked.of(peer, regionId, peer.open(regionId)), atomics.at(peer, regionId)));
     } catch (FabricException e) {
       throw unreachable(member, e);
     }

@@ -3,6 +3,8 @@ package io.weft.fabric.team;
 import io.weft.fabric.device.DeviceSpan;
 import io.weft.fabric.memory.Mapping;
 import java.nio.ByteBuffer;
+import java.util.Arrays;
+import java.util.Objects;
 import java.util.Optional;
 import org.jspecify.annotations.Nullable;
 
@@ -80,6 +82,10 @@ final class Segment {
     if (closed) {
       throw new IllegalStateException("the symmetric buffer is closed");
     }
+  }
+
+  void keepViewsValid() {
+    Arrays.stream(mappings).filter(Objects::nonNull).forEach(Mapping::outliveCloseIfViewed);
   }
 
   synchronized void close() {

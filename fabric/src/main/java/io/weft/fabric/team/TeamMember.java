@@ -35,7 +35,7 @@ import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /** One member's side of a team. */
-final class TeamMember implements Team {
+public final class TeamMember implements Team {
   private static final int STREAMS = 4;
 
   private record Route(String transport, Set<Reach.Capability> capabilities) implements Reach {}
@@ -241,6 +241,12 @@ final class TeamMember implements Team {
     steps.add(meetings::close);
     steps.add(linger);
     runAll(steps);
+  }
+
+  /** As {@link #close}, on the job's behalf: a thread of its own may still hold a direct view. */
+  public void closeAfterTask() {
+    segments.forEach(Segment::keepViewsValid);
+    close();
   }
 
   private void close(Segment segment) {

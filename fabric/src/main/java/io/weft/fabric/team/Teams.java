@@ -1,12 +1,12 @@
 package io.weft.fabric.team;
 
 import io.weft.fabric.FabricException;
-import io.weft.fabric.Team;
 import io.weft.fabric.TeamException;
 import io.weft.fabric.heap.Heap;
 import io.weft.fabric.heap.HeapFullException;
 import io.weft.fabric.heap.Region;
 import io.weft.fabric.memory.Daemons;
+import io.weft.fabric.rank.CheckedWindows;
 import io.weft.fabric.rank.Fabric;
 import io.weft.fabric.rank.Messenger;
 import java.time.Duration;
@@ -26,6 +26,7 @@ public final class Teams {
 
   private final Fabric fabric;
   private final ServedAtomics atomics;
+  private final CheckedWindows checked;
   private final Lingering lingering;
 
   /** For streams and for completing futures, since jobs' code must not run on a network thread. */
@@ -41,6 +42,7 @@ public final class Teams {
   public Teams(Fabric fabric, Messenger messenger) {
     this.fabric = fabric;
     this.atomics = new ServedAtomics(fabric, messenger);
+    this.checked = new CheckedWindows(fabric, messenger);
     this.lingering = new Lingering();
     fabric.onUpkeep(lingering::freeUnused);
     fabric.heap().addEvictor(lingering::freeUnused);
@@ -48,7 +50,7 @@ public final class Teams {
   }
 
   /** Waits for all members. The caller closes the team. */
-  public Team join(Invitation invitation) {
+  public TeamMember join(Invitation invitation) {
     Objects.checkIndex(invitation.rank(), invitation.size());
     Heap heap = fabric.heap();
     Region control;
@@ -60,7 +62,7 @@ public final class Teams {
     try {
       Waiter waiter = new Waiter(invitation.timeout(), invitation.checkCancelled());
       List<Rendezvous.Seat> seats = awaitSeats(invitation, control, waiter);
-      Members members = new Members(invitation.rank(), seats, fabric, atomics, waiter);
+      Members members = new Members(invitation.rank(), seats, fabric, atomics, checked, waiter);
       return new TeamMember(members, fabric, control, lingering, workers);
     } catch (RuntimeException | Error e) {
       // The others may have found this seat, and signal to it.

@@ -25,6 +25,9 @@ public final class OpaqueTransport implements Transport {
   /** While this system property is true, peers are reachable but their regions cannot be opened. */
   public static final String REFUSE_IMPORTS = "opaque.refuseImports";
 
+  /** While this one is true, each of a peer's copies has a wrong bit. */
+  public static final String FLIP_BITS = "opaque.flipBits";
+
   private final boolean crossesNetwork;
 
   public OpaqueTransport() {
@@ -143,7 +146,7 @@ public final class OpaqueTransport implements Transport {
       } catch (IOException e) {
         throw new RegionGoneException(e.toString());
       }
-      target.duplicate().put(scramble(bytes));
+      target.duplicate().put(scramble(damage(bytes)));
     }
 
     @Override
@@ -152,7 +155,7 @@ public final class OpaqueTransport implements Transport {
       source.duplicate().get(bytes);
       try {
         file.seek(Objects.checkFromIndexSize(offset, bytes.length, size));
-        file.write(scramble(bytes));
+        file.write(scramble(damage(bytes)));
       } catch (IOException e) {
         throw new RegionGoneException(e.toString());
       }
@@ -168,6 +171,12 @@ public final class OpaqueTransport implements Transport {
       } catch (IOException e) {
         throw new UncheckedIOException(e);
       }
+    }
+
+    private byte[] damage(byte[] bytes) {
+      return !owner && Boolean.getBoolean(FLIP_BITS) && bytes.length > 0
+          ? Damage.flipBit(bytes, 4 * bytes.length)
+          : bytes;
     }
 
     /** Its own inverse, and it keeps zeros, which fresh regions must hold. */

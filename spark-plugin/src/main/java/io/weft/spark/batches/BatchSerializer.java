@@ -9,7 +9,7 @@ import java.io.OutputStream;
 import org.apache.arrow.vector.VectorSchemaRoot;
 
 /**
- * The records of an exchange. Writing closes the batch, and those that are read end with their
+ * The records of an exchange. Writing closes the batch, and those that are read belong to their
  * task.
  */
 final class BatchSerializer extends StreamSerializer {

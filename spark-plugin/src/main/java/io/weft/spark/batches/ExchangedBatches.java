@@ -47,7 +47,7 @@ public final class ExchangedBatches implements AutoCloseable {
     long half = fabric.gpu().orElseThrow(LocalDevice::absent).capacity() / 2;
     Optional<SharedBatch> kept = Optional.empty();
     try {
-      kept = bytes + batch.sizeInBytes() <= half ? Optional.of(batch.share()) : kept;
+      kept = bytes + batch.sizeInBytes() <= half ? Optional.of(UnlistedShare.of(batch)) : kept;
     } catch (OutOfMemoryException noRoomForACopy) {
       // It goes through the host.
     }

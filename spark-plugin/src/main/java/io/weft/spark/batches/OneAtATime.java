@@ -10,7 +10,7 @@ public final class OneAtATime<T> implements Iterator<T> {
   private final Consumer<T> close;
   private @Nullable T current;
 
-  /** The last batch is left to the end of its scope, since rows may still point into it. */
+  /** The last batch is left to its task, since rows may still point into it. */
   public OneAtATime(Iterator<? extends T> batches, Consumer<T> close) {
     this.close = close;
     this.batches = batches;

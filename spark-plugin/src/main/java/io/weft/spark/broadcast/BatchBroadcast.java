@@ -6,7 +6,6 @@ import io.weft.arrow.format.View;
 import io.weft.arrow.memory.Scope;
 import io.weft.arrow.share.Batches;
 import io.weft.fabric.lease.Lease;
-import io.weft.fabric.memory.Garbage;
 import io.weft.spark.broadcast.store.Reading;
 import java.io.IOException;
 import java.io.InputStream;
@@ -15,38 +14,15 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.ConcurrentHashMap;
 import org.apache.arrow.vector.VectorSchemaRoot;
+import org.apache.spark.SparkEnv;
 import org.apache.spark.sql.util.ArrowUtils;
 import org.apache.spark.storage.StorageLevel;
-import org.apache.spark.util.KnownSizeEstimation;
 import org.jspecify.annotations.Nullable;
 import scala.reflect.ClassTag;
 
-/** An Arrow batch. Each task gets a view of its own, which ends with the task. */
+/** An Arrow batch. Each task gets a view of its own, whose writes no other sees. */
 public final class BatchBroadcast extends WeftBroadcast<VectorSchemaRoot> {
   private static final long serialVersionUID = 1L;
-
-  /** A process's one copy, where it cannot map the batch. Spark closes it when it removes it. */
-  private record OwnCopy(View root) implements KnownSizeEstimation, AutoCloseable {
-    /**
-     * Its bytes are not on the JVM's heap. Counting them would only make Spark refuse to keep it.
-     */
-    @Override
-    public long estimatedSize() {
-      return 1024;
-    }
-
-    @Override
-    public synchronized void close() {
-      root.close();
-    }
-
-    /** Empty if it is closed. */
-    synchronized Optional<View> alias(Scope scope) {
-      return root.isClosed()
-          ? Optional.empty()
-          : Optional.of(BatchStreams.alias(root, ArrowUtils.rootAllocator(), scope));
-    }
-  }
 
   /** Normally one, but a job may keep this object for later tasks. */
   private transient volatile @Nullable Map<Scope, View> views;
@@ -71,7 +47,7 @@ public final class BatchBroadcast extends WeftBroadcast<VectorSchemaRoot> {
   public void doDestroy(boolean blocking) {
     Map<Scope, View> open = views;
     if (open != null) {
-      closeUnowned(open);
+      leave(open, Scope.PROCESS);
     }
     super.doDestroy(blocking);
   }
@@ -79,12 +55,12 @@ public final class BatchBroadcast extends WeftBroadcast<VectorSchemaRoot> {
   private synchronized View openFor(Scope scope) {
     Map<Scope, View> open = views;
     if (open == null) {
-      Map<Scope, View> made = new ConcurrentHashMap<>();
-      Garbage.whenCollected(this, () -> closeUnowned(made));
-      open = made;
-      views = made;
+      open = new ConcurrentHashMap<>();
+      views = open;
     }
     open.values().removeIf(View::isClosed);
+    Map<Scope, View> all = open;
+    scope.onEnd(this, () -> all.remove(scope));
     return open.computeIfAbsent(scope, this::open);
   }
 
@@ -98,7 +74,7 @@ public final class BatchBroadcast extends WeftBroadcast<VectorSchemaRoot> {
                 service
                     .cache()
                     .find(id())
-                    .flatMap(copy -> ((OwnCopy) copy).alias(scope))
+                    .flatMap(copy -> ((BatchFile) copy).open(scope))
                     .orElseGet(
                         () ->
                             service
@@ -122,21 +98,26 @@ public final class BatchBroadcast extends WeftBroadcast<VectorSchemaRoot> {
       bytes.reset();
       bytes.mark(0);
     }
-    OwnCopy copy =
-        new OwnCopy(
-            BatchStreams.read(bytes, Columns.ALL, ArrowUtils.rootAllocator(), Scope.PROCESS));
-    View view = copy.alias(scope).orElseThrow();
-    ClassTag<OwnCopy> tag = scala.reflect.ClassTag$.MODULE$.apply(OwnCopy.class);
-    if (!BroadcastService.current().cache().put(id(), copy, StorageLevel.MEMORY_ONLY(), tag)) {
-      copy.close();
+    if (SparkEnv.get().serializerManager().encryptionEnabled()) {
+      // A file would hold it in the clear, so each task reads a copy.
+      return BatchStreams.read(bytes, Columns.ALL, ArrowUtils.rootAllocator(), scope);
+    }
+    BatchFile file = BatchFile.of(bytes);
+    View view = file.open(scope).orElseThrow();
+    ClassTag<BatchFile> tag = scala.reflect.ClassTag$.MODULE$.apply(BatchFile.class);
+    if (!BroadcastService.current().cache().put(id(), file, StorageLevel.MEMORY_ONLY(), tag)) {
+      file.close();
     }
     return view;
   }
 
-  private static void closeUnowned(Map<Scope, View> open) {
-    View outsideTasks = open.remove(Scope.PROCESS);
-    if (outsideTasks != null) {
-      outsideTasks.close();
+  /** Another thread may be reading it. */
+  private static void leave(Map<Scope, View> open, Scope scope) {
+    View view = open.remove(scope);
+    if (view != null) {
+      Scope ending = new Scope();
+      view.ownedBy(ending, /* mapped= */ true);
+      ending.end(/* failed= */ false);
     }
   }
 

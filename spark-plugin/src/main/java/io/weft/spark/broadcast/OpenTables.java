@@ -69,7 +69,7 @@ final class OpenTables {
         && !table.counted.getAndSet(true)) {
       store.noteProbedInPlace(id);
     }
-    return table.memory;
+    return scope.isRunning() ? table.memory.usedBy(scope) : table.memory;
   }
 
   private Optional<Open> join(long id) {
@@ -112,7 +112,7 @@ final class OpenTables {
       throws IOException {
     if (leased.isPresent()) {
       Lease lease = leased.get();
-      // A thread that outlives its task then finds zeros, which are misses, and no other table.
+      // A thread that outlives its task then meets zeros, and no other table, before it throws.
       Optional<long[]> addresses =
           lease.map(lease.contents().extents(), Mapping.Mode.PRIVATE_UNTIL_COLLECTED);
       if (addresses.isPresent()) {

@@ -4,6 +4,7 @@ import io.weft.arrow.DeviceBatch;
 import io.weft.arrow.SharedBatch;
 import io.weft.arrow.format.BatchStreams;
 import io.weft.fabric.heap.HeapFullException;
+import io.weft.spark.batches.UnlistedShare;
 import io.weft.spark.broadcast.join.TableBuilder;
 import io.weft.spark.broadcast.join.TableMemory;
 import io.weft.spark.broadcast.store.BroadcastDesk;
@@ -165,7 +166,7 @@ public final class WeftBroadcastFactory implements BroadcastFactory {
   }
 
   private DeviceBroadcast deviceBatch(long id, DeviceBatch batch) {
-    SharedBatch shared = batch.copy().share();
+    SharedBatch shared = UnlistedShare.of(batch.copy());
     onDevice.put(id, shared);
     reporting.counters().addToHeap(id, shared.sizeInBytes());
     return new DeviceBroadcast(id, shared);

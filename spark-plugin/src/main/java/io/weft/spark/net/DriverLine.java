@@ -11,7 +11,8 @@ public interface DriverLine {
     SPILLS,
     STATES,
     MEMFABRIC,
-    HOST_VALUES
+    HOST_VALUES,
+    VALUES
   }
 
   /** Throws {@link io.weft.fabric.FabricException} if the driver is out of reach. */

@@ -33,6 +33,8 @@ public final class EndpointMessenger implements Messenger {
     return switch (topic) {
       case LEASE -> Operation.LEASE;
       case ATOMIC -> Operation.ATOMIC;
+      case CHECK -> Operation.CHECK;
+      case VALUES -> Operation.VALUES;
     };
   }
 

@@ -11,7 +11,9 @@ public enum Operation {
   LEASE(5),
   ATOMIC(6),
   HOLD_SHUFFLE(7),
-  WRITE_FILES(8);
+  WRITE_FILES(8),
+  CHECK(9),
+  VALUES(10);
 
   final byte code;
 

@@ -6,6 +6,7 @@ import io.weft.fabric.rank.Wire;
 import io.weft.fabric.transport.memfabric.MemFabricTransport;
 import io.weft.spark.broadcast.WeftBroadcastFactory;
 import io.weft.spark.broadcast.store.BroadcastDesk;
+import io.weft.spark.conf.RepeatableOrder;
 import io.weft.spark.conf.Settings;
 import io.weft.spark.conf.WeftConf;
 import io.weft.spark.monitor.EventLog;
@@ -23,6 +24,8 @@ import io.weft.spark.shuffle.format.RowFormat;
 import io.weft.spark.shuffle.format.WeftShuffleHandle;
 import io.weft.spark.table.store.TableDesk;
 import io.weft.spark.task.TeamDesk;
+import io.weft.spark.values.DroppedResults;
+import io.weft.spark.values.ValueDesk;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.HashMap;
@@ -32,6 +35,7 @@ import java.util.Optional;
 import java.util.concurrent.atomic.AtomicReference;
 import org.apache.spark.ShuffleDependency;
 import org.apache.spark.SparkContext;
+import org.apache.spark.TaskContext;
 import org.apache.spark.resource.ResourceInformation;
 import org.apache.spark.scheduler.SparkListener;
 import org.apache.spark.scheduler.SparkListenerExecutorRemoved;
@@ -52,6 +56,8 @@ public final class WeftDriver {
   private final TeamDesk teams = new TeamDesk();
   private final HostValueDesk hostValues = new HostValueDesk(directory);
   private final TableDesk tables;
+  private final ValueDesk values;
+  private final DroppedResults droppedResults;
 
   private final BroadcastDesk broadcasts;
   private final Statistics statistics;
@@ -80,6 +86,10 @@ public final class WeftDriver {
             new WeftRuntime.Place(address, Optional.empty(), resources, spark.isLocal()),
             new WeftRuntime.Driver(directory, fallbacks, this::ask));
 
+    this.values =
+        new ValueDesk(
+            runtime.fabric(), runtime.leases(), runtime.messenger(), runtime.values(), tables);
+    this.droppedResults = new DroppedResults(values);
     this.broadcasts =
         new BroadcastDesk(
             spark.env(), runtime.broadcasts().store(), directory, statistics.broadcastCounters());
@@ -128,6 +138,7 @@ public final class WeftDriver {
     spark.addSparkListener(new LoneExecutors(driver.directory, driver.fallbacks));
     spark.addSparkListener(driver.teams);
     spark.addSparkListener(driver.tables);
+    spark.addSparkListener(driver.droppedResults);
     CURRENT.set(driver);
     return driver;
   }
@@ -147,7 +158,7 @@ public final class WeftDriver {
   public ShuffleHandle chooseHandle(ShuffleHandle stock, ShuffleDependency<?, ?, ?> dependency) {
     if (dependency.serializer() instanceof ExchangeSerializer) {
       // Decided when the query was planned.
-      return new WeftShuffleHandle<>(stock, dependency, statistics.shuffleCounters());
+      return weftsHandle(stock, dependency);
     }
     if (!shuffleSwitch.isOn()) {
       statistics.noteLeftToSpark(stock.shuffleId());
@@ -156,7 +167,7 @@ public final class WeftDriver {
     Optional<Fallback> obstacle =
         obstacle("shuffle " + stock.shuffleId(), dependency.partitioner().numPartitions());
     if (obstacle.isEmpty()) {
-      return new WeftShuffleHandle<>(stock, dependency, statistics.shuffleCounters());
+      return weftsHandle(stock, dependency);
     }
     Fallback fallback = obstacle.get();
     if (conf.get(Settings.STRICT)) {
@@ -167,6 +178,11 @@ public final class WeftDriver {
     return stock;
   }
 
+  private ShuffleHandle weftsHandle(ShuffleHandle stock, ShuffleDependency<?, ?, ?> dependency) {
+    return new WeftShuffleHandle<>(
+        stock, dependency, statistics.shuffleCounters(), RepeatableOrder.isWanted(spark));
+  }
+
   private Optional<Fallback> obstacle(String shuffle, int partitions) {
     // The driver is a member too.
     return ShuffleLimits.obstacle(shuffle, partitions, directory.size() - 1);
@@ -174,6 +190,22 @@ public final class WeftDriver {
 
   public Statistics statistics() {
     return statistics;
+  }
+
+  /** For what only the driver's own threads can do: {@code refusal} says so to any other. */
+  public static WeftDriver require(String refusal) {
+    WeftRuntime.require();
+    return current()
+        .filter(driver -> TaskContext.get() == null)
+        .orElseThrow(() -> new IllegalStateException(refusal));
+  }
+
+  public static ValueDesk values() {
+    return require("only the driver can name or list shared values").values;
+  }
+
+  public void onShuffleRemoved(int shuffleId) {
+    droppedResults.onShuffleRemoved(shuffleId);
   }
 
   public TableDesk tables() {
@@ -196,6 +228,7 @@ public final class WeftDriver {
       case BROADCASTS -> broadcasts.answer(request);
       case MEMFABRIC -> memFabric.answer();
       case HOST_VALUES -> hostValues.answer(request);
+      case VALUES -> values.answer(request);
       case STATES -> StateSender.answer(request, statistics);
       case SPILLS ->
           Wire.decode(

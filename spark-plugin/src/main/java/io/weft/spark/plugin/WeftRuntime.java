@@ -8,6 +8,7 @@ import io.weft.fabric.heap.HeapFullException;
 import io.weft.fabric.heap.SystemMemory;
 import io.weft.fabric.heap.Tier;
 import io.weft.fabric.lease.Leases;
+import io.weft.fabric.memory.Leftovers;
 import io.weft.fabric.memory.Sizes;
 import io.weft.fabric.rank.Directory;
 import io.weft.fabric.rank.Fabric;
@@ -16,6 +17,7 @@ import io.weft.fabric.rank.Rank;
 import io.weft.fabric.rank.Wire;
 import io.weft.fabric.team.Invitation;
 import io.weft.fabric.team.Rendezvous;
+import io.weft.fabric.team.TeamMember;
 import io.weft.fabric.team.Teams;
 import io.weft.fabric.transport.Transport;
 import io.weft.spark.batches.ExchangedBatches;
@@ -33,6 +35,7 @@ import io.weft.spark.shuffle.store.Spill;
 import io.weft.spark.table.store.HeldBatches;
 import io.weft.spark.task.RunningTasks;
 import io.weft.spark.task.TeamDesk;
+import io.weft.spark.values.OwnValues;
 import java.io.File;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -71,6 +74,8 @@ public final class WeftRuntime implements AutoCloseable {
 
   private static final Logger LOG = LoggerFactory.getLogger(WeftRuntime.class);
 
+  private static final Duration IDLE_BEFORE_COLLECTING = Duration.ofSeconds(2);
+
   /** Spark creates the shuffle manager by name, before or after the plugin, so they meet here. */
   private static final AtomicReference<@Nullable WeftRuntime> CURRENT = new AtomicReference<>();
 
@@ -81,6 +86,8 @@ public final class WeftRuntime implements AutoCloseable {
   private final RunningTasks tasks = new RunningTasks();
   private final Teams teams;
   private final Leases leases;
+  private final Messenger messenger;
+  private final OwnValues values;
   private final Batches batches;
   private final HeldBatches heldBatches;
   private final BroadcastService broadcasts;
@@ -105,10 +112,14 @@ public final class WeftRuntime implements AutoCloseable {
         conf.wantsDeviceMemory() ? new DeviceTier(fabric, driver.fallbacks()) : FirstTier.NONE;
     this.driver = driver;
     this.teamTimeout = conf.get(Settings.TEAM_TIMEOUT);
-    Messenger messenger = new EndpointMessenger(endpoint);
+    this.messenger = new EndpointMessenger(endpoint);
     this.teams = new Teams(fabric, messenger);
     this.leases = new Leases(fabric, messenger);
     this.batches = new Batches(fabric, leases, tasks::scope);
+    this.values = new OwnValues(env, fabric, leases, messenger, tasks, driver.line());
+    batches.listDeviceSharesIn(values);
+    batches.handleCounts().follow(tasks);
+    fabric.onUpkeep(this::collectLeftoversIfIdle);
     this.heldBatches =
         new HeldBatches(
             fabric,
@@ -201,6 +212,14 @@ public final class WeftRuntime implements AutoCloseable {
     return leases;
   }
 
+  public OwnValues values() {
+    return values;
+  }
+
+  Messenger messenger() {
+    return messenger;
+  }
+
   public HeldBatches heldBatches() {
     return heldBatches;
   }
@@ -217,17 +236,17 @@ public final class WeftRuntime implements AutoCloseable {
   public Team joinTeam(TaskContext task, Duration timeout, Runnable checkCancelled) {
     Scope scope = tasks.scope();
     Rendezvous rendezvous = TeamDesk.rendezvous(driver.line(), task, tasks.nextTeamNumber(task));
-    Team team =
+    TeamMember team =
         teams.join(
             new Invitation(
                 task.partitionId(), task.numPartitions(), rendezvous, timeout, checkCancelled));
-    scope.onEnd(team, team::close);
+    scope.onEnd(team, team::closeAfterTask);
     // Earlier than that, and where an exception fails the task: a put may have failed unnoticed.
     task.addTaskCompletionListener(
         (TaskCompletionListener)
             ended -> {
               if (!ended.isFailed()) {
-                team.close();
+                team.closeAfterTask();
               }
             });
     return team;
@@ -254,6 +273,12 @@ public final class WeftRuntime implements AutoCloseable {
     broadcasts.close();
     batches.close();
     fabric.close();
+  }
+
+  private void collectLeftoversIfIdle() {
+    if (tasks.hasBeenIdleFor(IDLE_BEFORE_COLLECTING)) {
+      Leftovers.collectAtLeisure();
+    }
   }
 
   private boolean spillShuffleOutput(Tier tier) {

@@ -4,6 +4,7 @@ import com.fasterxml.jackson.databind.node.ArrayNode;
 import com.fasterxml.jackson.databind.node.JsonNodeFactory;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import io.weft.arrow.format.BatchLayout;
+import io.weft.arrow.format.UnloadedBatch;
 import io.weft.arrow.memory.HeapAllocation;
 import io.weft.fabric.lease.Contents;
 import io.weft.fabric.lease.Extent;
@@ -17,8 +18,9 @@ import org.apache.arrow.vector.types.pojo.Schema;
 
 /**
  * Memory that a Python process reads until it says that it is done, or ends. Each of the {@code
- * pieces} has a {@code length}, and a place in one of the {@code files}, or else follows the reply
- * on the socket. Without {@code columns}, the one piece is a value that Python itself wrote.
+ * pieces} has a {@code length}, and a place in one of the {@code files}, or is {@code zeros}, or
+ * else follows the reply on the socket. Without {@code columns}, the one piece is a value that
+ * Python itself wrote.
  */
 final class Loan implements AutoCloseable {
   private static final byte[] NO_COLUMNS =
@@ -62,7 +64,9 @@ final class Loan implements AutoCloseable {
 
   /** Of this process. The caller keeps the buffer until the loan ends. */
   void add(ArrowBuf buffer, Peer self) {
-    if (!addIfMappable(buffer, self)) {
+    if (UnloadedBatch.isFirstOffset(buffer)) {
+      addPiece(buffer.readableBytes()).put("zeros", true);
+    } else if (!addIfMappable(buffer, self)) {
       addPiece(buffer.readableBytes());
       unmappable.add(buffer);
     }

@@ -1,16 +1,17 @@
 package io.weft.spark.python;
 
+import io.weft.arrow.BatchUnavailableException;
+import io.weft.spark.plugin.WeftDriver;
 import io.weft.spark.plugin.WeftRuntime;
 import io.weft.spark.python.map.MapSteps;
 import io.weft.spark.table.TableSlice;
 import io.weft.spark.table.Tables;
-import java.util.Iterator;
-import java.util.List;
-import org.apache.arrow.vector.VectorSchemaRoot;
+import io.weft.spark.values.ValueDesk;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.types.DataType;
 import org.apache.spark.sql.types.StructType;
+import org.jspecify.annotations.Nullable;
 
 /** What the Python module calls on the driver, through Py4J. */
 public final class PythonApi {
@@ -22,29 +23,30 @@ public final class PythonApi {
   }
 
   /** Returns the table's handle. */
-  public static String share(Dataset<Row> dataFrame) {
-    TableSlice slice = Tables.share(dataFrame);
-    try {
-      List<Long> rowCounts =
-          Tables.batches(slice.select(List.of()))
-              .toJavaRDD()
-              .mapPartitions(PythonApi::countRows)
-              .collect();
-      return new TableHandle(
-              slice.table().application(),
-              slice.table().rddId(),
-              slice.schema().json(),
-              slice.timeZone(),
-              rowCounts)
-          .toJson();
-    } catch (Exception e) {
-      Tables.release(slice);
-      throw e;
+  public static String share(Dataset<Row> dataFrame, @Nullable String name, String origin) {
+    if (name != null) {
+      ValueDesk.checkName(name);
     }
+    TableSlice slice = Tables.share(dataFrame, origin);
+    if (name != null) {
+      WeftDriver.values().name(name, slice.table());
+    }
+    return new TableHandle(
+            slice.table().application(),
+            slice.table().rddId(),
+            slice.schema().json(),
+            slice.timeZone(),
+            Tables.rowCounts(slice))
+        .toJson();
   }
 
-  public static Dataset<Row> toDataFrame(String table) {
-    return Tables.toDataFrame(TableHandle.parse(table).slice());
+  /** Null if the table was released. */
+  public static @Nullable Dataset<Row> toDataFrame(String table) {
+    try {
+      return Tables.toDataFrame(TableHandle.parse(table).slice());
+    } catch (BatchUnavailableException released) {
+      return null;
+    }
   }
 
   public static void release(String table) {
@@ -59,13 +61,5 @@ public final class PythonApi {
   /** The rows that Python hands back while it runs {@code conversations}. */
   public static Dataset<Row> endMap(Dataset<Row> conversations, String schemaJson) {
     return MapSteps.end(conversations, (StructType) DataType.fromJson(schemaJson));
-  }
-
-  private static Iterator<Long> countRows(Iterator<VectorSchemaRoot> batches) {
-    long rows = 0;
-    while (batches.hasNext()) {
-      rows += batches.next().getRowCount();
-    }
-    return List.of(rows).iterator();
   }
 }

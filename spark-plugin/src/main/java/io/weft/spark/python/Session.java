@@ -12,12 +12,15 @@ import io.weft.fabric.FabricException;
 import io.weft.fabric.lease.ObjectReleasedException;
 import io.weft.fabric.memory.RegionGoneException;
 import io.weft.fabric.rank.PeerLostException;
+import io.weft.spark.plugin.WeftDriver;
 import io.weft.spark.plugin.WeftRuntime;
 import io.weft.spark.python.desk.HostValueDesk;
 import io.weft.spark.python.map.Conversation;
 import io.weft.spark.table.TableCursor;
 import io.weft.spark.table.TableSlice;
 import io.weft.spark.table.Tables;
+import io.weft.spark.task.RunningTasks;
+import io.weft.spark.values.ValueDesk;
 import java.io.IOException;
 import java.nio.channels.SocketChannel;
 import java.util.ArrayList;
@@ -34,7 +37,7 @@ import org.slf4j.LoggerFactory;
 /** Answers one Python process's requests, in order. Whatever it holds ends with its socket. */
 final class Session implements Runnable {
   /** The module's {@code PROTOCOL}. */
-  private static final int PROTOCOL = 1;
+  private static final int PROTOCOL = 2;
 
   private static final Logger LOG = LoggerFactory.getLogger(Session.class);
 
@@ -94,7 +97,7 @@ final class Session implements Runnable {
     String message = Objects.requireNonNullElse(failure.getMessage(), failure.toString());
     if (failure instanceof ObjectReleasedException) {
       kind = "unavailable";
-      message = "the value was released, by a job or because the task that shared it failed";
+      message = "the value was released, by a job or because the task or job that shared it failed";
     } else if (failure instanceof PeerLostException || failure instanceof RegionGoneException) {
       kind = "unavailable";
       message = "the value is lost: " + message;
@@ -119,6 +122,14 @@ final class Session implements Runnable {
           lend(lender.lendOnDevice(descriptor(request))).set("device", Figures.device(runtime));
       case "describe" -> describe(descriptor(request));
       case "release" -> run(() -> runtime.leases().release(descriptor(request).object()));
+      case "values" -> reply().set("values", Line.JSON.valueToTree(WeftDriver.values().list()));
+      case "releaseListed" ->
+          run(
+              () ->
+                  WeftDriver.values()
+                      .release(
+                          request.path("value").asText(), request.path("isTable").asBoolean()));
+      case "releaseAll" -> run(WeftDriver.values()::releaseAll);
       case "find" -> find(request);
       case "forget" -> run(hostValue(request)::dropOnEveryHost);
       case "scan" -> scan(request);
@@ -154,7 +165,10 @@ final class Session implements Runnable {
 
   private JsonNode share(JsonNode request) throws IOException {
     ArrowBuf draft = holdings.get(request.path("draft"), ArrowBuf.class);
-    Scope scope = runtime.tasks().scopeOf(request.path("task").asLong(-1)).orElse(Scope.PROCESS);
+    Optional<RunningTasks.Running> task = runtime.tasks().find(request.path("task").asLong(-1));
+    Scope scope = task.map(RunningTasks.Running::scope).orElse(Scope.PROCESS);
+    Optional<ValueDesk> names =
+        request.hasNonNull("name") ? Optional.of(WeftDriver.values()) : Optional.empty();
     long start = request.path("stream").asLong();
     BatchId id;
     if (request.path("device").asBoolean()) {
@@ -164,6 +178,8 @@ final class Session implements Runnable {
     } else {
       id = Written.shareOpaque(draft, scope);
     }
+    runtime.values().add(id, request.path("origin").asText(), task);
+    names.ifPresent(desk -> desk.name(request.path("name").asText(), id));
     if (request.hasNonNull("claim")) {
       holdings.get(request.path("claim"), HostValue.class).put(id);
       holdings.forget(request.path("claim"));
@@ -195,7 +211,14 @@ final class Session implements Runnable {
             .partition(request.path("partition").asInt());
     Scan scan =
         new Scan(
-            Tables.cursor(slice, id -> lender.lend(id, Columns.at(slice.columns())), lender::lend));
+            Tables.cursor(
+                slice,
+                runtime
+                    .tasks()
+                    .find(request.path("task").asLong(-1))
+                    .map(RunningTasks.Running::attemptId),
+                id -> lender.lend(id, Columns.at(slice.columns())),
+                lender::lend));
     return reply().put("id", holdings.add(scan, scan.cursor()::close));
   }
 

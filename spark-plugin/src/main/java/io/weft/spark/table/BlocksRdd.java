@@ -1,5 +1,6 @@
 package io.weft.spark.table;
 
+import io.weft.arrow.format.UnloadedBatch;
 import io.weft.arrow.share.BatchId;
 import io.weft.arrow.share.Batches;
 import io.weft.spark.batches.Iterators;
@@ -113,7 +114,12 @@ final class BlocksRdd extends RDD<byte[]> {
       filler.fill();
       long bytes = root.getFieldVectors().stream().mapToLong(FieldVector::getBufferSize).sum();
       Optional<BatchId> inHeap = holding == null ? Optional.empty() : holding.add(root, bytes);
-      return inHeap.map(BlockEntry::inHeap).orElseGet(() -> BlockEntry.inline(root, bytes));
+      try (UnloadedBatch batch = new UnloadedBatch(root, null)) {
+        int checksum = batch.checksum();
+        return inHeap
+            .map(id -> BlockEntry.inHeap(id, checksum))
+            .orElseGet(() -> BlockEntry.inline(root, bytes, checksum));
+      }
     }
   }
 }

@@ -15,10 +15,7 @@ import org.apache.spark.sql.execution.datasources.LogicalRelation;
 /**
  * Lets Spark plan and prune a table's scan as rows, and then puts the columnar one in its place.
  */
-final class ColumnarScans extends SparkStrategy {
-  static final ColumnarScans INSTANCE = new ColumnarScans();
-
-  private ColumnarScans() {}
+public final class ColumnarScans extends SparkStrategy {
 
   @Override
   public scala.collection.immutable.List<SparkPlan> apply(LogicalPlan plan) {

@@ -4,13 +4,15 @@ import static java.util.Objects.requireNonNull;
 
 import io.weft.arrow.BatchUnavailableException;
 import io.weft.fabric.FabricException;
+import io.weft.fabric.lease.ObjectReleasedException;
+import io.weft.fabric.memory.RegionGoneException;
+import io.weft.fabric.rank.PeerLostException;
 import io.weft.spark.batches.Iterators;
-import io.weft.spark.net.DriverLine;
+import io.weft.spark.table.store.PartitionSummary;
 import io.weft.spark.table.store.TableDesk;
 import java.nio.ByteBuffer;
 import java.nio.charset.StandardCharsets;
 import java.time.Duration;
-import java.util.Collections;
 import java.util.Iterator;
 import java.util.Optional;
 import java.util.function.Function;
@@ -24,16 +26,26 @@ import scala.Option;
 import scala.Tuple2;
 import scala.reflect.ClassTag$;
 
-/** Opens a slice's batches in turn from anywhere, outside the lineage of the caller's own job. */
+/**
+ * Opens a slice's batches in turn from anywhere, outside the lineage of the caller's own job. They
+ * are the very batches that were first computed, since readers divide rows by their positions.
+ */
 public final class TableCursor<T> {
-  private static final Duration LONGEST_STARVATION = Duration.ofSeconds(30);
   private static final Duration POLL = Duration.ofMillis(200);
 
+  /** Time for the repair to find a free core, before this reader offers its own. */
+  private static final int POLLS_PER_OFFER = 5;
+
+  /** Of one batch. A stale block can be found again before Spark has removed it. */
+  private static final int MOST_LOSSES = 10;
+
   private final TableSlice slice;
-  private final DriverLine driver;
+  private final TableClient driver;
   private final Function<byte[], T> opener;
-  private Iterator<T> batches = Collections.emptyIterator();
-  private int partitionsBegun;
+  private int partition;
+  private PartitionSummary summary;
+  private @Nullable Iterator<byte[]> entries;
+  private int batchesRead;
   private @Nullable RuntimeException failure;
   private final boolean surelyClosed;
   private scala.collection.@Nullable Iterator<Object> locked;
@@ -43,12 +55,13 @@ public final class TableCursor<T> {
    * block locked outside a task.
    */
   TableCursor(
-      TableSlice slice, DriverLine driver, Function<byte[], T> opener, boolean surelyClosed) {
+      TableSlice slice, TableClient driver, Function<byte[], T> opener, boolean surelyClosed) {
     this.surelyClosed = surelyClosed;
     this.slice = slice;
     this.driver = driver;
     this.opener = opener;
-    ask(slice.firstPartition(), /* missing= */ false);
+    this.partition = slice.firstPartition();
+    this.summary = driver.summary(slice.table(), partition);
   }
 
   /** Empty at the end. The caller closes the batch. */
@@ -63,7 +76,7 @@ public final class TableCursor<T> {
       failure = e;
       if (e instanceof BatchUnavailableException) {
         // A release looks like a loss until the driver has been asked.
-        ask(slice.firstPartition(), /* missing= */ false);
+        driver.summary(slice.table(), slice.firstPartition());
       }
       throw e;
     }
@@ -78,20 +91,53 @@ public final class TableCursor<T> {
   }
 
   private Optional<T> advance() {
-    while (!batches.hasNext()) {
-      if (partitionsBegun == slice.partitionCount()) {
+    while (slice.partitionCount() > 0 && batchesRead == summary.batchCount()) {
+      // Reading to its end unlocks a block.
+      if (entries != null) {
+        entries.forEachRemaining(unused -> {});
+      }
+      if (partition + 1 == slice.firstPartition() + slice.partitionCount()) {
         return Optional.empty();
       }
-      RDDBlockId block =
-          new RDDBlockId(slice.table().rddId(), slice.firstPartition() + partitionsBegun);
-      batches = new PartitionBatches<>(block, opener, find(block), () -> recover(block));
-      partitionsBegun++;
+      summary = driver.summary(slice.table(), ++partition);
+      entries = null;
+      batchesRead = 0;
     }
-    return Optional.of(batches.next());
+    return slice.partitionCount() == 0 ? Optional.empty() : Optional.of(openNext());
   }
 
-  private Iterator<byte[]> find(RDDBlockId block) {
-    return cached(block).orElseGet(() -> recover(block));
+  private T openNext() {
+    RDDBlockId block = new RDDBlockId(slice.table().rddId(), partition);
+    if (entries == null) {
+      entries = cached(block).orElseGet(() -> recover(block, /* isStale= */ false));
+    }
+    for (int losses = 1; ; losses++) {
+      try {
+        T batch = opener.apply(checked(block, entries, batchesRead));
+        batchesRead++;
+        return batch;
+      } catch (ObjectReleasedException | PeerLostException | RegionGoneException e) {
+        close();
+        SparkEnv.get().blockManager().master().removeBlock(block);
+        if (losses == MOST_LOSSES) {
+          throw lost(block, "so is each copy that was recomputed: " + e.getMessage());
+        }
+      }
+      entries = recover(block, /* isStale= */ true);
+      for (int batch = 0; batch < batchesRead; batch++) {
+        checked(block, entries, batch);
+      }
+    }
+  }
+
+  private byte[] checked(RDDBlockId block, Iterator<byte[]> from, int batch) {
+    byte[] entry = from.hasNext() ? from.next() : null;
+    if (entry == null || BlockEntry.fingerprint(entry) != summary.fingerprint(batch)) {
+      throw lost(
+          block,
+          "recomputing it gave other rows or another order, so its query is not deterministic. Share it again.");
+    }
+    return entry;
   }
 
   private Optional<Iterator<byte[]>> cached(RDDBlockId block) {
@@ -100,43 +146,35 @@ public final class TableCursor<T> {
     if (found.isEmpty()) {
       return Optional.empty();
     }
-    scala.collection.Iterator<Object> entries = found.get().data();
+    scala.collection.Iterator<Object> data = found.get().data();
     // Spark ends a task's lock on the block; any other reader's lasts until it has read all of it.
-    var unlocked =
-        TaskContext.get() == null && !surelyClosed ? entries.toList().iterator() : entries;
-    locked = surelyClosed ? entries : null;
+    var unlocked = TaskContext.get() == null && !surelyClosed ? data.toList().iterator() : data;
+    locked = surelyClosed ? data : null;
     return Optional.of(Iterators.map(Iterators.toJava(unlocked), byte[].class::cast));
   }
 
-  private Iterator<byte[]> recover(RDDBlockId block) {
+  private Iterator<byte[]> recover(RDDBlockId block, boolean isStale) {
     TaskContext task = TaskContext.get();
-    long lastProgress = System.nanoTime();
-    while (true) {
-      TableDesk.Answer answer = ask(block.splitIndex(), /* missing= */ true);
+    for (int polls = 1; ; polls++) {
+      TableDesk.Answer answer =
+          driver.reportMissing(slice.table(), partition, polls % POLLS_PER_OFFER == 0);
       if (answer.advice() == TableDesk.Advice.COMPUTE) {
-        return compute(block, answer.detail(), requireNonNull(task));
+        return compute(answer.detail(), requireNonNull(task), isStale);
       }
       if (answer.advice() == TableDesk.Advice.FAILED) {
         throw lost(
             block, "recomputing it failed: " + StandardCharsets.UTF_8.decode(answer.detail()));
       }
-      if (answer.advice() == TableDesk.Advice.WAIT) {
-        lastProgress = System.nanoTime();
-      } else if (System.nanoTime() - lastProgress > LONGEST_STARVATION.toNanos()) {
-        throw lost(
-            block,
-            "the job that recomputes it has no free core. Run this job again, or read the table with toDataFrame() or batches().");
-      }
       pause(task);
-      Optional<Iterator<byte[]>> entries = cached(block);
-      if (entries.isPresent()) {
-        return entries.get();
+      Optional<Iterator<byte[]>> found = cached(block);
+      if (found.isPresent()) {
+        return found.get();
       }
     }
   }
 
   @SuppressWarnings("unchecked")
-  private Iterator<byte[]> compute(RDDBlockId block, ByteBuffer lineage, TaskContext task) {
+  private Iterator<byte[]> compute(ByteBuffer lineage, TaskContext task, boolean isStale) {
     Tuple2<BlocksRdd, Partition> parts =
         (Tuple2<BlocksRdd, Partition>)
             SparkEnv.get()
@@ -144,19 +182,10 @@ public final class TableCursor<T> {
                 .newInstance()
                 .deserialize(lineage, ClassTag$.MODULE$.AnyRef());
     // A stale block may not be gone yet, and Spark would hand it out again.
-    boolean isStale = block.splitIndex() < slice.firstPartition() + partitionsBegun;
+
     return isStale
         ? parts._1().computeUncached(parts._2(), task)
         : Iterators.toJava(parts._1().iterator(parts._2(), task));
-  }
-
-  private TableDesk.Answer ask(int partition, boolean missing) {
-    TableDesk.Answer answer =
-        TableDesk.ask(driver, slice.table(), partition, missing, TaskContext.get() != null);
-    if (answer.advice() == TableDesk.Advice.RELEASED) {
-      throw slice.table().released();
-    }
-    return answer;
   }
 
   private static BatchUnavailableException lost(RDDBlockId block, String why) {

@@ -2,25 +2,27 @@ package io.weft.spark.table;
 
 import io.weft.arrow.memory.Scope;
 import io.weft.arrow.share.Batches;
-import io.weft.spark.net.DriverLine;
 import java.io.IOException;
-import java.io.UncheckedIOException;
-import java.util.Optional;
 import org.apache.arrow.vector.VectorSchemaRoot;
 import org.apache.arrow.vector.VectorUnloader;
 import org.apache.arrow.vector.ipc.ArrowReader;
 import org.apache.arrow.vector.ipc.message.ArrowRecordBatch;
 import org.apache.arrow.vector.types.pojo.Schema;
+import org.jspecify.annotations.Nullable;
 
 /** A slice as an Arrow reader. */
 final class TableReader extends ArrowReader {
   private final TableSlice slice;
   private final TableCursor<VectorSchemaRoot> cursor;
   private final Scope scope;
+
+  /** Open while its buffers are loaded, so that its task knows of them. */
+  private @Nullable VectorSchemaRoot view;
+
   private long bytesRead;
   private volatile boolean closed;
 
-  TableReader(TableSlice slice, DriverLine driver, Batches memory) {
+  TableReader(TableSlice slice, TableClient driver, Batches memory) {
     super(memory.scratch());
     this.slice = slice;
     this.cursor =
@@ -30,28 +32,28 @@ final class TableReader extends ArrowReader {
             entry -> BlockEntry.open(entry, slice.columns()),
             /* surelyClosed= */ false);
     this.scope = memory.scope();
-    scope.onEnd(this, this::closeUnchecked);
+    // The batch stays, since another thread may be reading it.
+    scope.onEnd(this, () -> closed = true);
   }
 
   @Override
   public boolean loadNextBatch() throws IOException {
     if (closed) {
-      throw new IllegalStateException("the table's reader is closed");
+      throw new IllegalStateException("the table's reader is closed, or its task has ended");
     }
 
     // Not prepareLoadNextBatch(): setting the row count would write to the last batch's pages.
     getVectorSchemaRoot().clear();
-    Optional<VectorSchemaRoot> next = cursor.next();
-    if (next.isEmpty()) {
+    closeView();
+    view = cursor.next().orElse(null);
+    if (view == null) {
       return false;
     }
-    try (VectorSchemaRoot view = next.get()) {
-      ArrowRecordBatch batch =
-          new VectorUnloader(view, /* includeNullCount= */ false, /* alignBuffers= */ true)
-              .getRecordBatch();
-      bytesRead += batch.computeBodyLength();
-      loadRecordBatch(batch);
-    }
+    ArrowRecordBatch batch =
+        new VectorUnloader(view, /* includeNullCount= */ false, /* alignBuffers= */ true)
+            .getRecordBatch();
+    bytesRead += batch.computeBodyLength();
+    loadRecordBatch(batch);
     return true;
   }
 
@@ -64,6 +66,7 @@ final class TableReader extends ArrowReader {
   protected void closeReadSource() {
     closed = true;
     scope.forget(this);
+    closeView();
   }
 
   @Override
@@ -71,11 +74,10 @@ final class TableReader extends ArrowReader {
     return slice.arrowSchema();
   }
 
-  private void closeUnchecked() {
-    try {
-      close();
-    } catch (IOException e) {
-      throw new UncheckedIOException(e);
+  private void closeView() {
+    if (view != null) {
+      view.close();
+      view = null;
     }
   }
 }

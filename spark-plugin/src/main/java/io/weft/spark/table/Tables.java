@@ -2,60 +2,85 @@ package io.weft.spark.table;
 
 import io.weft.arrow.share.BatchId;
 import io.weft.arrow.share.Batches;
+import io.weft.spark.conf.RepeatableOrder;
 import io.weft.spark.exchange.ArrowRowsRdd;
 import io.weft.spark.exchange.AutoRule;
 import io.weft.spark.plugin.WeftDriver;
 import io.weft.spark.plugin.WeftRuntime;
+import io.weft.spark.shim.SparkShim;
+import io.weft.spark.table.store.PartitionSummary;
 import io.weft.spark.table.store.SqlSettings;
 import io.weft.spark.table.store.TableDesk;
+import java.util.Iterator;
+import java.util.List;
+import java.util.Optional;
 import java.util.function.Function;
+import java.util.function.Supplier;
 import java.util.stream.IntStream;
 import org.apache.arrow.vector.VectorSchemaRoot;
 import org.apache.arrow.vector.ipc.ArrowReader;
-import org.apache.spark.SparkContext;
-import org.apache.spark.TaskContext;
 import org.apache.spark.rdd.RDD;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.catalyst.InternalRow;
+import org.apache.spark.sql.execution.QueryExecution;
+import org.apache.spark.sql.execution.SQLExecution;
 import org.apache.spark.sql.execution.SQLExecutionRDD;
 import org.apache.spark.sql.types.StructType;
 import org.apache.spark.storage.StorageLevel;
+import scala.Option;
 
 /** What the public API does with tables. */
 public final class Tables {
   private Tables() {}
 
-  public static TableSlice share(Dataset<?> dataFrame) {
+  /** {@code origin} is the place in the job that asks for it. */
+  public static TableSlice share(Dataset<?> dataFrame, String origin) {
     TableDesk desk = desk();
     SparkSession session = dataFrame.sparkSession();
     StructType schema = dataFrame.schema();
     String timeZone = session.conf().get("spark.sql.session.timeZone");
     // A type that Arrow lacks fails here, before any job.
     TableSlice.arrowSchema(schema, timeZone);
+    // Planned afresh, since shuffles that have run before were read in any order.
+    QueryExecution query =
+        SparkShim.dataFrame(session, dataFrame.queryExecution().commandExecuted()).queryExecution();
+    // As an action, so that listeners and observations hear of it.
+    Supplier<TableDesk.Table> action =
+        () ->
+            SQLExecution.withNewExecutionId(
+                query, Option.apply("share"), () -> compute(session, query, timeZone, origin));
+    TableDesk.Table table =
+        RepeatableOrder.during(session.sparkContext(), () -> AutoRule.forArrowResult(action));
+    return new TableSlice(
+        desk.add(table),
+        schema,
+        timeZone,
+        IntStream.range(0, schema.size()).boxed().toList(),
+        0,
+        table.partitions().size());
+  }
+
+  private static TableDesk.Table compute(
+      SparkSession session, QueryExecution query, String timeZone, String origin) {
+    StructType schema = query.analyzed().schema();
     SqlSettings settings = SqlSettings.of(session);
-    SparkContext spark = session.sparkContext();
-    RDD<InternalRow> rows =
-        settings.forJobs(spark, () -> AutoRule.forArrowResult(dataFrame.queryExecution()::toRdd));
+    RDD<InternalRow> rows = query.toRdd();
     BlocksRdd blocks =
-        rows instanceof SQLExecutionRDD query && query.sqlRDD() instanceof ArrowRowsRdd exchanged
+        rows instanceof SQLExecutionRDD result && result.sqlRDD() instanceof ArrowRowsRdd exchanged
             ? new BlocksRdd(exchanged.carriers(), /* batched= */ true, schema, timeZone, settings)
             : new BlocksRdd(rows, /* batched= */ false, schema, timeZone, settings);
     blocks.setName("Weft shared table " + blocks.id()).persist(StorageLevel.MEMORY_AND_DISK());
     boolean computed = false;
     try {
-      long size =
-          settings.forJobs(
-              spark, () -> blocks.toJavaRDD().map(BlockEntry::sizeInBytes).fold(0L, Long::sum));
+      List<PartitionSummary> partitions =
+          blocks.toJavaRDD().mapPartitions(Tables::summarize).collect().stream()
+              .map(PartitionSummary::new)
+              .toList();
       computed = true;
-      return new TableSlice(
-          desk.add(new TableDesk.Table(session, settings, blocks, size)),
-          schema,
-          timeZone,
-          IntStream.range(0, schema.size()).boxed().toList(),
-          0,
-          blocks.getNumPartitions());
+      return new TableDesk.Table(
+          session, settings, blocks, partitions, origin, System.currentTimeMillis());
     } finally {
       if (!computed && !blocks.context().isStopped()) {
         blocks.unpersist(/* blocking= */ false);
@@ -63,9 +88,25 @@ public final class Tables {
     }
   }
 
+  private static Iterator<byte[]> summarize(Iterator<byte[]> entries) {
+    PartitionSummary.Builder summary = new PartitionSummary.Builder();
+    entries.forEachRemaining(
+        entry ->
+            summary.add(
+                BlockEntry.sizeInBytes(entry),
+                BlockEntry.rowCount(entry),
+                BlockEntry.fingerprint(entry)));
+    return List.of(summary.toBytes()).iterator();
+  }
+
+  /** By partition, of the whole table. */
+  public static List<Long> rowCounts(TableSlice slice) {
+    return desk().get(slice.table()).partitions().stream().map(PartitionSummary::rowCount).toList();
+  }
+
   public static Dataset<Row> toDataFrame(TableSlice slice) {
     TableDesk.Table table = desk().get(slice.table());
-    Strategies.install(table.session(), ColumnarScans.INSTANCE);
+
     double share = slice.partitionCount() / Math.max(1.0, table.blocks().getNumPartitions());
     TableSlice named = slice.withDistinctNames();
     long size = (long) (table.sizeInBytes() * share);
@@ -81,18 +122,23 @@ public final class Tables {
   }
 
   public static ArrowReader open(TableSlice slice) {
-    return new TableReader(slice, WeftRuntime.require().driver(), Batches.current());
+    return new TableReader(slice, client(Optional.empty()), Batches.current());
   }
 
   /**
    * {@code inHeap} gets all of a batch's columns, and {@code elsewhere} a view of the slice's,
    * which it closes. The caller closes the cursor.
+   *
+   * @param reader the task attempt that it reads for, if that is known
    */
   public static <T> TableCursor<T> cursor(
-      TableSlice slice, Function<BatchId, T> inHeap, Function<VectorSchemaRoot, T> elsewhere) {
+      TableSlice slice,
+      Optional<Long> reader,
+      Function<BatchId, T> inHeap,
+      Function<VectorSchemaRoot, T> elsewhere) {
     return new TableCursor<>(
         slice,
-        WeftRuntime.require().driver(),
+        client(reader),
         entry ->
             BlockEntry.idOf(entry)
                 .map(inHeap)
@@ -107,13 +153,12 @@ public final class Tables {
   }
 
   static TableDesk desk() {
-    WeftRuntime.require();
-    return WeftDriver.current()
-        .filter(driver -> TaskContext.get() == null)
-        .orElseThrow(
-            () ->
-                new IllegalStateException(
-                    "only the driver can do this with a table; a task can open() it"))
+    return WeftDriver.require("only the driver can do this with a table; a task can open() it")
         .tables();
+  }
+
+  private static TableClient client(Optional<Long> reader) {
+    WeftRuntime runtime = WeftRuntime.require();
+    return new TableClient(runtime.driver(), runtime.tasks(), reader);
   }
 }

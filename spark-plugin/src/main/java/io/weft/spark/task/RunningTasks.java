@@ -1,6 +1,9 @@
 package io.weft.spark.task;
 
 import io.weft.arrow.memory.Scope;
+import io.weft.arrow.share.HandleCounts;
+import java.time.Duration;
+import java.util.Comparator;
 import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
@@ -15,20 +18,25 @@ import org.jspecify.annotations.Nullable;
  * The scope of each task in this process. It ends in the plugin's hooks, not in a completion
  * listener, because Spark serializes a task's result after those, and may fail the task then.
  */
-public final class RunningTasks {
+public final class RunningTasks implements HandleCounts.Results {
   /** Nothing joins the threads that feed a pipe or a script, so they get a moment to stop. */
   private static final Executor AFTER_GRACE =
       CompletableFuture.delayedExecutor(2, TimeUnit.SECONDS);
 
+  /** A task attempt that is running here. */
+  public record Running(long attemptId, int stageId, Scope scope) {}
+
   private static final class Task {
     final long id;
+    final int stageId;
     final Thread thread = Thread.currentThread();
     final Scope scope = new Scope();
     final AtomicInteger teams = new AtomicInteger();
     volatile boolean usedByOtherThreads;
 
-    Task(long id) {
+    Task(long id, int stageId) {
       this.id = id;
+      this.stageId = stageId;
     }
   }
 
@@ -37,9 +45,11 @@ public final class RunningTasks {
   /** By the time that a task's end is announced, Spark has unset its context. */
   private final Map<Thread, Task> byThread = new ConcurrentHashMap<>();
 
+  private volatile long lastEndNanos = System.nanoTime();
+
   /** In the task's thread. */
   public void started(TaskContext context) {
-    Task task = new Task(context.taskAttemptId());
+    Task task = new Task(context.taskAttemptId(), context.stageId());
     byId.put(task.id, task);
     end(byThread.put(task.thread, task), /* failed= */ true);
   }
@@ -55,9 +65,34 @@ public final class RunningTasks {
     return context == null ? Scope.PROCESS : task(context).scope;
   }
 
-  /** That of a running task, for another thread. */
-  public Optional<Scope> scopeOf(long taskAttemptId) {
-    return Optional.ofNullable(byId.get(taskAttemptId)).map(task -> task.scope);
+  /** For any thread. */
+  public Optional<Running> find(long taskAttemptId) {
+    return Optional.ofNullable(byId.get(taskAttemptId))
+        .map(task -> new Running(task.id, task.stageId, task.scope));
+  }
+
+  /** The calling thread's task. */
+  public Optional<Running> current() {
+    return Optional.ofNullable(TaskContext.get()).flatMap(context -> find(context.taskAttemptId()));
+  }
+
+  /** The id of the attempt that has the least work to lose. */
+  public Optional<Long> latest() {
+    return byId.keySet().stream().max(Comparator.naturalOrder());
+  }
+
+  public boolean hasBeenIdleFor(Duration time) {
+    return byId.isEmpty() && System.nanoTime() - lastEndNanos >= time.toNanos();
+  }
+
+  @Override
+  public boolean isSending() {
+    return TaskContext.get() == null && byThread.containsKey(Thread.currentThread());
+  }
+
+  @Override
+  public boolean isReceiving() {
+    return Thread.currentThread().getName().startsWith("task-result-getter");
   }
 
   /** Counts the teams that a task forms, so that its n-th meets its peers' n-th. */
@@ -78,6 +113,7 @@ public final class RunningTasks {
 
   private void end(@Nullable Task task, boolean failed) {
     if (task != null) {
+      lastEndNanos = System.nanoTime();
       byId.remove(task.id);
       Executor executor = task.usedByOtherThreads ? AFTER_GRACE : Runnable::run;
       executor.execute(() -> task.scope.end(failed));

@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.awaitility.Awaitility.await;
 
 import io.weft.arrow.testing.SampleBatches;
+import io.weft.fabric.memory.Leftovers;
 import io.weft.fabric.testing.OpaqueTransport;
 import io.weft.nativeloader.testing.StandIn;
 import io.weft.spark.plugin.WeftDriver;
@@ -130,6 +131,26 @@ public final class Cluster implements AutoCloseable {
     Probe<Integer> granted = () -> WeftRuntime.require().leases().grantedCount();
     return WeftRuntime.require().leases().grantedCount()
         + onEachExecutor(granted).stream().mapToInt(Integer::intValue).sum();
+  }
+
+  /** Returns once no heap holds anything. */
+  public void awaitNothingHeld() {
+    await()
+        .atMost(Duration.ofSeconds(30))
+        .until(
+            () -> {
+              collectLeftovers();
+              return List.of(
+                  (long) leases(),
+                  heapBytesInUse(),
+                  WeftRuntime.require().fabric().heap().usedBytes());
+            },
+            List.of(0L, 0L, 0L)::equals);
+  }
+
+  /** Frees the views that tasks left open, as executors do once they are idle. */
+  public void collectLeftovers() {
+    onEachExecutor(Leftovers::collectNow);
   }
 
   /** Kills an executor as {@code kill -9} does, and waits until Spark has replaced it. */

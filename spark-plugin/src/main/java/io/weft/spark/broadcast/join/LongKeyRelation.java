@@ -1,5 +1,7 @@
 package io.weft.spark.broadcast.join;
 
+import static java.util.Objects.requireNonNull;
+
 import io.weft.spark.batches.Iterators;
 import java.util.Arrays;
 import java.util.stream.IntStream;
@@ -131,6 +133,12 @@ public final class LongKeyRelation extends LongHashedRelation {
   }
 
   private long find(long key) {
+    long entry = probe(key);
+    requireNonNull(memory).requireStillMapped();
+    return entry;
+  }
+
+  private long probe(long key) {
     if (memory == null) {
       bind();
     }
@@ -174,6 +182,7 @@ public final class LongKeyRelation extends LongHashedRelation {
     public InternalRow next() {
       UnsafeRow row = row(entry);
       entry = Memory.getLong(base, rows + offsetOf(entry) + sizeOf(entry));
+      requireNonNull(memory).requireStillMapped();
       return row;
     }
   }

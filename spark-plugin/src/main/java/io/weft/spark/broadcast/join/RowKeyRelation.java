@@ -1,5 +1,7 @@
 package io.weft.spark.broadcast.join;
 
+import static java.util.Objects.requireNonNull;
+
 import io.weft.spark.batches.Iterators;
 import java.util.List;
 import java.util.stream.LongStream;
@@ -93,8 +95,11 @@ public final class RowKeyRelation implements HashedRelation {
     long keyOffset = key.getBaseOffset();
     int keySize = key.getSizeInBytes();
     long hash = RowKeyTable.hash(keyBase, keyOffset, keySize);
-    return Memory.getLong(
-        base, RowKeyTable.findSlot(base, table, slots, hash, keyBase, keyOffset, keySize));
+    long slot =
+        Memory.getLong(
+            base, RowKeyTable.findSlot(base, table, slots, hash, keyBase, keyOffset, keySize));
+    requireNonNull(memory).requireStillMapped();
+    return slot;
   }
 
   private UnsafeRow row(long record) {
@@ -127,6 +132,7 @@ public final class RowKeyRelation implements HashedRelation {
     public InternalRow next() {
       long record = RowKeyTable.recordAt(table, position);
       position = Memory.getLong(base, record);
+      requireNonNull(memory).requireStillMapped();
       return row(record);
     }
   }

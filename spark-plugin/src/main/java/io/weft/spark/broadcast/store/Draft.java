@@ -11,7 +11,6 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.OptionalLong;
 import java.util.function.LongConsumer;
-import java.util.zip.CRC32C;
 
 /**
  * Heap memory that is being filled with a broadcast's bytes. Closing frees it, unless it was taken.
@@ -36,7 +35,6 @@ public final class Draft extends OutputStream {
   }
 
   private static final long LONGEST_STEP = 64L << 20;
-  private static final int CHECKSUM_STEP = 256 << 10;
 
   private final Blocks source;
   private final long firstSize;
@@ -92,23 +90,6 @@ public final class Draft extends OutputStream {
     usedOfLast = firstSize;
     length = firstSize;
     return true;
-  }
-
-  /** The CRC-32C of its bytes, as they lie in the heap. */
-  byte[] checksum() {
-    CRC32C crc = new CRC32C();
-    ByteBuffer step = ByteBuffer.allocate(CHECKSUM_STEP);
-    long unread = length;
-    for (Block block : blocks) {
-      long used = Math.min(unread, block.size());
-      for (long position = 0; position < used; position += CHECKSUM_STEP) {
-        int count = (int) Math.min(CHECKSUM_STEP, used - position);
-        block.get(position, step.clear().limit(count));
-        crc.update(step.array(), 0, count);
-      }
-      unread -= used;
-    }
-    return ByteBuffer.allocate(Integer.BYTES).putInt((int) crc.getValue()).array();
   }
 
   /** The caller frees the blocks, and this is empty from now on. */

@@ -47,7 +47,6 @@ final class HeapCopies {
   private final Heap heap;
   private final FirstTier device;
   private final Leases leases;
-  private final boolean readAcrossNetwork;
 
   private final Map<ObjectId, Copy> copies = new ConcurrentHashMap<>();
 
@@ -58,7 +57,7 @@ final class HeapCopies {
     this.device = device;
     this.heap = fabric.heap();
     this.leases = leases;
-    this.readAcrossNetwork = fabric.getsAcrossNetwork();
+
     heap.addEvictor(() -> evictIdlest(Tier.HOST, /* spared= */ 0));
     fabric.addDeviceEvictor(() -> evictIdlest(Tier.DEVICE, /* spared= */ 0));
     fabric.onUpkeep(this::trim);
@@ -75,12 +74,9 @@ final class HeapCopies {
         expectedLength);
   }
 
-  /**
-   * Takes the draft's memory, which is freed when anyone releases the object. Its description is
-   * the draft's checksum if other hosts can get from this heap, and else empty.
-   */
+  /** Takes the draft's memory, which is freed when anyone releases the object. */
   ObjectId publish(Draft draft, Runnable backUp) {
-    byte[] checksum = readAcrossNetwork ? draft.checksum() : new byte[0];
+
     List<Extent> extents = new ArrayList<>();
     List<Block> blocks = draft.take(extents);
     long length =
@@ -89,7 +85,7 @@ final class HeapCopies {
     heldBytes.addAndGet(length);
     ObjectId id =
         leases.publish(
-            new Contents(checksum, extents),
+            new Contents(new byte[0], extents),
             () -> {
               blocks.forEach(Block::free);
               heldBytes.addAndGet(-length);

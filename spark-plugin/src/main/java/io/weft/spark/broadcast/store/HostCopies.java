@@ -9,14 +9,10 @@ import io.weft.fabric.rank.Peer;
 import io.weft.spark.net.SparkTransport;
 import java.io.IOException;
 import java.io.InputStream;
-import java.util.Arrays;
 import java.util.Optional;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
 
 /** Makes a host's copy of a broadcast, in this process's heap. */
 final class HostCopies {
-  private static final Logger LOG = LoggerFactory.getLogger(HostCopies.class);
   private static final int PIECE = 4 << 20;
 
   private final Fabric fabric;
@@ -51,11 +47,6 @@ final class HostCopies {
           draft.write(piece, 0, count);
         }
         lease.verifyReads();
-        byte[] checksum = lease.contents().description();
-        if (checksum.length > 0 && !Arrays.equals(checksum, draft.checksum())) {
-          LOG.warn("A broadcast from {} arrived damaged, and is fetched again", source.owner());
-          return Optional.empty();
-        }
       }
       return Optional.of(owner.transport().name());
     } catch (FabricException e) {

@@ -82,7 +82,7 @@ public final class Conversation {
         wait();
       }
       if (!closed) {
-        OutputRows.requireSchema(batch, requireNonNull(outputSchema));
+        OutputTypes.require(batch.getVectorSchemaRoot(), requireNonNull(outputSchema));
         output = batch;
         taken = true;
         notifyAll();
@@ -135,6 +135,9 @@ public final class Conversation {
   }
 
   private Optional<ArrowReader> takeOutput() {
+    if (closed) {
+      throw new IllegalStateException("rows were read after their task had ended");
+    }
     if (output == null && failure != null) {
       Platform.throwException(failure);
     }

@@ -7,11 +7,9 @@ import io.weft.spark.batches.Iterators;
 import io.weft.spark.plugin.WeftRuntime;
 import io.weft.spark.python.plan.Step;
 import io.weft.spark.python.plan.StepNode;
-import io.weft.spark.python.plan.StepStrategy$;
 import io.weft.spark.shim.ArrowSchemas;
 import io.weft.spark.shim.SparkShim;
 import io.weft.spark.table.RowFiller;
-import io.weft.spark.table.Strategies;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Optional;
@@ -63,7 +61,7 @@ public final class MapSteps {
     }
 
     Schema arrowSchema() {
-      return ArrowSchemas.of(schema, timeZone, /* uniqueNames= */ true, largeTypes);
+      return ArrowSchemas.of(schema, timeZone, /* uniqueNames= */ false, largeTypes);
     }
 
     private VectorSchemaRoot fill(scala.collection.Iterator<InternalRow> rows, Schema arrowSchema) {
@@ -127,7 +125,7 @@ public final class MapSteps {
   }
 
   private static Dataset<Row> append(Dataset<Row> input, Step step, StructType output) {
-    Strategies.install(input.sparkSession(), StepStrategy$.MODULE$);
+
     return SparkShim.dataFrame(
         input.sparkSession(), StepNode.of(step, output, input.queryExecution().analyzed()));
   }

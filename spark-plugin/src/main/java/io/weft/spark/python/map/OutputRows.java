@@ -4,7 +4,6 @@ import static java.util.Objects.requireNonNull;
 
 import io.weft.arrow.share.Batches;
 import io.weft.spark.batches.Iterators;
-import io.weft.spark.shuffle.columns.Layout;
 import io.weft.spark.table.NumberArrays;
 import java.io.IOException;
 import java.io.UncheckedIOException;
@@ -29,10 +28,8 @@ import org.apache.spark.sql.catalyst.expressions.GenericInternalRow;
 import org.apache.spark.sql.catalyst.expressions.JoinedRow;
 import org.apache.spark.sql.catalyst.expressions.UnsafeArrayData;
 import org.apache.spark.sql.catalyst.expressions.UnsafeProjection;
-import org.apache.spark.sql.types.DataType;
 import org.apache.spark.sql.types.StructField;
 import org.apache.spark.sql.types.StructType;
-import org.apache.spark.sql.util.ArrowUtils;
 import org.apache.spark.sql.vectorized.ArrowColumnVector;
 import org.apache.spark.sql.vectorized.ColumnVector;
 import org.apache.spark.sql.vectorized.ColumnarBatchRow;
@@ -42,6 +39,7 @@ import org.jspecify.annotations.Nullable;
 /** The rows of the batches that Python hands back. Arrays of numbers are copied whole. */
 final class OutputRows implements Iterator<InternalRow> {
   private final Conversation conversation;
+  private final int columnCount;
   private final int[] arrayColumns;
   private final ArrayCopy[] copies;
   private final GenericInternalRow arrays;
@@ -51,10 +49,12 @@ final class OutputRows implements Iterator<InternalRow> {
   private @Nullable ArrowReader batch;
   private int rowCount;
   private int next;
+  private boolean taskEnded;
 
   OutputRows(Conversation conversation, StructType schema, TaskContext task) {
     this.conversation = conversation;
     StructField[] fields = schema.fields();
+    this.columnCount = fields.length;
     this.arrayColumns =
         IntStream.range(0, fields.length)
             .filter(i -> NumberArrays.suits(fields[i].dataType()))
@@ -71,30 +71,7 @@ final class OutputRows implements Iterator<InternalRow> {
     }
     this.toUnsafe = UnsafeProjection.create(Iterators.list(columns));
     // Later than a listener, for a thread of the task's that still pulls rows.
-    Batches.current().scope().onEnd(this, this::closeBatch);
-  }
-
-  /** Columns are matched by position, as Spark matches them. */
-  static void requireSchema(ArrowReader batch, StructType wanted) throws IOException {
-    VectorSchemaRoot root = batch.getVectorSchemaRoot();
-    if (!batch.getDictionaryVectors().isEmpty()) {
-      throw new IllegalArgumentException(
-          "the function returned a dictionary-encoded column, which Spark cannot read");
-    }
-    StructType found = ArrowUtils.fromArrowSchema(root.getSchema());
-    if (!DataType.equalsStructurally(found, Layout.stored(wanted), /* ignoreNullability= */ true)) {
-      throw new IllegalArgumentException(
-          "the function returned %s, but its schema is %s"
-              .formatted(found.catalogString(), wanted.catalogString()));
-    }
-    for (int i = 0; i < wanted.size(); i++) {
-      if (!wanted.fields()[i].nullable() && root.getVector(i).getNullCount() > 0) {
-        throw new IllegalArgumentException(
-            "the function returned nulls in column '"
-                + wanted.fieldNames()[i]
-                + "', which is not nullable");
-      }
-    }
+    Batches.current().scope().onEnd(this, this::endWithTask);
   }
 
   @Override
@@ -121,6 +98,13 @@ final class OutputRows implements Iterator<InternalRow> {
     if (!hasNext()) {
       throw new NoSuchElementException("no more rows");
     }
+    return nextRow();
+  }
+
+  private synchronized InternalRow nextRow() {
+    if (taskEnded) {
+      throw new IllegalStateException("rows were read after their task had ended");
+    }
     cells.rowId = next++;
     for (int i = 0; i < copies.length; i++) {
       int column = arrayColumns[i];
@@ -140,11 +124,13 @@ final class OutputRows implements Iterator<InternalRow> {
     cells =
         new ColumnarBatchRow(
             root.getFieldVectors().stream()
+                .limit(columnCount)
                 .map(ArrowColumnVector::new)
                 .toArray(ColumnVector[]::new));
     for (int i = 0; i < copies.length; i++) {
       copies[i].lists =
           root.getVector(arrayColumns[i]) instanceof ListVector lists
+                  && lists.getDataVector().getValueCount() > 0
                   && lists.getDataVector().getNullCount() == 0
               ? lists
               : null;
@@ -153,7 +139,12 @@ final class OutputRows implements Iterator<InternalRow> {
     next = 0;
   }
 
-  private void closeBatch() {
+  private synchronized void endWithTask() {
+    taskEnded = true;
+    closeBatch();
+  }
+
+  private synchronized void closeBatch() {
     try {
       if (batch != null) {
         batch.close();

@@ -28,13 +28,18 @@ public final class WeftShuffleHandle<K, V, C> extends BaseShuffleHandle<K, V, C>
   private final Encoding encoding;
   private final boolean blocksConcatenate;
   private final ShuffleCounters counters;
+  private final boolean readInOrder;
   private final @Nullable KryoShortcuts shortcuts;
 
   /** {@code stock} is the handle that Spark's own manager made. */
   public WeftShuffleHandle(
-      ShuffleHandle stock, ShuffleDependency<K, V, C> dependency, ShuffleCounters counters) {
+      ShuffleHandle stock,
+      ShuffleDependency<K, V, C> dependency,
+      ShuffleCounters counters,
+      boolean readInOrder) {
     super(stock.shuffleId(), dependency);
     this.counters = counters;
+    this.readInOrder = readInOrder;
     this.shortcuts = KryoShortcuts.of(dependency.serializer()).orElse(null);
     this.blocksConcatenate = dependency.serializer().supportsRelocationOfSerializedObjects();
     if (dependency.mapSideCombine()) {
@@ -67,5 +72,10 @@ public final class WeftShuffleHandle<K, V, C> extends BaseShuffleHandle<K, V, C>
 
   @Nullable KryoShortcuts shortcuts() {
     return shortcuts;
+  }
+
+  /** Whether a reduce task must get its records in the same order each time that it runs. */
+  public boolean isReadInOrder() {
+    return readInOrder;
   }
 }

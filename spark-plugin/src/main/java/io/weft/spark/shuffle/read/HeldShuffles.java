@@ -9,8 +9,6 @@ import java.util.Map;
 import java.util.Optional;
 import java.util.function.IntPredicate;
 import java.util.function.Supplier;
-import org.apache.spark.TaskContext;
-import org.apache.spark.util.TaskCompletionListener;
 
 /**
  * This process's leases on shuffles that it reads in place. Tasks share one for up to a round of
@@ -21,13 +19,10 @@ final class HeldShuffles {
 
   private final Map<Key, Lease> leases = new HashMap<>();
 
-  /** Returns whether the owner's output stays where it is until {@code task} ends. */
-  boolean hold(Rank owner, int shuffleId, Supplier<Optional<Lease>> take, TaskContext task) {
+  /** Keeps the owner's output where it is until the result is run; empty if it cannot. */
+  Optional<Runnable> hold(Rank owner, int shuffleId, Supplier<Optional<Lease>> take) {
     Key key = new Key(owner, shuffleId);
-    Optional<Runnable> end = share(key).or(() -> take.get().map(lease -> add(key, lease)));
-    end.ifPresent(
-        action -> task.addTaskCompletionListener((TaskCompletionListener) ended -> action.run()));
-    return end.isPresent();
+    return share(key).or(() -> take.get().map(lease -> add(key, lease)));
   }
 
   /** Ends the leases on some shuffles, each once its tasks have ended. */

@@ -9,6 +9,7 @@ import io.weft.spark.shuffle.format.OutputMovedException;
 import io.weft.spark.shuffle.format.WeftShuffleHandle;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Optional;
 import java.util.function.BooleanSupplier;
 import org.apache.spark.TaskContext;
 
@@ -18,13 +19,20 @@ final class Itinerary {
   private final WeftShuffleHandle<?, ?, ?> handle;
   private final TaskContext context;
   private final ReadMetrics metrics;
+  private final List<Runnable> holds;
   private final List<Leg> legs = new ArrayList<>();
 
   /** All in one leg, so that Spark's limits hold for them together. */
   private final List<Wanted> inFiles = new ArrayList<>();
 
+  /** What ends each hold on an owner's output is added to {@code holds}. */
   Itinerary(
-      Owners owners, WeftShuffleHandle<?, ?, ?> handle, TaskContext context, ReadMetrics metrics) {
+      Owners owners,
+      WeftShuffleHandle<?, ?, ?> handle,
+      TaskContext context,
+      ReadMetrics metrics,
+      List<Runnable> holds) {
+    this.holds = holds;
     this.owners = owners;
     this.handle = handle;
     this.context = context;
@@ -42,7 +50,7 @@ final class Itinerary {
       if (!owners.filesMayRemain(wanted.get(0).owner())) {
         throw e;
       }
-      inFiles.addAll(wanted);
+      addFromFiles(wanted);
       return;
     }
     for (int start = 0, end = 0; start < wanted.size(); start = end) {
@@ -54,7 +62,7 @@ final class Itinerary {
       switch (kind) {
         case HEAP -> addFromHeap(owner, stretch, places.subList(start, end));
         case OWNER -> legs.add(served(owner, Rest.allOf(stretch)));
-        case FILES -> inFiles.addAll(stretch);
+        case FILES -> addFromFiles(stretch);
       }
     }
   }
@@ -67,6 +75,15 @@ final class Itinerary {
     return all;
   }
 
+  private void addFromFiles(List<Wanted> wanted) {
+    if (handle.isReadInOrder()) {
+      // Spark's fetcher brings blocks in any order.
+      wanted.forEach(each -> legs.add(fromFiles(Rest.allOf(List.of(each)))));
+    } else {
+      inFiles.addAll(wanted);
+    }
+  }
+
   private void addFromHeap(Peer owner, List<Wanted> wanted, List<Whereabouts> places) {
     if (!owners.isSelf(owner) && owner.transport().crossesNetwork()) {
       List<FrameGatherer.Source> sources = new ArrayList<>();
@@ -77,10 +94,10 @@ final class Itinerary {
       addResuming(owner, new GatheredLeg(owner, wanted, owners.gatherer(owner, sources), metrics));
       return;
     }
-    BooleanSupplier holds = hold(owner, places.get(0).inHeap());
+    BooleanSupplier isHeld = hold(owner, places.get(0).inHeap());
     for (int i = 0; i < wanted.size(); i++) {
       addResuming(
-          owner, new DirectLeg(owners, owner, wanted.get(i), places.get(i).inHeap(), holds));
+          owner, new DirectLeg(owners, owner, wanted.get(i), places.get(i).inHeap(), isHeld));
     }
   }
 
@@ -102,8 +119,12 @@ final class Itinerary {
 
   private BooleanSupplier hold(Peer owner, HeapLocation anyOutput) {
     try {
-      if (handle.encoding() == WeftShuffleHandle.Encoding.COLUMNS
-          && owners.hold(owner, handle.shuffleId(), anyOutput, context)) {
+      Optional<Runnable> hold =
+          handle.encoding() == WeftShuffleHandle.Encoding.COLUMNS
+              ? owners.hold(owner, handle.shuffleId(), anyOutput)
+              : Optional.empty();
+      if (hold.isPresent()) {
+        holds.add(hold.get());
         return () -> !context.isCompleted();
       }
     } catch (FabricException e) {

@@ -34,7 +34,6 @@ import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.Executor;
 import java.util.function.Consumer;
 import java.util.function.Supplier;
-import org.apache.spark.TaskContext;
 import org.apache.spark.storage.BlockManagerId;
 import org.apache.spark.util.ThreadUtils;
 
@@ -173,10 +172,11 @@ public final class Owners {
             call(owner, Operation.LOCATE_MAP_OUTPUTS, LocateMessages.request(shuffleId)).get());
   }
 
-  /** Returns whether {@code task} may read the owner's part of the shuffle in place. */
-  boolean hold(Peer owner, int shuffleId, HeapLocation anyOutput, TaskContext task) {
+  /** Lets the caller read the owner's part of the shuffle in place, until it runs the result. */
+  Optional<Runnable> hold(Peer owner, int shuffleId, HeapLocation anyOutput) {
     return owner.window(anyOutput.guard().regionId()) instanceof HostWindow
-        && held.hold(owner.rank(), shuffleId, () -> lease(owner, shuffleId), task);
+        ? held.hold(owner.rank(), shuffleId, () -> lease(owner, shuffleId))
+        : Optional.empty();
   }
 
   private Optional<Lease> lease(Peer owner, int shuffleId) {

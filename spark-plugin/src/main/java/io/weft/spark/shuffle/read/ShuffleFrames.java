@@ -1,6 +1,8 @@
 package io.weft.spark.shuffle.read;
 
 import io.weft.fabric.FabricException;
+import io.weft.fabric.memory.Garbage;
+import io.weft.fabric.memory.Leftovers;
 import io.weft.fabric.rank.Rank;
 import io.weft.spark.shuffle.format.BlockRange;
 import io.weft.spark.shuffle.format.Frame;
@@ -8,12 +10,15 @@ import io.weft.spark.shuffle.format.WeftShuffleHandle;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Collections;
+import java.util.Comparator;
 import java.util.Deque;
 import java.util.List;
+import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.ThreadLocalRandom;
 import org.apache.spark.TaskContext;
 import org.apache.spark.shuffle.FetchFailedException;
 import org.apache.spark.unsafe.Platform;
+import org.apache.spark.util.TaskCompletionListener;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -28,6 +33,8 @@ final class ShuffleFrames implements FrameSource {
   private final ReadMetrics metrics;
   private final Deque<Leg> legs = new ArrayDeque<>();
   private final Deque<Leg> notYetRequested = new ArrayDeque<>();
+  private final List<Runnable> holds = new CopyOnWriteArrayList<>();
+  private volatile boolean mayBeMidFrame;
   private @Nullable Wanted last;
   private boolean beganRange;
 
@@ -41,23 +48,17 @@ final class ShuffleFrames implements FrameSource {
     this.shuffleId = handle.shuffleId();
     this.context = context;
     this.metrics = metrics;
-    Rank self = owners.fabric().self().rank();
-    List<Rank> ranks = new ArrayList<>();
-    List<List<Wanted>> ordered = new ArrayList<>(byOwner);
-    // Shuffled, or every task would start on the same owner. Own output first, as on stock Spark.
-    Collections.shuffle(ordered, ThreadLocalRandom.current());
-    for (int i = 0; i < ordered.size(); i++) {
-      ranks.add(ordered.get(i).get(0).rank());
-      if (ranks.get(i).equals(self)) {
-        Collections.swap(ordered, 0, i);
-      }
-    }
+    List<List<Wanted>> ordered =
+        handle.isReadInOrder()
+            ? inMapOrder(byOwner)
+            : inAnyOrder(byOwner, owners.fabric().self().rank());
     try {
-      owners.connect(ranks);
+      owners.connect(byOwner.stream().map(wanted -> wanted.get(0).rank()).toList());
     } catch (FabricException e) {
       // Planning meets the same failure, and knows whom to blame.
     }
-    Itinerary itinerary = new Itinerary(owners, handle, context, metrics);
+    context.addTaskCompletionListener((TaskCompletionListener) ended -> endHolds());
+    Itinerary itinerary = new Itinerary(owners, handle, context, metrics, holds);
     for (List<Wanted> wanted : ordered) {
       try {
         itinerary.add(wanted);
@@ -72,6 +73,42 @@ final class ShuffleFrames implements FrameSource {
     }
   }
 
+  /** Shuffled, or every task would start on the same owner. Own output first, as on stock Spark. */
+  private static List<List<Wanted>> inAnyOrder(List<List<Wanted>> byOwner, Rank self) {
+    List<List<Wanted>> ordered = new ArrayList<>(byOwner);
+    Collections.shuffle(ordered, ThreadLocalRandom.current());
+    ordered.sort(Comparator.comparing(wanted -> !wanted.get(0).rank().equals(self)));
+    return ordered;
+  }
+
+  /** In stretches of one owner. The order is the same wherever the maps ran. */
+  private static List<List<Wanted>> inMapOrder(List<List<Wanted>> byOwner) {
+    List<Wanted> all =
+        byOwner.stream()
+            .flatMap(List::stream)
+            .sorted(Comparator.comparingInt(Wanted::mapIndex))
+            .toList();
+    List<List<Wanted>> stretches = new ArrayList<>();
+    for (int start = 0, end = 1; end <= all.size(); end++) {
+      if (end == all.size() || !all.get(end).owner().equals(all.get(start).owner())) {
+        stretches.add(all.subList(start, end));
+        start = end;
+      }
+    }
+    return stretches;
+  }
+
+  /** After a task that stopped early, another thread may be in the middle of a frame. */
+  private void endHolds() {
+    List<Runnable> ends = List.copyOf(holds);
+    if (mayBeMidFrame && !ends.isEmpty()) {
+      Garbage.whenCollected(this, () -> ends.forEach(Runnable::run));
+      Leftovers.add(this, 0);
+    } else {
+      ends.forEach(Runnable::run);
+    }
+  }
+
   private void requestAnother() {
     Leg leg = notYetRequested.poll();
     if (leg != null) {
@@ -82,6 +119,7 @@ final class ShuffleFrames implements FrameSource {
   @Override
   @SuppressWarnings("ReferenceEquality") // a leg returns the very objects that it was given
   public boolean next(Frame into) {
+    mayBeMidFrame = true;
     for (Leg leg = legs.peek(); leg != null; leg = legs.peek()) {
       if (nextOf(leg, into)) {
         Wanted wanted = leg.current();
@@ -99,6 +137,7 @@ final class ShuffleFrames implements FrameSource {
         requestAnother();
       }
     }
+    mayBeMidFrame = false;
     metrics.finish();
     return false;
   }

@@ -18,6 +18,7 @@ import java.util.Set;
 import java.util.concurrent.CancellationException;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.ExecutionException;
+import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import org.apache.spark.Dependency;
 import org.apache.spark.ShuffleDependency;
@@ -41,19 +42,34 @@ public final class TableDesk extends SparkListener {
    * @param blocks the cached RDD
    */
   public record Table(
-      SparkSession session, SqlSettings settings, RDD<byte[]> blocks, long sizeInBytes) {}
+      SparkSession session,
+      SqlSettings settings,
+      RDD<byte[]> blocks,
+      List<PartitionSummary> partitions,
+      String origin,
+      long sharedAtMillis) {
+    public long sizeInBytes() {
+      return partitions.stream().mapToLong(PartitionSummary::sizeInBytes).sum();
+    }
+  }
+
+  /**
+   * A task that holds a core while it waits for a partition.
+   *
+   * @param isCertain false if it is only some task of the reader's executor
+   */
+  public record Waiter(long taskAttemptId, boolean isCertain) {}
 
   /** The driver's word on a partition. The ordinals are sent. */
   public enum Advice {
     RELEASED,
-    /** Its block should be there. */
+    /** Its block should be there. Its summary follows. */
     READ,
     /** The RDD and the partition follow, serialized as for a task. */
     COMPUTE,
     /** A job is recomputing it. */
     WAIT,
-    /** That job has no core. */
-    STARVED,
+
     /** That job failed; the cause follows, in UTF-8. */
     FAILED
   }
@@ -65,18 +81,25 @@ public final class TableDesk extends SparkListener {
   private static final int LONGEST_LINEAGE = 16 << 20;
 
   private final SparkContext spark;
+  private final RepairPriority priority;
   private final long application = new SecureRandom().nextLong();
   private final Map<TableId, Table> tables = new ConcurrentHashMap<>();
   private final Map<TableId, JavaFutureAction<Void>> repairs = new HashMap<>();
 
   public TableDesk(SparkContext spark) {
     this.spark = spark;
+    this.priority = new RepairPriority(spark);
   }
 
-  /** A task's side. Unless {@code missing}, it only asks whether the table is live. */
+  /** A task's side. Unless {@code missing}, it only asks for the summary. */
   @SuppressWarnings("EnumOrdinal") // both sides run the same jar
   public static Answer ask(
-      DriverLine driver, TableId id, int partition, boolean missing, boolean canCompute) {
+      DriverLine driver,
+      TableId id,
+      int partition,
+      boolean missing,
+      boolean canCompute,
+      Optional<Waiter> waiter) {
     byte[] request =
         Wire.encode(
             out -> {
@@ -85,6 +108,11 @@ public final class TableDesk extends SparkListener {
               out.writeInt(partition);
               out.writeBoolean(missing);
               out.writeBoolean(canCompute);
+              out.writeBoolean(waiter.isPresent());
+              if (waiter.isPresent()) {
+                out.writeLong(waiter.get().taskAttemptId());
+                out.writeBoolean(waiter.get().isCertain());
+              }
             });
     ByteBuffer reply = ByteBuffer.wrap(driver.ask(DriverLine.Desk.TABLES, request));
     return new Answer(Advice.values()[reply.get()], reply.slice());
@@ -101,7 +129,10 @@ public final class TableDesk extends SparkListener {
                     new TableId(in.readLong(), in.readInt()),
                     in.readInt(),
                     in.readBoolean(),
-                    in.readBoolean()));
+                    in.readBoolean(),
+                    in.readBoolean()
+                        ? Optional.of(new Waiter(in.readLong(), in.readBoolean()))
+                        : Optional.empty()));
     return ByteBuffer.allocate(1 + answer.detail().remaining())
         .put((byte) answer.advice().ordinal())
         .put(answer.detail())
@@ -112,6 +143,10 @@ public final class TableDesk extends SparkListener {
     TableId id = new TableId(application, table.blocks().id());
     tables.put(id, table);
     return id;
+  }
+
+  public Map<TableId, Table> all() {
+    return Map.copyOf(tables);
   }
 
   public Table get(TableId id) {
@@ -151,11 +186,19 @@ public final class TableDesk extends SparkListener {
     }
   }
 
-  private Answer advise(TableId id, int partition, boolean missing, boolean canCompute) {
+  private Answer advise(
+      TableId id, int partition, boolean missing, boolean canCompute, Optional<Waiter> waiter) {
     ByteBuffer nothing = ByteBuffer.allocate(0);
     Table table = tables.get(id);
-    if (table == null || !missing) {
-      return new Answer(table == null ? Advice.RELEASED : Advice.READ, nothing);
+    if (table == null) {
+      return new Answer(Advice.RELEASED, nothing);
+    }
+    if (!missing) {
+      return new Answer(
+          Advice.READ,
+          partition < table.partitions().size()
+              ? table.partitions().get(partition).toBuffer()
+              : nothing);
     }
     RDD<byte[]> blocks = table.blocks();
     if (canCompute && !needsScheduler(blocks)) {
@@ -174,7 +217,8 @@ public final class TableDesk extends SparkListener {
     if (failure.isPresent()) {
       return new Answer(Advice.FAILED, StandardCharsets.UTF_8.encode(failure.get()));
     }
-    return new Answer(isRunning(repair(id, table)) ? Advice.WAIT : Advice.STARVED, nothing);
+    priority.hurry(stagesOf(repair(id, table)), waiter);
+    return new Answer(Advice.WAIT, nothing);
   }
 
   /** Visits every partition, which computes those that are not cached. */
@@ -210,14 +254,14 @@ public final class TableDesk extends SparkListener {
     }
   }
 
-  private boolean isRunning(JavaFutureAction<Void> repair) {
+  private Set<Integer> stagesOf(JavaFutureAction<Void> repair) {
     var tracker = JavaSparkContext.fromSparkContext(spark).statusTracker();
     return repair.jobIds().stream()
         .map(tracker::getJobInfo)
         .filter(Objects::nonNull)
         .flatMapToInt(job -> Arrays.stream(job.stageIds()))
-        .mapToObj(tracker::getStageInfo)
-        .anyMatch(stage -> stage != null && stage.numActiveTasks() > 0);
+        .boxed()
+        .collect(Collectors.toSet());
   }
 
   /** Spark may not have struck the executor from its list of blocks yet. */

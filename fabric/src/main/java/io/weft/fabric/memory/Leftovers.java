@@ -1,0 +1,114 @@
+package io.weft.fabric.memory;
+
+import java.lang.ref.ReferenceQueue;
+import java.lang.ref.WeakReference;
+import java.time.Duration;
+import java.util.HashSet;
+import java.util.Set;
+import java.util.concurrent.CountDownLatch;
+import java.util.concurrent.TimeUnit;
+
+/**
+ * Native memory that a task left open. Another thread may still be reading it, so only the garbage
+ * collector can free it. That knows nothing of its size, so this asks for a collection when one is
+ * worth its pause.
+ */
+public final class Leftovers {
+  private static final long MOST_NEW_BYTES = 256L << 20;
+
+  /** What a mapping counts for at least, since a process can have only so many. */
+  private static final long LEAST_MAPPING_BYTES = MOST_NEW_BYTES / 2048;
+
+  /** A page of 4 KiB takes 8 bytes of page table. */
+  private static final int BYTES_PER_PAGE_TABLE_BYTE = 512;
+
+  private static final Duration CLEANER_WAIT = Duration.ofMillis(20);
+
+  /** Collections that nothing waits for take at most one part in so many of the time. */
+  private static final int REST_PER_PAUSE = 20;
+
+  private static final class Entry extends WeakReference<Object> {
+    final long bytes;
+
+    Entry(Object thing, long bytes) {
+      super(thing, COLLECTED);
+      this.bytes = bytes;
+    }
+  }
+
+  private static final ReferenceQueue<Object> COLLECTED = new ReferenceQueue<>();
+  private static final Set<Entry> FRESH = new HashSet<>();
+
+  /** Still reachable at the last collection. */
+  private static final Set<Entry> SURVIVORS = new HashSet<>();
+
+  private static long freshBytes;
+  private static long restedAtNanos = System.nanoTime();
+
+  private Leftovers() {}
+
+  /** What a mapping of shared pages costs this process. */
+  public static long costOfMapping(long length) {
+    return LEAST_MAPPING_BYTES + length / BYTES_PER_PAGE_TABLE_BYTE;
+  }
+
+  /** {@code bytes} are freed by a cleaner once {@code thing} has been collected. */
+  public static synchronized void add(Object thing, long bytes) {
+    forgetCollected();
+    // First, as the caller can still reach this one.
+    if (freshBytes >= MOST_NEW_BYTES) {
+      collect();
+    }
+    FRESH.add(new Entry(thing, bytes));
+    freshBytes += bytes;
+  }
+
+  /** For a process that has nothing else to do. */
+  public static synchronized void collectAtLeisure() {
+    forgetCollected();
+    if (!FRESH.isEmpty() && isRested()) {
+      collect();
+    }
+  }
+
+  /** For when memory has run out. Returns whether any was freed. */
+  public static synchronized boolean collectNow() {
+    forgetCollected();
+    return (!FRESH.isEmpty() || (!SURVIVORS.isEmpty() && isRested())) && collect();
+  }
+
+  private static boolean collect() {
+    CountDownLatch cleaned = new CountDownLatch(1);
+    Garbage.whenCollected(new Object(), cleaned::countDown);
+    long start = System.nanoTime();
+    System.gc();
+    long end = System.nanoTime();
+    restedAtNanos = end + REST_PER_PAUSE * (end - start);
+    SURVIVORS.addAll(FRESH);
+    FRESH.clear();
+    freshBytes = 0;
+    boolean freed = SURVIVORS.removeIf(entry -> entry.refersTo(null));
+    try {
+      // Cleaners run in no order, so the others may come just after this one.
+      if (freed && cleaned.await(1, TimeUnit.SECONDS)) {
+        Thread.sleep(CLEANER_WAIT.toMillis());
+      }
+    } catch (InterruptedException e) {
+      Thread.currentThread().interrupt();
+    }
+    return freed;
+  }
+
+  private static boolean isRested() {
+    return System.nanoTime() - restedAtNanos >= 0;
+  }
+
+  private static void forgetCollected() {
+    while (COLLECTED.poll() instanceof Entry entry) {
+      SURVIVORS.remove(entry);
+      if (FRESH.remove(entry)) {
+        freshBytes -= entry.bytes;
+      }
+    }
+  }
+}
