@@ -17,7 +17,6 @@ import io.weft.spark.testing.Traffic;
 import java.nio.ByteBuffer;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
@@ -78,15 +77,7 @@ class SharedBatchIT {
   @AfterEach
   void nothingLeaks() {
     cluster.removeAllShuffles();
-    await()
-        .atMost(Duration.ofSeconds(30))
-        .until(
-            () -> List.of((long) cluster.leases(), cluster.heapBytesInUse(), driverBytes()),
-            List.of(0L, 0L, 0L)::equals);
-  }
-
-  private static long driverBytes() {
-    return WeftRuntime.require().fabric().heap().usedBytes();
+    cluster.awaitNothingHeld();
   }
 
   private static SharedBatch shareCounting(long first, int rows) {

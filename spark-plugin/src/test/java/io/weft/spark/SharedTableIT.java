@@ -3,7 +3,6 @@ package io.weft.spark;
 import static org.apache.spark.sql.functions.col;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
-import static org.awaitility.Awaitility.await;
 
 import io.weft.fabric.testing.Footprint;
 import io.weft.spark.table.SharedTableScan;
@@ -13,7 +12,6 @@ import io.weft.spark.testing.TaskLog;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Set;
@@ -65,9 +63,7 @@ class SharedTableIT {
   @AfterEach
   void nothingLeaks() {
     cluster.removeAllShuffles();
-    await()
-        .atMost(Duration.ofSeconds(30))
-        .until(() -> cluster.leases() == 0 && cluster.heapBytesInUse() == 0);
+    cluster.awaitNothingHeld();
   }
 
   /** Counts each row that is computed. */

@@ -49,6 +49,7 @@ public final class OwnValues implements Batches.Listing {
   private final RunningTasks tasks;
   private final DriverLine driver;
   private final Map<ObjectId, Entry> entries = new ConcurrentHashMap<>();
+  private final ExecutorPin pin;
   private volatile boolean knownToDriver;
 
   public OwnValues(
@@ -65,6 +66,8 @@ public final class OwnValues implements Batches.Listing {
     this.driver = driver;
     messenger.serve(Messenger.Topic.VALUES, this::answer);
     fabric.onUpkeep(this::forgetReleased);
+    this.pin = new ExecutorPin(env);
+    fabric.onUpkeep(this::updatePin);
   }
 
   /** The place in the job that called Weft's API. */
@@ -101,6 +104,7 @@ public final class OwnValues implements Batches.Listing {
             task,
             task.map(this::blocksBeingWritten).orElse(List.of())));
     task.ifPresent(own -> own.scope().onFailure(id.object(), () -> drop(id.object())));
+    updatePin();
     if (!knownToDriver) {
       driver.ask(DriverLine.Desk.VALUES, rank.name().getBytes(StandardCharsets.UTF_8));
       knownToDriver = true;
@@ -161,5 +165,10 @@ public final class OwnValues implements Batches.Listing {
 
   private void forgetReleased() {
     entries.keySet().removeIf(object -> !leases.isPublished(object));
+  }
+
+  /** A value that no task shared is one of {@code get_or_create}, which can be made again. */
+  private void updatePin() {
+    pin.update(() -> entries.values().stream().anyMatch(entry -> entry.task().isPresent()));
   }
 }
