@@ -46,8 +46,9 @@ public final class BatchBroadcast extends WeftBroadcast<VectorSchemaRoot> {
   @Override
   public void doDestroy(boolean blocking) {
     Map<Scope, View> open = views;
-    if (open != null) {
-      leave(open, Scope.PROCESS);
+    View outsideTasks = open == null ? null : open.remove(Scope.PROCESS);
+    if (outsideTasks != null) {
+      outsideTasks.close();
     }
     super.doDestroy(blocking);
   }
@@ -109,16 +110,6 @@ public final class BatchBroadcast extends WeftBroadcast<VectorSchemaRoot> {
       file.close();
     }
     return view;
-  }
-
-  /** Another thread may be reading it. */
-  private static void leave(Map<Scope, View> open, Scope scope) {
-    View view = open.remove(scope);
-    if (view != null) {
-      Scope ending = new Scope();
-      view.ownedBy(ending, /* mapped= */ true);
-      ending.end(/* failed= */ false);
-    }
   }
 
   private void readObject(ObjectInputStream in) throws IOException, ClassNotFoundException {

@@ -41,6 +41,7 @@ public final class ShuffleService {
   private final MapOutputStore store;
   private final OutputKeeper keeper;
   private final Owners owners;
+  private final FolderOwner folderOwner = new FolderOwner();
   private final Consumer<Fallback> fallbacks;
 
   public ShuffleService(
@@ -76,6 +77,7 @@ public final class ShuffleService {
       long mapId,
       TaskContext context,
       ShuffleWriteMetricsReporter metrics) {
+    folderOwner.declare();
     return new WeftShuffleWriter<>(
         handle, mapId, store, keeper, new SizeEstimator(conf, packer, handle), context, metrics);
   }

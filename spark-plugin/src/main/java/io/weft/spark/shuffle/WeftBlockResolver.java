@@ -1,13 +1,10 @@
 package io.weft.spark.shuffle;
 
-import io.weft.fabric.rank.Rank;
 import io.weft.spark.shuffle.store.OutputKeeper;
-import java.util.Arrays;
 import java.util.List;
 import java.util.Optional;
 import java.util.function.Supplier;
 import org.apache.spark.SparkConf;
-import org.apache.spark.SparkEnv;
 import org.apache.spark.network.buffer.ManagedBuffer;
 import org.apache.spark.shuffle.IndexShuffleBlockResolver;
 import org.apache.spark.shuffle.ShuffleBlockInfo;
@@ -85,18 +82,8 @@ public final class WeftBlockResolver extends IndexShuffleBlockResolver {
       shuffles.get().provideFiles(shuffleId, mapId);
     } else if (!getIndexFile(shuffleId, mapId, folders).exists()
         || !getDataFile(shuffleId, mapId, folders).exists()) {
-      ownerOf(folders.get())
+      FolderOwner.of(folders.get())
           .ifPresent(owner -> shuffles.get().askForFiles(owner, shuffleId, mapId));
     }
-  }
-
-  private static Optional<Rank> ownerOf(String[] folders) {
-    var known = SparkEnv.get().blockManager().hostLocalDirManager();
-    if (known.isEmpty()) {
-      return Optional.empty();
-    }
-    var owner =
-        known.get().getCachedHostLocalDirs().find(each -> Arrays.equals(each._2(), folders));
-    return owner.isEmpty() ? Optional.empty() : Optional.of(new Rank(owner.get()._1()));
   }
 }

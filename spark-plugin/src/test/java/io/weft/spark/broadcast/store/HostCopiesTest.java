@@ -3,7 +3,6 @@ package io.weft.spark.broadcast.store;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.weft.fabric.heap.FirstTier;
-import io.weft.fabric.lease.Extent;
 import io.weft.fabric.lease.Lease;
 import io.weft.fabric.lease.Leases;
 import io.weft.fabric.lease.ObjectId;
@@ -12,11 +11,8 @@ import io.weft.fabric.testing.LocalRanks;
 import io.weft.fabric.testing.OpaqueTransport;
 import io.weft.fabric.transport.shm.ShmTransport;
 import java.io.IOException;
-import java.nio.ByteBuffer;
-import java.util.List;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
-import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
@@ -54,33 +50,23 @@ class HostCopiesTest {
 
   @AfterEach
   void stop() {
+    System.clearProperty(OpaqueTransport.FLIP_BITS);
     ranks.close();
   }
 
-  @Test
-  void aWholeCopyIsTakenHoweverItsBlocksAreCut() throws IOException {
+  @ParameterizedTest
+  @ValueSource(booleans = {false, true})
+  void aWholeCopyIsTakenHoweverItsBlocksAreCutOrDamagedOnTheWay(boolean damaged)
+      throws IOException {
+    try (Lease lease = driver.leases.take(original)) {
+      assertThat(lease.contents().extents()).hasSizeGreaterThan(1);
+    }
+    System.setProperty(OpaqueTransport.FLIP_BITS, String.valueOf(damaged));
     try (Draft draft = executor.heap.newDraft(VALUE.length, Reading.COPIED)) {
       assertThat(executor.fetcher.fillFromHeap(draft, original)).contains(OpaqueTransport.NAME);
       try (Lease copy = executor.leases.take(executor.heap.publish(draft, () -> {}))) {
         assertThat(LeaseInput.open(copy).readAllBytes()).isEqualTo(VALUE);
       }
-    }
-  }
-
-  @ParameterizedTest
-  @ValueSource(booleans = {true, false})
-  void aFlippedBitAtEitherEndIsNoticed(boolean first) throws IOException {
-    try (Lease lease = driver.leases.take(original)) {
-      List<Extent> extents = lease.contents().extents();
-      assertThat(extents).hasSizeGreaterThan(1);
-      Extent extent = extents.get(first ? 0 : extents.size() - 1);
-      byte[] flipped = {(byte) (VALUE[first ? 0 : VALUE.length - 1] ^ 1)};
-      lease
-          .regionOf(extent)
-          .put(extent.offset() + (first ? 0 : extent.length() - 1), ByteBuffer.wrap(flipped));
-    }
-    try (Draft draft = executor.heap.newDraft(VALUE.length, Reading.COPIED)) {
-      assertThat(executor.fetcher.fillFromHeap(draft, original)).isEmpty();
     }
   }
 }

@@ -1,0 +1,40 @@
+package io.weft.spark.shuffle;
+
+import io.weft.fabric.rank.Rank;
+import java.io.IOException;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Optional;
+import org.apache.spark.SparkEnv;
+
+/** Says whose local folders these are, for a reader that Spark has given only the folders. */
+final class FolderOwner {
+  private static final String FILE = "weft-executor";
+
+  private boolean written;
+
+  /** Before this process's first map output. */
+  synchronized void declare() {
+    if (!written) {
+      SparkEnv env = SparkEnv.get();
+      try {
+        Files.writeString(
+            Path.of(env.blockManager().diskBlockManager().localDirsString()[0], FILE),
+            env.executorId());
+      } catch (IOException diskIsFull) {
+        // Files could not be written there either, and a shuffle in memory needs none.
+        return;
+      }
+      written = true;
+    }
+  }
+
+  /** Empty for an executor that has no map output of Weft's. */
+  static Optional<Rank> of(String[] folders) {
+    try {
+      return Optional.of(new Rank(Files.readString(Path.of(folders[0], FILE))));
+    } catch (IOException none) {
+      return Optional.empty();
+    }
+  }
+}
