@@ -1,8 +1,8 @@
 package io.weft.spark;
 
+import io.weft.spark.table.TableId;
 import io.weft.spark.table.TableSlice;
 import io.weft.spark.table.Tables;
-import io.weft.spark.table.store.TableId;
 import java.io.Serializable;
 import java.util.Arrays;
 import java.util.List;

@@ -17,8 +17,8 @@ import io.weft.spark.plugin.WeftRuntime;
 import io.weft.spark.table.TableSlice;
 import io.weft.spark.table.Tables;
 import io.weft.spark.task.BarrierStages;
-import io.weft.spark.values.OwnValues;
-import io.weft.spark.values.ValueDesk;
+import io.weft.spark.values.LocalValues;
+import io.weft.spark.values.SharedValueMaster;
 import java.time.Duration;
 import java.util.Collections;
 import java.util.Iterator;
@@ -101,8 +101,8 @@ public final class Weft {
    * shared under this name. If this throws, that one stays.
    */
   public static SharedBatch share(String name, VectorSchemaRoot root) {
-    ValueDesk values = WeftDriver.values();
-    ValueDesk.checkName(name);
+    SharedValueMaster values = WeftDriver.values();
+    SharedValueMaster.checkName(name);
     BatchId id = shareListed(root, dictionaries(root));
     values.name(name, id);
     return SharedBatch.fromBytes(id.toBytes());
@@ -113,7 +113,7 @@ public final class Weft {
    * computed, until {@link SharedTable#release}.
    */
   public static SharedTable share(Dataset<?> dataFrame) {
-    return new SharedTable(Tables.share(dataFrame, OwnValues.callSite()));
+    return new SharedTable(Tables.share(dataFrame, LocalValues.callSite()));
   }
 
   /**
@@ -121,9 +121,9 @@ public final class Weft {
    * If this throws, that one stays.
    */
   public static SharedTable share(String name, Dataset<?> dataFrame) {
-    ValueDesk values = WeftDriver.values();
-    ValueDesk.checkName(name);
-    TableSlice table = Tables.share(dataFrame, OwnValues.callSite());
+    SharedValueMaster values = WeftDriver.values();
+    SharedValueMaster.checkName(name);
+    TableSlice table = Tables.share(dataFrame, LocalValues.callSite());
     values.name(name, table.table());
     return new SharedTable(table);
   }

@@ -154,8 +154,8 @@ public final class Fabric implements AutoCloseable {
   /**
    * Equal for ranks that may share memory; empty if this one prefers a transport that shares none.
    */
-  public Optional<String> neighbourhood() {
-    return hostRoute.transport().neighbourhood();
+  public Optional<String> memoryDomain() {
+    return hostRoute.transport().memoryDomain();
   }
 
   /** This rank, reached as any other is. */

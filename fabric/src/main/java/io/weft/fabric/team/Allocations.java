@@ -46,16 +46,20 @@ final class Allocations {
 
   private final Members members;
   private final Gathers gathers;
-  private final RollCall rollCall;
+  private final MemberStatusPoller statuses;
   private final Heap heap;
   private final Supplier<Optional<LocalDevice>> gpu;
   private final Lingering lingering;
 
   Allocations(
-      Members members, Gathers gathers, RollCall rollCall, Fabric fabric, Lingering lingering) {
+      Members members,
+      Gathers gathers,
+      MemberStatusPoller statuses,
+      Fabric fabric,
+      Lingering lingering) {
     this.members = members;
     this.gathers = gathers;
-    this.rollCall = rollCall;
+    this.statuses = statuses;
     this.heap = fabric.heap();
     this.gpu = fabric::gpu;
     this.lingering = lingering;
@@ -66,7 +70,7 @@ final class Allocations {
     prepare(size);
     long closers = (size + Long.BYTES - 1) & -Long.BYTES;
     long total = closers + Long.BYTES;
-    Agreed agreed = agree(() -> heap.commitDedicated(total), total, Meetings.Purpose.ALLOCATE);
+    Agreed agreed = agree(() -> heap.commitDedicated(total), total, Barrier.Purpose.ALLOCATE);
     return new Segment(
         size,
         agreed.copies(),
@@ -78,7 +82,7 @@ final class Allocations {
   Segment allocateOnDevice(long size) {
     prepare(size);
     Agreed count =
-        agree(() -> heap.commitDedicated(Long.BYTES), Long.BYTES, Meetings.Purpose.ALLOCATE);
+        agree(() -> heap.commitDedicated(Long.BYTES), Long.BYTES, Barrier.Purpose.ALLOCATE);
     Agreed data;
     try {
       data =
@@ -89,7 +93,7 @@ final class Allocations {
                       .heap()
                       .commitDedicated(Math.max(1, size)),
               size,
-              Meetings.Purpose.ALLOCATE);
+              Barrier.Purpose.ALLOCATE);
     } catch (RuntimeException | Error e) {
       count.discard();
       throw e;
@@ -106,25 +110,25 @@ final class Allocations {
   }
 
   Segment register(DeviceSpan memory) {
-    agreeOnSize(memory.size(), Meetings.Purpose.REGISTER);
+    agreeOnSize(memory.size(), Barrier.Purpose.REGISTER);
     CompletableFuture<Void> unused = new CompletableFuture<>();
     Agreed agreed =
         agree(
             () -> heap.adopt(memory.retain(() -> unused.complete(null))),
             memory.size(),
-            Meetings.Purpose.REGISTER);
+            Barrier.Purpose.REGISTER);
     return new Segment(agreed.copies(), memory, () -> withdraw(agreed, unused));
   }
 
   Segment register(ByteBuffer memory) {
     ByteBuffer own = memory.slice();
-    agreeOnSize(own.remaining(), Meetings.Purpose.REGISTER);
+    agreeOnSize(own.remaining(), Barrier.Purpose.REGISTER);
     CompletableFuture<Void> unused = new CompletableFuture<>();
     Agreed agreed =
         agree(
             () -> heap.adopt(HostWindow.over(own, () -> unused.complete(null))),
             own.remaining(),
-            Meetings.Purpose.REGISTER);
+            Barrier.Purpose.REGISTER);
     return new Segment(
         own.remaining(),
         agreed.copies(),
@@ -137,7 +141,7 @@ final class Allocations {
   }
 
   private void prepare(long size) {
-    agreeOnSize(size, Meetings.Purpose.ALLOCATE);
+    agreeOnSize(size, Barrier.Purpose.ALLOCATE);
     if (size < 0 || size > Long.MAX_VALUE / 2) {
       throw new IllegalArgumentException("a symmetric buffer cannot have " + size + " bytes");
     }
@@ -159,7 +163,7 @@ final class Allocations {
     lingering.add(
         () ->
             closedByAll(agreed.own(), closers)
-                || rollCall.poll().stream().allMatch(Status::hasLeft),
+                || statuses.poll().stream().allMatch(Status::hasLeft),
         () -> {
           agreed.own().retire();
           freeRest.run();
@@ -174,7 +178,7 @@ final class Allocations {
     }
   }
 
-  private void agreeOnSize(long size, Meetings.Purpose purpose) {
+  private void agreeOnSize(long size, Barrier.Purpose purpose) {
     List<Long> sizes =
         gathers.fromAll(Wire.encode(out -> out.writeLong(size)), purpose).stream()
             .map(value -> Wire.decode(value, DataInputStream::readLong))
@@ -197,7 +201,7 @@ final class Allocations {
     }
   }
 
-  private Agreed agree(Part part, long size, Meetings.Purpose purpose) {
+  private Agreed agree(Part part, long size, Barrier.Purpose purpose) {
     Region own = null;
     Copy[] copies = new Copy[0];
     boolean othersMayGoOn = false;
@@ -233,7 +237,7 @@ final class Allocations {
     }
   }
 
-  private List<byte[]> report(int result, String problem, Meetings.Purpose purpose) {
+  private List<byte[]> report(int result, String problem, Barrier.Purpose purpose) {
     byte[] text = problem.getBytes(StandardCharsets.UTF_8);
     return gathers.fromAll(
         ByteBuffer.allocate(Integer.BYTES + text.length).putInt(result).put(text).array(), purpose);

@@ -16,22 +16,22 @@ final class Gathers {
 
   private final Members members;
   private final Copy[] control;
-  private final Meetings meetings;
+  private final Barrier barrier;
 
-  Gathers(Members members, Copy[] control, Meetings meetings) {
+  Gathers(Members members, Copy[] control, Barrier barrier) {
     this.members = members;
     this.control = control;
-    this.meetings = meetings;
+    this.barrier = barrier;
   }
 
   /** Returns every member's value. For one thread at a time. */
-  List<byte[]> fromAll(byte[] own, Meetings.Purpose purpose) {
-    return gather(own, IntStream.range(0, members.size()).toArray(), Meetings.tag(purpose, 0));
+  List<byte[]> fromAll(byte[] own, Barrier.Purpose purpose) {
+    return gather(own, IntStream.range(0, members.size()).toArray(), Barrier.tag(purpose, 0));
   }
 
   /** Returns the root's value. For one thread at a time. */
   byte[] fromOne(int root, byte[] own) {
-    return gather(own, new int[] {root}, Meetings.tag(Meetings.Purpose.BROADCAST, root)).get(0);
+    return gather(own, new int[] {root}, Barrier.tag(Barrier.Purpose.BROADCAST, root)).get(0);
   }
 
   private List<byte[]> gather(byte[] own, int[] senders, int tag) {
@@ -52,15 +52,15 @@ final class Gathers {
       }
       return values;
     } catch (RuntimeException e) {
-      meetings.giveUp(e);
+      barrier.giveUp(e);
       throw e;
     }
   }
 
   private void exchange(ByteBuffer piece, int[] senders, List<ByteBuffer> targets, int tag) {
-    long outbox = ControlLayout.outbox(meetings.nextEpoch());
+    long outbox = ControlLayout.outbox(barrier.nextEpoch());
     members.await(members.rank(), control[members.rank()].put(outbox, piece));
-    meetings.meet(tag);
+    barrier.meet(tag);
     List<CompletableFuture<Void>> gets = new ArrayList<>();
     for (int i = 0; i < senders.length; i++) {
       gets.add(control[senders[i]].get(outbox, targets.get(i)));
@@ -68,7 +68,7 @@ final class Gathers {
     for (int i = 0; i < senders.length; i++) {
       members.await(senders[i], gets.get(i));
     }
-    meetings.requireOpen();
+    barrier.requireOpen();
   }
 
   private static byte[] startValue(ByteBuffer first) {

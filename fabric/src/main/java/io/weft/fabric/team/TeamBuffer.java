@@ -28,7 +28,7 @@ final class TeamBuffer implements SymmetricBuffer {
   /** What all buffers of a member have in common. */
   record Services(
       Members members,
-      RollCall rollCall,
+      MemberStatusPoller statuses,
       InFlight inFlight,
       Timings timings,
       Consumer<Segment> close) {}
@@ -334,7 +334,7 @@ final class TeamBuffer implements SymmetricBuffer {
   }
 
   private List<Integer> where(Predicate<Status> test) {
-    List<Status> all = services.rollCall().poll();
+    List<Status> all = services.statuses().poll();
     return IntStream.range(0, all.size()).filter(m -> test.test(all.get(m))).boxed().toList();
   }
 

@@ -42,8 +42,8 @@ public final class TeamMember implements Team {
 
   private final Members members;
   private final Copy[] control;
-  private final RollCall rollCall;
-  private final Meetings meetings;
+  private final MemberStatusPoller statuses;
+  private final Barrier barrier;
   private final Gathers gathers;
   private final Allocations allocations;
   private final UserContexts userContexts;
@@ -65,22 +65,22 @@ public final class TeamMember implements Team {
     this.members = members;
     this.gpuInUse = fabric::gpuInUse;
     this.control = members.openControl();
-    this.rollCall = new RollCall(members, control);
-    this.meetings = new Meetings(members, control, rollCall);
-    this.gathers = new Gathers(members, control, meetings);
-    this.allocations = new Allocations(members, gathers, rollCall, fabric, lingering);
+    this.statuses = new MemberStatusPoller(members, control);
+    this.barrier = new Barrier(members, control, statuses);
+    this.gathers = new Gathers(members, control, barrier);
+    this.allocations = new Allocations(members, gathers, statuses, fabric, lingering);
     this.userContexts = new UserContexts(members, control);
     this.inFlight = new InFlight(members, workers);
     this.defaultContext = inFlight.newContext();
     for (int i = 0; i < STREAMS; i++) {
-      streams.add(new QueuedStream(this, meetings::requireOpen, fabric::gpu, timings, workers));
+      streams.add(new QueuedStream(this, barrier::requireOpen, fabric::gpu, timings, workers));
     }
     this.linger =
         () ->
             lingering.add(
-                () -> rollCall.poll().stream().allMatch(Status::hasLeft),
+                () -> statuses.poll().stream().allMatch(Status::hasLeft),
                 () -> {
-                  rollCall.end();
+                  statuses.end();
                   Arrays.stream(control).forEach(Copy::close);
                   controlRegion.retire();
                 });
@@ -122,12 +122,12 @@ public final class TeamMember implements Team {
 
   @Override
   public void barrier() {
-    meetings.requireOpen();
+    barrier.requireOpen();
     try {
       forEachStream(QueuedStream::drain);
       inFlight.quietAll();
     } catch (RuntimeException e) {
-      meetings.giveUp(e);
+      barrier.giveUp(e);
       throw e;
     }
     sync();
@@ -139,7 +139,7 @@ public final class TeamMember implements Team {
         Timing.Kind.BARRIER,
         0,
         () -> {
-          meetings.meet(Meetings.tag(Meetings.Purpose.BARRIER, 0));
+          barrier.meet(Barrier.tag(Barrier.Purpose.BARRIER, 0));
           return this;
         });
   }
@@ -147,9 +147,7 @@ public final class TeamMember implements Team {
   @Override
   public List<byte[]> allGather(byte[] value) {
     return collective(
-        Timing.Kind.GATHER,
-        value.length,
-        () -> gathers.fromAll(value, Meetings.Purpose.ALL_GATHER));
+        Timing.Kind.GATHER, value.length, () -> gathers.fromAll(value, Barrier.Purpose.ALL_GATHER));
   }
 
   @Override
@@ -161,31 +159,31 @@ public final class TeamMember implements Team {
 
   @Override
   public void fence() {
-    meetings.requireOpen();
+    barrier.requireOpen();
     defaultContext.fence();
   }
 
   @Override
   public void quiet() {
-    meetings.requireOpen();
+    barrier.requireOpen();
     defaultContext.quiet();
   }
 
   @Override
   public TeamContext newContext() {
-    meetings.requireOpen();
+    barrier.requireOpen();
     return inFlight.newContext();
   }
 
   @Override
   public TransferStream nextStream() {
-    meetings.requireOpen();
+    barrier.requireOpen();
     return streams.get(Math.floorMod(streamsHandedOut.getAndIncrement(), STREAMS));
   }
 
   @Override
   public StagingBuffer borrowStaging(int size) {
-    meetings.requireOpen();
+    barrier.requireOpen();
     return gpuInUse
         .get()
         .map(device -> device.gpu().pinned().lendToJob(size))
@@ -194,7 +192,7 @@ public final class TeamMember implements Team {
 
   @Override
   public Reach reach(int member) {
-    meetings.requireOpen();
+    barrier.requireOpen();
     Transport transport = members.peer(member).transport();
     Set<Reach.Capability> capabilities = EnumSet.noneOf(Reach.Capability.class);
     if (control[member].isAddressable()) {
@@ -207,19 +205,19 @@ public final class TeamMember implements Team {
 
   @Override
   public boolean canReach(int member) {
-    meetings.requireOpen();
-    return rollCall.isPresent(members.check(member));
+    barrier.requireOpen();
+    return statuses.isPresent(members.check(member));
   }
 
   @Override
   public void setUserContext(byte[] value) {
-    meetings.requireOpen();
+    barrier.requireOpen();
     userContexts.set(value);
   }
 
   @Override
   public byte[] userContext(int member) {
-    meetings.requireOpen();
+    barrier.requireOpen();
     return userContexts.get(members.check(member));
   }
 
@@ -238,7 +236,7 @@ public final class TeamMember implements Team {
     streams.forEach(stream -> steps.add(stream::drain));
     steps.add(inFlight::close);
     steps.add(() -> segments.forEach(this::close));
-    steps.add(meetings::close);
+    steps.add(barrier::close);
     steps.add(linger);
     runAll(steps);
   }
@@ -298,11 +296,11 @@ public final class TeamMember implements Team {
     return new TeamBuffer(
         segment,
         defaultContext,
-        new TeamBuffer.Services(members, rollCall, inFlight, timings, this::close));
+        new TeamBuffer.Services(members, statuses, inFlight, timings, this::close));
   }
 
   private <T> T collective(Timing.Kind kind, long bytes, Supplier<T> work) {
-    meetings.requireOpen();
+    barrier.requireOpen();
     if (!collectiveLock.tryLock()) {
       throw new IllegalStateException(
           "another thread or a stream of this member is in a collective, so their order is unknown");

@@ -24,7 +24,7 @@ public interface Transport extends AutoCloseable {
   String contact();
 
   /** Equal in processes that may share memory. Only {@link #connect} proves that two do. */
-  default Optional<String> neighbourhood() {
+  default Optional<String> memoryDomain() {
     return Optional.empty();
   }
 

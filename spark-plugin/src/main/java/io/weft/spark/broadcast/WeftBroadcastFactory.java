@@ -7,7 +7,7 @@ import io.weft.fabric.heap.HeapFullException;
 import io.weft.spark.batches.UnlistedShare;
 import io.weft.spark.broadcast.join.TableBuilder;
 import io.weft.spark.broadcast.join.TableMemory;
-import io.weft.spark.broadcast.store.BroadcastDesk;
+import io.weft.spark.broadcast.store.BroadcastMaster;
 import io.weft.spark.broadcast.store.Draft;
 import io.weft.spark.broadcast.store.Payload;
 import io.weft.spark.broadcast.store.RawBytes;
@@ -62,28 +62,28 @@ public final class WeftBroadcastFactory implements BroadcastFactory {
   }
 
   private final BroadcastFactory stock;
-  private final BroadcastDesk desk;
+  private final BroadcastMaster master;
   private final Reporting reporting;
   private final BooleanSupplier isOn;
   private final Map<Long, SharedBatch> onDevice = new ConcurrentHashMap<>();
 
   private WeftBroadcastFactory(
-      BroadcastFactory stock, BroadcastDesk desk, Reporting reporting, BooleanSupplier isOn) {
+      BroadcastFactory stock, BroadcastMaster master, Reporting reporting, BooleanSupplier isOn) {
     this.stock = stock;
-    this.desk = desk;
+    this.master = master;
     this.reporting = reporting;
     this.isOn = isOn;
   }
 
   /** Puts Weft's factory in front of that of Spark's broadcast manager, or says why it cannot. */
   public static Optional<Fallback> install(
-      Object manager, BroadcastDesk desk, Reporting reporting, BooleanSupplier isOn) {
+      Object manager, BroadcastMaster master, Reporting reporting, BooleanSupplier isOn) {
     try {
       Field field = manager.getClass().getDeclaredField("broadcastFactory");
       field.setAccessible(true);
       field.set(
           manager,
-          new WeftBroadcastFactory((BroadcastFactory) field.get(manager), desk, reporting, isOn));
+          new WeftBroadcastFactory((BroadcastFactory) field.get(manager), master, reporting, isOn));
       return Optional.empty();
     } catch (ReflectiveOperationException | RuntimeException | LinkageError e) {
       return Optional.of(
@@ -118,7 +118,7 @@ public final class WeftBroadcastFactory implements BroadcastFactory {
         carried = TableBuilder.suits(relation) ? table(id, relation) : Optional.empty();
       } else {
         carried =
-            value == null || SparksOwn.isBeingBroadcast(value)
+            value == null || InternalBroadcasts.isBeingBroadcast(value)
                 ? Optional.empty()
                 : copied(id, value, tag);
       }
@@ -144,7 +144,7 @@ public final class WeftBroadcastFactory implements BroadcastFactory {
       if (removeFromDriver) {
         Optional.ofNullable(onDevice.remove(id)).ifPresent(SharedBatch::release);
       }
-      desk.remove(id, removeFromDriver, blocking);
+      master.remove(id, removeFromDriver, blocking);
     } finally {
       stock.unbroadcast(id, removeFromDriver, blocking);
     }
@@ -160,7 +160,7 @@ public final class WeftBroadcastFactory implements BroadcastFactory {
     long length = BatchStreams.length(root);
     Payload payload = out -> BatchStreams.write(root, out);
     if (toHeap(id, length, Reading.IN_PLACE, payload::writeTo).isEmpty()) {
-      desk.addOnDisk(id, payload);
+      master.addOnDisk(id, payload);
     }
     return new BatchBroadcast(id, length);
   }
@@ -245,7 +245,7 @@ public final class WeftBroadcastFactory implements BroadcastFactory {
       throws IOException {
     Optional<Long> length = toHeap(id, expected, reading, filler);
     if (length.isEmpty() && reporting.strict()) {
-      return Optional.of(desk.addOnDisk(id, payload));
+      return Optional.of(master.addOnDisk(id, payload));
     }
     if (length.isEmpty()) {
       reporting.counters().addToStock(id, stockBytes.getAsLong());
@@ -256,10 +256,10 @@ public final class WeftBroadcastFactory implements BroadcastFactory {
   /** Returns the length, or empty if there is no room. */
   private Optional<Long> toHeap(long id, long expected, Reading reading, Filler filler)
       throws IOException {
-    try (Draft draft = desk.newDraft(expected, reading)) {
+    try (Draft draft = master.newDraft(expected, reading)) {
       filler.fill(draft);
       long length = draft.length();
-      desk.add(id, draft);
+      master.add(id, draft);
       return Optional.of(length);
     } catch (RuntimeException e) {
       // Serializers wrap what their streams throw.

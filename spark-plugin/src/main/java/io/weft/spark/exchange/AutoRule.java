@@ -31,7 +31,7 @@ public final class AutoRule {
     boolean takesColumns =
         input.supportsColumnar()
             && !input.supportsRowBased()
-            && Router.knows(exchange.outputPartitioning());
+            && RowPartitioner.knows(exchange.outputPartitioning());
     return (takesColumns || (yieldsResult && RESULT_BECOMES_ARROW.get()))
         && exchange.outputPartitioning().numPartitions() <= MOST_PARTITIONS
         && RowBuilder.suits(exchange.schema());

@@ -62,7 +62,8 @@ final class ConnectColumns extends Rule<SparkPlan> {
   }
 
   private static boolean isArrow(SparkPlan plan) {
-    return plan instanceof WeftExchange exchange && exchange.carrier() instanceof ArrowCarrier;
+    return plan instanceof WeftExchange exchange
+        && exchange.format() instanceof ArrowExchangeFormat;
   }
 
   /** Whether the partitioning gives the same on the columns of {@code source} as on its rows. */
@@ -80,7 +81,7 @@ final class ConnectColumns extends Rule<SparkPlan> {
     // Spark deals out rows in the order of their bytes, so that a retry deals them alike.
     return partitioning instanceof RoundRobinPartitioning
         ? partitioning.numPartitions() == 1 || !conf().sortBeforeRepartition()
-        : Router.knows(partitioning);
+        : RowPartitioner.knows(partitioning);
   }
 
   /** Spark's views of nested columns differ from rows in corner cases, so those are made rows. */

@@ -11,13 +11,13 @@ public final class ExchangeRules {
 
   public static void addTo(SparkSessionExtensions extensions) {
     // With AQE the columnar rules run stage by stage, too late for EXPLAIN.
-    extensions.injectQueryStagePrepRule(session -> new ChooseCarriers());
+    extensions.injectQueryStagePrepRule(session -> new ReplaceExchanges());
     extensions.injectColumnar(
         session ->
             new ColumnarRule() {
               @Override
               public Rule<SparkPlan> preColumnarTransitions() {
-                return new ChooseCarriers();
+                return new ReplaceExchanges();
               }
 
               @Override

@@ -6,7 +6,7 @@ import io.weft.fabric.rank.Directory;
 import io.weft.fabric.rank.Member;
 import io.weft.fabric.rank.Rank;
 import io.weft.fabric.rank.Wire;
-import io.weft.spark.net.DriverLine;
+import io.weft.spark.net.DriverRpc;
 import io.weft.spark.report.Fallback;
 import java.io.ByteArrayInputStream;
 import java.io.DataInputStream;
@@ -47,7 +47,7 @@ final class DriverProtocol {
       Directory directory,
       Consumer<Fallback> fallbacks,
       IntFunction<Map<String, String>> profiles,
-      DriverLine desks)
+      DriverRpc desks)
       throws IOException {
     DataInputStream in = new DataInputStream(new ByteArrayInputStream(message));
     byte type = in.readByte();
@@ -65,7 +65,7 @@ final class DriverProtocol {
         return Wire.encode(out -> Wire.writeStrings(settings, out));
       }
       case DESK -> {
-        return desks.ask(DriverLine.Desk.values()[in.readByte()], Wire.readBytes(in));
+        return desks.ask(DriverRpc.Desk.values()[in.readByte()], Wire.readBytes(in));
       }
       default -> throw new IOException("unknown message type " + type);
     }
@@ -84,7 +84,7 @@ final class DriverProtocol {
   }
 
   /** An executor's side. */
-  static final class Client implements Directory, Consumer<Fallback>, DriverLine {
+  static final class Client implements Directory, Consumer<Fallback>, DriverRpc {
     private static final Logger LOG = LoggerFactory.getLogger(Client.class);
 
     private final PluginContext context;

@@ -4,7 +4,7 @@ import io.weft.fabric.FabricException;
 import io.weft.fabric.rank.Fabric;
 import io.weft.fabric.rank.Rank;
 import io.weft.fabric.rank.Wire;
-import io.weft.spark.net.DriverLine;
+import io.weft.spark.net.DriverRpc;
 import io.weft.spark.report.ProcessState;
 import io.weft.spark.report.Statistics;
 import org.jspecify.annotations.Nullable;
@@ -17,11 +17,11 @@ final class StateSender implements Runnable {
   private static final int ROUNDS_BETWEEN_MESSAGES = 5;
 
   private final Fabric fabric;
-  private final DriverLine driver;
+  private final DriverRpc driver;
   private @Nullable ProcessState sent;
   private int roundsToWait;
 
-  StateSender(Fabric fabric, DriverLine driver) {
+  StateSender(Fabric fabric, DriverRpc driver) {
     this.fabric = fabric;
     this.driver = driver;
   }
@@ -49,7 +49,7 @@ final class StateSender implements Runnable {
     roundsToWait = ROUNDS_BETWEEN_MESSAGES - 1;
     try {
       driver.ask(
-          DriverLine.Desk.STATES,
+          DriverRpc.Desk.STATES,
           Wire.encode(
               out -> {
                 out.writeUTF(fabric.self().rank().name());

@@ -5,14 +5,14 @@ import io.weft.fabric.rank.Rank;
 import io.weft.fabric.rank.Wire;
 import io.weft.fabric.transport.memfabric.MemFabricTransport;
 import io.weft.spark.broadcast.WeftBroadcastFactory;
-import io.weft.spark.broadcast.store.BroadcastDesk;
+import io.weft.spark.broadcast.store.BroadcastMaster;
 import io.weft.spark.conf.RepeatableOrder;
 import io.weft.spark.conf.Settings;
 import io.weft.spark.conf.WeftConf;
 import io.weft.spark.monitor.EventLog;
 import io.weft.spark.monitor.Summary;
 import io.weft.spark.monitor.WeftTab;
-import io.weft.spark.net.DriverLine;
+import io.weft.spark.net.DriverRpc;
 import io.weft.spark.net.Endpoint;
 import io.weft.spark.python.desk.HostValueDesk;
 import io.weft.spark.report.Fallback;
@@ -22,10 +22,10 @@ import io.weft.spark.report.Statistics;
 import io.weft.spark.shuffle.format.ExchangeSerializer;
 import io.weft.spark.shuffle.format.RowFormat;
 import io.weft.spark.shuffle.format.WeftShuffleHandle;
-import io.weft.spark.table.store.TableDesk;
-import io.weft.spark.task.TeamDesk;
+import io.weft.spark.table.TableMaster;
+import io.weft.spark.task.TeamCoordinator;
 import io.weft.spark.values.DroppedResults;
-import io.weft.spark.values.ValueDesk;
+import io.weft.spark.values.SharedValueMaster;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.HashMap;
@@ -53,16 +53,16 @@ public final class WeftDriver {
   private final WeftConf conf;
   private final LocalDirectory directory = new LocalDirectory();
   private final FallbackLog fallbacks = new FallbackLog();
-  private final TeamDesk teams = new TeamDesk();
+  private final TeamCoordinator teams = new TeamCoordinator();
   private final HostValueDesk hostValues = new HostValueDesk(directory);
-  private final TableDesk tables;
-  private final ValueDesk values;
+  private final TableMaster tables;
+  private final SharedValueMaster values;
   private final DroppedResults droppedResults;
 
-  private final BroadcastDesk broadcasts;
+  private final BroadcastMaster broadcasts;
   private final Statistics statistics;
   private final Switch shuffleSwitch;
-  private final MemFabricDesk memFabric;
+  private final MemFabricCoordinator memFabric;
   private final WeftRuntime runtime;
   private final Switch broadcastSwitch;
 
@@ -77,7 +77,7 @@ public final class WeftDriver {
     Endpoint.Address address =
         new Endpoint.Address(
             spark.conf().get("spark.driver.bindAddress", host), host, conf.get(Settings.PORT));
-    this.tables = new TableDesk(spark);
+    this.tables = new TableMaster(spark);
     this.memFabric = startMemFabric(host);
     this.runtime =
         WeftRuntime.start(
@@ -87,17 +87,17 @@ public final class WeftDriver {
             new WeftRuntime.Driver(directory, fallbacks, this::ask));
 
     this.values =
-        new ValueDesk(
+        new SharedValueMaster(
             runtime.fabric(), runtime.leases(), runtime.messenger(), runtime.values(), tables);
     this.droppedResults = new DroppedResults(values);
     this.broadcasts =
-        new BroadcastDesk(
+        new BroadcastMaster(
             spark.env(), runtime.broadcasts().store(), directory, statistics.broadcastCounters());
     this.broadcastSwitch = installBroadcast();
   }
 
-  private MemFabricDesk startMemFabric(String host) {
-    MemFabricDesk desk = MemFabricDesk.start(conf, host, spark.isLocal());
+  private MemFabricCoordinator startMemFabric(String host) {
+    MemFabricCoordinator desk = MemFabricCoordinator.start(conf, host, spark.isLocal());
     if (conf.transports().contains(MemFabricTransport.NAME) && desk.obstacle().isPresent()) {
       Fallback fallback =
           Transports.fallback(MemFabricTransport.NAME, new Rank("driver"), desk.obstacle().get());
@@ -200,7 +200,7 @@ public final class WeftDriver {
         .orElseThrow(() -> new IllegalStateException(refusal));
   }
 
-  public static ValueDesk values() {
+  public static SharedValueMaster values() {
     return require("only the driver can name or list shared values").values;
   }
 
@@ -208,7 +208,7 @@ public final class WeftDriver {
     droppedResults.onShuffleRemoved(shuffleId);
   }
 
-  public TableDesk tables() {
+  public TableMaster tables() {
     return tables;
   }
 
@@ -221,7 +221,7 @@ public final class WeftDriver {
     return DriverProtocol.answer(message, directory, fallbacks, this::profileSettings, this::ask);
   }
 
-  private byte[] ask(DriverLine.Desk desk, byte[] request) {
+  private byte[] ask(DriverRpc.Desk desk, byte[] request) {
     return switch (desk) {
       case TEAMS -> teams.answer(request);
       case TABLES -> tables.answer(request);

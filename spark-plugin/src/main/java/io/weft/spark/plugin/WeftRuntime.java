@@ -26,16 +26,16 @@ import io.weft.spark.broadcast.store.BroadcastStore;
 import io.weft.spark.conf.HeapBudget;
 import io.weft.spark.conf.Settings;
 import io.weft.spark.conf.WeftConf;
-import io.weft.spark.net.DriverLine;
+import io.weft.spark.net.DriverRpc;
 import io.weft.spark.net.Endpoint;
 import io.weft.spark.net.EndpointMessenger;
 import io.weft.spark.report.Fallback;
 import io.weft.spark.shuffle.ShuffleService;
 import io.weft.spark.shuffle.store.Spill;
-import io.weft.spark.table.store.HeldBatches;
+import io.weft.spark.table.TableBlockStore;
 import io.weft.spark.task.RunningTasks;
-import io.weft.spark.task.TeamDesk;
-import io.weft.spark.values.OwnValues;
+import io.weft.spark.task.TeamCoordinator;
+import io.weft.spark.values.LocalValues;
 import java.io.File;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -70,7 +70,7 @@ public final class WeftRuntime implements AutoCloseable {
       boolean isLocal) {}
 
   /** The driver, as this process reaches it. */
-  record Driver(Directory directory, Consumer<Fallback> fallbacks, DriverLine line) {}
+  record Driver(Directory directory, Consumer<Fallback> fallbacks, DriverRpc line) {}
 
   private static final Logger LOG = LoggerFactory.getLogger(WeftRuntime.class);
 
@@ -87,9 +87,9 @@ public final class WeftRuntime implements AutoCloseable {
   private final Teams teams;
   private final Leases leases;
   private final Messenger messenger;
-  private final OwnValues values;
+  private final LocalValues values;
   private final Batches batches;
-  private final HeldBatches heldBatches;
+  private final TableBlockStore tableBlocks;
   private final BroadcastService broadcasts;
   private final ShuffleService shuffles;
   private final ExchangedBatches exchanged;
@@ -116,12 +116,12 @@ public final class WeftRuntime implements AutoCloseable {
     this.teams = new Teams(fabric, messenger);
     this.leases = new Leases(fabric, messenger);
     this.batches = new Batches(fabric, leases, tasks::scope);
-    this.values = new OwnValues(env, fabric, leases, messenger, tasks, driver.line());
+    this.values = new LocalValues(env, fabric, leases, messenger, tasks, driver.line());
     batches.listDeviceSharesIn(values);
     batches.handleCounts().follow(tasks);
     fabric.onUpkeep(this::collectLeftoversIfIdle);
-    this.heldBatches =
-        new HeldBatches(
+    this.tableBlocks =
+        new TableBlockStore(
             fabric,
             batches,
             block -> env.blockManager().blockInfoManager().get(block).isDefined(),
@@ -212,7 +212,7 @@ public final class WeftRuntime implements AutoCloseable {
     return leases;
   }
 
-  public OwnValues values() {
+  public LocalValues values() {
     return values;
   }
 
@@ -220,11 +220,11 @@ public final class WeftRuntime implements AutoCloseable {
     return messenger;
   }
 
-  public HeldBatches heldBatches() {
-    return heldBatches;
+  public TableBlockStore tableBlocks() {
+    return tableBlocks;
   }
 
-  public DriverLine driver() {
+  public DriverRpc driver() {
     return driver.line();
   }
 
@@ -235,7 +235,8 @@ public final class WeftRuntime implements AutoCloseable {
   /** The end of the task closes the team, unless the caller has. */
   public Team joinTeam(TaskContext task, Duration timeout, Runnable checkCancelled) {
     Scope scope = tasks.scope();
-    Rendezvous rendezvous = TeamDesk.rendezvous(driver.line(), task, tasks.nextTeamNumber(task));
+    Rendezvous rendezvous =
+        TeamCoordinator.rendezvous(driver.line(), task, tasks.nextTeamNumber(task));
     TeamMember team =
         teams.join(
             new Invitation(
@@ -287,7 +288,7 @@ public final class WeftRuntime implements AutoCloseable {
       driver
           .line()
           .ask(
-              DriverLine.Desk.SPILLS,
+              DriverRpc.Desk.SPILLS,
               Wire.encode(
                   out -> {
                     out.writeInt(spilled.get().shuffleId());

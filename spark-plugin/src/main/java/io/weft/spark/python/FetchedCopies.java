@@ -64,7 +64,7 @@ final class FetchedCopies implements AutoCloseable {
     HostValue name = new HostValue(runtime, "copy " + id.object());
     while (true) {
       HostValueDesk.Reply reply = name.find();
-      if (reply.advice() == HostValueDesk.Advice.MAKE) {
+      if (reply.advice() == HostValueDesk.Status.MAKE) {
         return make(name, id, original);
       }
       for (BatchId copy : reply.values()) {
@@ -116,7 +116,7 @@ final class FetchedCopies implements AutoCloseable {
   }
 
   private ObjectId fetch(Lease original) throws HeapFullException {
-    Contents wanted = Loan.withoutRepeats(original.contents());
+    Contents wanted = ExportedBuffers.withoutRepeats(original.contents());
     long size = wanted.extents().stream().mapToLong(extent -> Heap.align(extent.length())).sum();
     Block block = runtime.fabric().heap().allocateEvicting(size);
     try {

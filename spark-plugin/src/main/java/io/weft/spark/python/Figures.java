@@ -21,7 +21,7 @@ final class Figures {
 
   static JsonNode usage(PythonServer server) {
     Fabric fabric = server.runtime.fabric();
-    return Line.JSON
+    return PythonConnection.JSON
         .createObjectNode()
         .put("process", fabric.self().rank().name())
         .put("heap_limit", fabric.heap().limit())
@@ -36,8 +36,8 @@ final class Figures {
   /** On the driver. */
   static JsonNode status() {
     WeftDriver driver = WeftDriver.current().orElseThrow(Batches::notRunning);
-    ObjectNode status = Line.JSON.createObjectNode();
-    status.set("report", Line.JSON.valueToTree(driver.report()));
+    ObjectNode status = PythonConnection.JSON.createObjectNode();
+    status.set("report", PythonConnection.JSON.valueToTree(driver.report()));
     ArrayNode processes = status.putArray("processes");
     for (Details.Member member : driver.statistics().members()) {
       member
@@ -61,7 +61,7 @@ final class Figures {
       return NullNode.getInstance();
     }
     ObjectNode device =
-        Line.JSON
+        PythonConnection.JSON
             .createObjectNode()
             .put("transport", gpu.get().transport())
             .put("ordinal", gpu.get().ordinal())

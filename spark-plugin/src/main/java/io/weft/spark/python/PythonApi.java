@@ -6,7 +6,7 @@ import io.weft.spark.plugin.WeftRuntime;
 import io.weft.spark.python.map.MapSteps;
 import io.weft.spark.table.TableSlice;
 import io.weft.spark.table.Tables;
-import io.weft.spark.values.ValueDesk;
+import io.weft.spark.values.SharedValueMaster;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.types.DataType;
@@ -25,7 +25,7 @@ public final class PythonApi {
   /** Returns the table's handle. */
   public static String share(Dataset<Row> dataFrame, @Nullable String name, String origin) {
     if (name != null) {
-      ValueDesk.checkName(name);
+      SharedValueMaster.checkName(name);
     }
     TableSlice slice = Tables.share(dataFrame, origin);
     if (name != null) {
@@ -53,7 +53,7 @@ public final class PythonApi {
     Tables.release(TableHandle.parse(table).slice());
   }
 
-  /** One row for each partition, which names its {@link Conversation}. */
+  /** One row for each partition, which names its {@link MapInArrowTask}. */
   public static Dataset<Row> beginMap(Dataset<Row> input) {
     return MapSteps.begin(input);
   }

@@ -15,12 +15,12 @@ import io.weft.fabric.rank.PeerLostException;
 import io.weft.spark.plugin.WeftDriver;
 import io.weft.spark.plugin.WeftRuntime;
 import io.weft.spark.python.desk.HostValueDesk;
-import io.weft.spark.python.map.Conversation;
+import io.weft.spark.python.map.MapInArrowTask;
 import io.weft.spark.table.TableCursor;
 import io.weft.spark.table.TableSlice;
 import io.weft.spark.table.Tables;
 import io.weft.spark.task.RunningTasks;
-import io.weft.spark.values.ValueDesk;
+import io.weft.spark.values.SharedValueMaster;
 import java.io.IOException;
 import java.nio.channels.SocketChannel;
 import java.util.ArrayList;
@@ -44,37 +44,37 @@ final class Session implements Runnable {
   private final PythonServer server;
   private final WeftRuntime runtime;
   private final SocketChannel socket;
-  private final Line line;
-  private final Lender lender;
-  private final Holdings holdings;
+  private final PythonConnection connection;
+  private final BufferExporter exporter;
+  private final HandleTable handles;
   private List<ArrowBuf> raw = List.of();
 
   Session(PythonServer server, SocketChannel socket) {
     this.server = server;
     this.runtime = server.runtime;
     this.socket = socket;
-    this.line = new Line(socket);
-    this.lender = new Lender(runtime, server.copies);
-    this.holdings = new Holdings(server.held);
+    this.connection = new PythonConnection(socket);
+    this.exporter = new BufferExporter(runtime, server.copies);
+    this.handles = new HandleTable(server.held);
   }
 
   @Override
   public void run() {
     try (socket;
-        holdings) {
+        handles) {
       while (true) {
-        JsonNode request = line.receive();
+        JsonNode request = connection.receive();
         switch (request.path("op").asText()) {
-          case "end" -> request.path("ids").forEach(id -> holdings.end(id.asLong()));
+          case "end" -> request.path("ids").forEach(id -> handles.end(id.asLong()));
           case "fill" -> {
-            ArrowBuf draft = holdings.get(request.path("draft"), ArrowBuf.class);
-            line.receive(draft);
+            ArrowBuf draft = handles.get(request.path("draft"), ArrowBuf.class);
+            connection.receive(draft);
             server.streamedBytes.addAndGet(draft.capacity());
           }
           default -> {
             raw = List.of();
             JsonNode reply = answerOrExplain(request);
-            line.send(reply, raw);
+            connection.send(reply, raw);
           }
         }
       }
@@ -117,12 +117,14 @@ final class Session implements Runnable {
       case "hello" -> reply().put("protocol", PROTOCOL);
       case "draft" -> draft(request);
       case "share" -> share(request);
-      case "open" -> lend(lender.lend(descriptor(request), Columns.ALL));
+      case "open" -> export(exporter.export(descriptor(request), Columns.ALL));
       case "openOnDevice" ->
-          lend(lender.lendOnDevice(descriptor(request))).set("device", Figures.device(runtime));
+          export(exporter.exportOnDevice(descriptor(request)))
+              .set("device", Figures.device(runtime));
       case "describe" -> describe(descriptor(request));
       case "release" -> run(() -> runtime.leases().release(descriptor(request).object()));
-      case "values" -> reply().set("values", Line.JSON.valueToTree(WeftDriver.values().list()));
+      case "values" ->
+          reply().set("values", PythonConnection.JSON.valueToTree(WeftDriver.values().list()));
       case "releaseListed" ->
           run(
               () ->
@@ -134,11 +136,11 @@ final class Session implements Runnable {
       case "forget" -> run(hostValue(request)::dropOnEveryHost);
       case "scan" -> scan(request);
       case "nextOfScan" ->
-          holdings
+          handles
               .get(request.path("scan"), Scan.class)
               .cursor()
               .next()
-              .map(this::lend)
+              .map(this::export)
               .orElseGet(Session::reply);
       case "nextInput" -> nextInput(request);
       case "output" -> output(request);
@@ -156,18 +158,18 @@ final class Session implements Runnable {
         ExactBuffers.allocate(
             request.path("scratch").asBoolean() ? batches.scratch() : batches.allocator(),
             request.path("size").asLong());
-    Loan place = new Loan();
-    place.description.put("id", holdings.add(draft, draft::close));
+    ExportedBuffers place = new ExportedBuffers();
+    place.description.put("id", handles.add(draft, draft::close));
     place.addIfMappable(draft, runtime.fabric().self());
     server.mappedBytes.addAndGet(place.mappedBytes);
     return place.description;
   }
 
   private JsonNode share(JsonNode request) throws IOException {
-    ArrowBuf draft = holdings.get(request.path("draft"), ArrowBuf.class);
+    ArrowBuf draft = handles.get(request.path("draft"), ArrowBuf.class);
     Optional<RunningTasks.Running> task = runtime.tasks().find(request.path("task").asLong(-1));
     Scope scope = task.map(RunningTasks.Running::scope).orElse(Scope.PROCESS);
-    Optional<ValueDesk> names =
+    Optional<SharedValueMaster> names =
         request.hasNonNull("name") ? Optional.of(WeftDriver.values()) : Optional.empty();
     long start = request.path("stream").asLong();
     BatchId id;
@@ -181,8 +183,8 @@ final class Session implements Runnable {
     runtime.values().add(id, request.path("origin").asText(), task);
     names.ifPresent(desk -> desk.name(request.path("name").asText(), id));
     if (request.hasNonNull("claim")) {
-      holdings.get(request.path("claim"), HostValue.class).put(id);
-      holdings.forget(request.path("claim"));
+      handles.get(request.path("claim"), HostValue.class).put(id);
+      handles.forget(request.path("claim"));
     }
     return describe(id);
   }
@@ -195,12 +197,12 @@ final class Session implements Runnable {
     HostValueDesk.Reply found = value.find();
     return switch (found.advice()) {
       case FOUND -> describe(found.values().get(0));
-      case MAKE -> reply().put("claim", holdings.add(value, value::giveUpClaim));
+      case MAKE -> reply().put("claim", handles.add(value, value::giveUpClaim));
       case WAIT, NOTED -> reply();
     };
   }
 
-  private record Scan(TableCursor<Loan> cursor) {}
+  private record Scan(TableCursor<ExportedBuffers> cursor) {}
 
   private JsonNode scan(JsonNode request) {
     TableSlice whole = TableHandle.parse(request.path("table").asText()).slice();
@@ -217,34 +219,34 @@ final class Session implements Runnable {
                     .tasks()
                     .find(request.path("task").asLong(-1))
                     .map(RunningTasks.Running::attemptId),
-                id -> lender.lend(id, Columns.at(slice.columns())),
-                lender::lend));
-    return reply().put("id", holdings.add(scan, scan.cursor()::close));
+                id -> exporter.export(id, Columns.at(slice.columns())),
+                exporter::export));
+    return reply().put("id", handles.add(scan, scan.cursor()::close));
   }
 
   private JsonNode nextInput(JsonNode request) throws InterruptedException {
-    Optional<Conversation> task = Conversation.find(request.path("conversation").asText());
+    Optional<MapInArrowTask> task = MapInArrowTask.find(request.path("conversation").asText());
     Optional<VectorSchemaRoot> input = task.isPresent() ? task.get().takeInput() : Optional.empty();
     return input.isPresent()
-        ? lend(lender.lend(input.get()))
+        ? export(exporter.export(input.get()))
         : reply().put("stop", task.isEmpty() || task.get().isClosed());
   }
 
   private JsonNode output(JsonNode request) throws IOException, InterruptedException {
-    Optional<Conversation> task = Conversation.find(request.path("conversation").asText());
-    ArrowBuf draft = holdings.get(request.path("draft"), ArrowBuf.class);
+    Optional<MapInArrowTask> task = MapInArrowTask.find(request.path("conversation").asText());
+    ArrowBuf draft = handles.get(request.path("draft"), ArrowBuf.class);
     boolean taken =
         task.isPresent()
             && task.get().putOutput(Written.load(draft, 0, Batches.current().scratch()));
     return reply().put("stop", !taken);
   }
 
-  private ObjectNode lend(Loan loan) {
-    long id = holdings.add(loan, loan::close);
-    raw = loan.unmappable;
-    server.mappedBytes.addAndGet(loan.mappedBytes);
+  private ObjectNode export(ExportedBuffers exported) {
+    long id = handles.add(exported, exported::close);
+    raw = exported.unmappable;
+    server.mappedBytes.addAndGet(exported.mappedBytes);
     server.streamedBytes.addAndGet(raw.stream().mapToLong(ArrowBuf::readableBytes).sum());
-    return loan.description.put("id", id);
+    return exported.description.put("id", id);
   }
 
   private HostValue hostValue(JsonNode request) {
@@ -268,6 +270,6 @@ final class Session implements Runnable {
   }
 
   private static ObjectNode reply() {
-    return Line.JSON.createObjectNode();
+    return PythonConnection.JSON.createObjectNode();
   }
 }

@@ -1,8 +1,8 @@
 package io.weft.spark.python;
 
 import com.fasterxml.jackson.core.JsonProcessingException;
+import io.weft.spark.table.TableId;
 import io.weft.spark.table.TableSlice;
-import io.weft.spark.table.store.TableId;
 import java.util.List;
 import java.util.stream.IntStream;
 import org.apache.spark.sql.types.DataType;
@@ -17,14 +17,14 @@ record TableHandle(
     long application, int rddId, String schema, String timeZone, List<Long> rowCounts) {
   static TableHandle parse(String json) {
     try {
-      return Line.JSON.readValue(json, TableHandle.class);
+      return PythonConnection.JSON.readValue(json, TableHandle.class);
     } catch (JsonProcessingException e) {
       throw new IllegalArgumentException("this is not a shared table's handle", e);
     }
   }
 
   String toJson() {
-    return Line.JSON.valueToTree(this).toString();
+    return PythonConnection.JSON.valueToTree(this).toString();
   }
 
   TableSlice slice() {

@@ -6,50 +6,50 @@ import java.util.List;
 public final class BroadcastCounters {
   private static final String PROBED = "joinsProbedInPlace";
 
-  private final Ledger ledger = new Ledger();
+  private final CounterTable table = new CounterTable();
 
   public void addToHeap(long id, long bytes) {
-    ledger.add(id, Ledger.HEAP, bytes);
+    table.add(id, CounterTable.HEAP, bytes);
   }
 
   public void addToStock(long id, long bytes) {
-    ledger.add(id, Ledger.STOCK, bytes);
+    table.add(id, CounterTable.STOCK, bytes);
   }
 
   public void addToDisk(long id, long bytes) {
-    ledger.add(id, Ledger.SPILLED, bytes);
+    table.add(id, CounterTable.SPILLED, bytes);
   }
 
   public void addFetched(long id, String transport, long bytes) {
-    ledger.add(id, Ledger.BY_PATH + transport, bytes);
+    table.add(id, CounterTable.BY_PATH + transport, bytes);
   }
 
   public void addJoinProbedInPlace(long id) {
-    ledger.add(id, PROBED, 1);
+    table.add(id, PROBED, 1);
   }
 
   /** Does nothing for a broadcast that was not counted. */
   public void describe(long id, String description) {
-    ledger.describe(id, description);
+    table.describe(id, description);
   }
 
   Report.Broadcast totals() {
-    return figures(ledger.totals());
+    return figures(table.totals());
   }
 
   List<Details.Broadcast> latestFirst() {
-    return ledger.latestFirst().stream()
+    return table.latestFirst().stream()
         .map(
             entry ->
                 new Details.Broadcast(entry.id(), entry.description(), figures(entry.counts())))
         .toList();
   }
 
-  private static Report.Broadcast figures(Ledger.Counts counts) {
+  private static Report.Broadcast figures(CounterTable.Counts counts) {
     return new Report.Broadcast(
-        counts.get(Ledger.HEAP),
-        counts.get(Ledger.STOCK),
-        counts.get(Ledger.SPILLED),
+        counts.get(CounterTable.HEAP),
+        counts.get(CounterTable.STOCK),
+        counts.get(CounterTable.SPILLED),
         counts.get(PROBED),
         counts.byPath());
   }

@@ -27,21 +27,21 @@ public final class ShuffleCounters extends AccumulatorV2<Void, String> {
   private record Key(int shuffleId, String name) {}
 
   /** Only the driver's original has one. */
-  private final transient @Nullable Ledger ledger;
+  private final transient @Nullable CounterTable table;
 
   /** A task's. Null until needed, since a heartbeat can see a copy that is half deserialized. */
   private transient @Nullable Map<Key, Long> counts;
 
-  ShuffleCounters(@Nullable Ledger ledger) {
-    this.ledger = ledger;
+  ShuffleCounters(@Nullable CounterTable table) {
+    this.table = table;
   }
 
   public void addToHeap(int shuffleId, long bytes) {
-    count(shuffleId, Ledger.HEAP, bytes);
+    count(shuffleId, CounterTable.HEAP, bytes);
   }
 
   public void addToDisk(int shuffleId, long bytes) {
-    count(shuffleId, Ledger.SPILLED, bytes);
+    count(shuffleId, CounterTable.SPILLED, bytes);
   }
 
   public void addArrow(int shuffleId, long bytes) {
@@ -53,7 +53,7 @@ public final class ShuffleCounters extends AccumulatorV2<Void, String> {
   }
 
   public void addRead(int shuffleId, String path, long bytes) {
-    count(shuffleId, Ledger.BY_PATH + path, bytes);
+    count(shuffleId, CounterTable.BY_PATH + path, bytes);
   }
 
   @Override
@@ -91,8 +91,8 @@ public final class ShuffleCounters extends AccumulatorV2<Void, String> {
   }
 
   private synchronized void count(int shuffleId, String name, long bytes) {
-    if (ledger != null) {
-      ledger.add(shuffleId, name, bytes);
+    if (table != null) {
+      table.add(shuffleId, name, bytes);
       return;
     }
     if (counts == null) {

@@ -17,13 +17,13 @@ import org.apache.spark.scheduler.StageInfo;
 final class ShuffleStages extends SparkListener {
   private static final int LONGEST_DESCRIPTION = 200;
 
-  private final Ledger ledger;
+  private final CounterTable table;
   private final boolean allAreStock;
   private final Set<Integer> stockShuffles = ConcurrentHashMap.newKeySet();
   private final Map<Integer, Integer> stockShufflesByStage = new HashMap<>();
 
-  ShuffleStages(Ledger ledger, boolean allAreStock) {
-    this.ledger = ledger;
+  ShuffleStages(CounterTable table, boolean allAreStock) {
+    this.table = table;
     this.allAreStock = allAreStock;
   }
 
@@ -48,15 +48,16 @@ final class ShuffleStages extends SparkListener {
     String job =
         event.properties() == null ? null : event.properties().getProperty("spark.job.description");
     String description = "Stage " + stage.stageId() + ": " + (job == null ? stage.name() : job);
-    ledger.add(shuffleId, Ledger.HEAP, 0);
-    ledger.describe(shuffleId, StringUtils.abbreviate(description, LONGEST_DESCRIPTION));
+    table.add(shuffleId, CounterTable.HEAP, 0);
+    table.describe(shuffleId, StringUtils.abbreviate(description, LONGEST_DESCRIPTION));
   }
 
   @Override
   public void onTaskEnd(SparkListenerTaskEnd event) {
     Integer shuffleId = stockShufflesByStage.get(event.stageId());
     if (shuffleId != null && event.taskInfo().successful() && event.taskMetrics() != null) {
-      ledger.add(shuffleId, Ledger.STOCK, event.taskMetrics().shuffleWriteMetrics().bytesWritten());
+      table.add(
+          shuffleId, CounterTable.STOCK, event.taskMetrics().shuffleWriteMetrics().bytesWritten());
     }
   }
 

@@ -28,7 +28,7 @@ public final class Statistics {
   private final LocalDirectory directory;
   private final FallbackLog fallbacks;
   private final List<String> paths;
-  private final Ledger shuffles = new Ledger();
+  private final CounterTable shuffles = new CounterTable();
   private final ShuffleCounters shuffleCounters = new ShuffleCounters(shuffles);
   private final BroadcastCounters broadcastCounters = new BroadcastCounters();
   private final ShuffleStages stages;
@@ -95,7 +95,7 @@ public final class Statistics {
   }
 
   public Report report() {
-    Ledger.Counts totals = shuffles.totals();
+    CounterTable.Counts totals = shuffles.totals();
     Map<String, Long> readBytes = new LinkedHashMap<>();
     paths.forEach(path -> readBytes.put(path, 0L));
     readBytes.putAll(totals.byPath());
@@ -137,11 +137,11 @@ public final class Statistics {
         .toList();
   }
 
-  private static Report.Shuffle figures(Ledger.Counts counts) {
+  private static Report.Shuffle figures(CounterTable.Counts counts) {
     return new Report.Shuffle(
-        counts.get(Ledger.HEAP),
-        counts.get(Ledger.SPILLED),
-        counts.get(Ledger.STOCK),
+        counts.get(CounterTable.HEAP),
+        counts.get(CounterTable.SPILLED),
+        counts.get(CounterTable.STOCK),
         counts.get(ShuffleCounters.ARROW),
         counts.get(ShuffleCounters.IN_PLACE));
   }

@@ -12,12 +12,12 @@ import io.weft.spark.report.Fallback;
 import io.weft.spark.shuffle.format.FramePacker;
 import io.weft.spark.shuffle.format.WeftShuffleHandle;
 import io.weft.spark.shuffle.read.FetchLimits;
-import io.weft.spark.shuffle.read.Owners;
+import io.weft.spark.shuffle.read.MapOutputClient;
 import io.weft.spark.shuffle.read.ReadRequest;
 import io.weft.spark.shuffle.read.WeftShuffleReader;
+import io.weft.spark.shuffle.store.MapOutputCommitter;
 import io.weft.spark.shuffle.store.MapOutputServer;
 import io.weft.spark.shuffle.store.MapOutputStore;
-import io.weft.spark.shuffle.store.OutputKeeper;
 import io.weft.spark.shuffle.store.SparkFiles;
 import io.weft.spark.shuffle.store.Spill;
 import io.weft.spark.shuffle.write.SizeEstimator;
@@ -39,8 +39,8 @@ public final class ShuffleService {
   private final SparkConf conf;
   private final FramePacker packer;
   private final MapOutputStore store;
-  private final OutputKeeper keeper;
-  private final Owners owners;
+  private final MapOutputCommitter committer;
+  private final MapOutputClient client;
   private final FolderOwner folderOwner = new FolderOwner();
   private final Consumer<Fallback> fallbacks;
 
@@ -57,7 +57,7 @@ public final class ShuffleService {
     OutputFiles policy = OutputFiles.of(conf);
     this.packer = new FramePacker(conf);
     this.store = new MapOutputStore(fabric, device, leases, packer, spillFiles, policy, fallbacks);
-    this.keeper = new OutputKeeper(store, new SparkFiles(packer), policy);
+    this.committer = new MapOutputCommitter(store, new SparkFiles(packer), policy);
     MapOutputServer server = new MapOutputServer(store, packer, endpoint::isCongested);
     endpoint.serve(Operation.LOCATE_MAP_OUTPUTS, server::locate);
     endpoint.serve(Operation.HOLD_SHUFFLE, server::hold);
@@ -68,8 +68,8 @@ public final class ShuffleService {
           provideFiles(request.getInt(), request.getLong());
           return ByteBuffer.allocate(0);
         });
-    Owners.Rules rules = new Owners.Rules(FetchLimits.of(conf), packer, policy);
-    this.owners = new Owners(fabric, leases, endpoint, server, rules, fallbacks);
+    MapOutputClient.Rules rules = new MapOutputClient.Rules(FetchLimits.of(conf), packer, policy);
+    this.client = new MapOutputClient(fabric, leases, endpoint, server, rules, fallbacks);
   }
 
   public <K, V> ShuffleWriter<K, V> writer(
@@ -79,7 +79,7 @@ public final class ShuffleService {
       ShuffleWriteMetricsReporter metrics) {
     folderOwner.declare();
     return new WeftShuffleWriter<>(
-        handle, mapId, store, keeper, new SizeEstimator(conf, packer, handle), context, metrics);
+        handle, mapId, store, committer, new SizeEstimator(conf, packer, handle), context, metrics);
   }
 
   public <K, C> ShuffleReader<K, C> reader(
@@ -88,12 +88,12 @@ public final class ShuffleService {
       TaskContext context,
       ShuffleReadMetricsReporter metrics) {
     store.touch(handle.shuffleId());
-    return new WeftShuffleReader<>(handle, request, owners, context, metrics);
+    return new WeftShuffleReader<>(handle, request, client, context, metrics);
   }
 
   /** For a library that fetches an output's blocks itself. Harmless for an unknown output. */
   public void provideFiles(int shuffleId, long mapId) {
-    if (keeper.writeFiles(shuffleId, mapId)) {
+    if (committer.writeFiles(shuffleId, mapId)) {
       fallbacks.accept(
           new Fallback(
               "some shuffle reads",
@@ -106,13 +106,13 @@ public final class ShuffleService {
 
   /** As {@link #provideFiles}, for the output of another executor. */
   public void askForFiles(Rank owner, int shuffleId, long mapId) {
-    owners.askForFiles(
+    client.askForFiles(
         owner,
         ByteBuffer.allocate(Integer.BYTES + Long.BYTES).putInt(shuffleId).putLong(mapId).flip());
   }
 
-  public OutputKeeper keeper() {
-    return keeper;
+  public MapOutputCommitter committer() {
+    return committer;
   }
 
   /** Frees heap space for other uses; empty if there is nothing to move. */
@@ -122,7 +122,7 @@ public final class ShuffleService {
 
   /** Harmless for an unknown shuffle. Spark may write the same id again afterwards. */
   public void remove(int shuffleId) {
-    owners.forget(shuffleId);
-    keeper.remove(shuffleId);
+    client.forget(shuffleId);
+    committer.remove(shuffleId);
   }
 }

@@ -1,6 +1,6 @@
 package io.weft.spark.shuffle;
 
-import io.weft.spark.shuffle.store.OutputKeeper;
+import io.weft.spark.shuffle.store.MapOutputCommitter;
 import java.util.List;
 import java.util.Optional;
 import java.util.function.Supplier;
@@ -37,7 +37,11 @@ public final class WeftBlockResolver extends IndexShuffleBlockResolver {
   public scala.collection.immutable.List<ShuffleBlockInfo> getStoredShuffles() {
     // First, so that an output whose files are being written is in at least one of the two.
     List<ShuffleBlockInfo> wefts =
-        service.get().map(ShuffleService::keeper).map(OutputKeeper::withoutFiles).orElse(List.of());
+        service
+            .get()
+            .map(ShuffleService::committer)
+            .map(MapOutputCommitter::withoutFiles)
+            .orElse(List.of());
     scala.collection.immutable.List<ShuffleBlockInfo> all = super.getStoredShuffles().toList();
     for (ShuffleBlockInfo output : wefts) {
       all = new scala.collection.immutable.$colon$colon<>(output, all);
@@ -51,7 +55,7 @@ public final class WeftBlockResolver extends IndexShuffleBlockResolver {
     try {
       service
           .get()
-          .map(ShuffleService::keeper)
+          .map(ShuffleService::committer)
           .ifPresent(outputs -> outputs.writeFiles(output.shuffleId(), output.mapId()));
     } catch (RuntimeException e) {
       // Spark would never count the output as done, and so never let the executor go.

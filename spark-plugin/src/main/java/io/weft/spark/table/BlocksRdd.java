@@ -5,8 +5,6 @@ import io.weft.arrow.share.BatchId;
 import io.weft.arrow.share.Batches;
 import io.weft.spark.batches.Iterators;
 import io.weft.spark.plugin.WeftRuntime;
-import io.weft.spark.table.store.HeldBatches;
-import io.weft.spark.table.store.SqlSettings;
 import java.util.Iterator;
 import java.util.Optional;
 import org.apache.arrow.vector.FieldVector;
@@ -64,8 +62,8 @@ final class BlocksRdd extends RDD<byte[]> {
     if (!getStorageLevel().isValid()) {
       return Iterators.toScala(computeUncached(partition, task));
     }
-    HeldBatches.Holding holding =
-        WeftRuntime.require().heldBatches().begin(new RDDBlockId(id(), partition.index()), task);
+    TableBlockStore.Holding holding =
+        WeftRuntime.require().tableBlocks().begin(new RDDBlockId(id(), partition.index()), task);
     return Iterators.toScala(new Entries(partition, task, holding));
   }
 
@@ -78,11 +76,11 @@ final class BlocksRdd extends RDD<byte[]> {
     /** Also when another job recomputes the partition. */
     private final SQLConf conf = settings.toConf();
 
-    private final HeldBatches.@Nullable Holding holding;
+    private final TableBlockStore.@Nullable Holding holding;
     private final VectorSchemaRoot root;
     private final Filler filler;
 
-    Entries(Partition partition, TaskContext task, HeldBatches.@Nullable Holding holding) {
+    Entries(Partition partition, TaskContext task, TableBlockStore.@Nullable Holding holding) {
       Batches batches = Batches.current();
       scala.collection.Iterator<InternalRow> input =
           SQLConf.withExistingConf(conf, () -> rows.iterator(partition, task));

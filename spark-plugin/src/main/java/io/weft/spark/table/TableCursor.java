@@ -8,8 +8,6 @@ import io.weft.fabric.lease.ObjectReleasedException;
 import io.weft.fabric.memory.RegionGoneException;
 import io.weft.fabric.rank.PeerLostException;
 import io.weft.spark.batches.Iterators;
-import io.weft.spark.table.store.PartitionSummary;
-import io.weft.spark.table.store.TableDesk;
 import java.nio.ByteBuffer;
 import java.nio.charset.StandardCharsets;
 import java.time.Duration;
@@ -156,12 +154,12 @@ public final class TableCursor<T> {
   private Iterator<byte[]> recover(RDDBlockId block, boolean isStale) {
     TaskContext task = TaskContext.get();
     for (int polls = 1; ; polls++) {
-      TableDesk.Answer answer =
+      TableMaster.Answer answer =
           driver.reportMissing(slice.table(), partition, polls % POLLS_PER_OFFER == 0);
-      if (answer.advice() == TableDesk.Advice.COMPUTE) {
+      if (answer.advice() == TableMaster.Status.COMPUTE) {
         return compute(answer.detail(), requireNonNull(task), isStale);
       }
-      if (answer.advice() == TableDesk.Advice.FAILED) {
+      if (answer.advice() == TableMaster.Status.FAILED) {
         throw lost(
             block, "recomputing it failed: " + StandardCharsets.UTF_8.decode(answer.detail()));
       }

@@ -2,7 +2,6 @@ package io.weft.spark.table;
 
 import io.weft.arrow.format.Columns;
 import io.weft.spark.shim.ArrowSchemas;
-import io.weft.spark.table.store.TableId;
 import java.io.Serializable;
 import java.util.Arrays;
 import java.util.List;

@@ -8,9 +8,6 @@ import io.weft.spark.exchange.AutoRule;
 import io.weft.spark.plugin.WeftDriver;
 import io.weft.spark.plugin.WeftRuntime;
 import io.weft.spark.shim.SparkShim;
-import io.weft.spark.table.store.PartitionSummary;
-import io.weft.spark.table.store.SqlSettings;
-import io.weft.spark.table.store.TableDesk;
 import java.util.Iterator;
 import java.util.List;
 import java.util.Optional;
@@ -37,7 +34,7 @@ public final class Tables {
 
   /** {@code origin} is the place in the job that asks for it. */
   public static TableSlice share(Dataset<?> dataFrame, String origin) {
-    TableDesk desk = desk();
+    TableMaster desk = desk();
     SparkSession session = dataFrame.sparkSession();
     StructType schema = dataFrame.schema();
     String timeZone = session.conf().get("spark.sql.session.timeZone");
@@ -47,11 +44,11 @@ public final class Tables {
     QueryExecution query =
         SparkShim.dataFrame(session, dataFrame.queryExecution().commandExecuted()).queryExecution();
     // As an action, so that listeners and observations hear of it.
-    Supplier<TableDesk.Table> action =
+    Supplier<TableMaster.Table> action =
         () ->
             SQLExecution.withNewExecutionId(
                 query, Option.apply("share"), () -> compute(session, query, timeZone, origin));
-    TableDesk.Table table =
+    TableMaster.Table table =
         RepeatableOrder.during(session.sparkContext(), () -> AutoRule.forArrowResult(action));
     return new TableSlice(
         desk.add(table),
@@ -62,7 +59,7 @@ public final class Tables {
         table.partitions().size());
   }
 
-  private static TableDesk.Table compute(
+  private static TableMaster.Table compute(
       SparkSession session, QueryExecution query, String timeZone, String origin) {
     StructType schema = query.analyzed().schema();
     SqlSettings settings = SqlSettings.of(session);
@@ -79,7 +76,7 @@ public final class Tables {
               .map(PartitionSummary::new)
               .toList();
       computed = true;
-      return new TableDesk.Table(
+      return new TableMaster.Table(
           session, settings, blocks, partitions, origin, System.currentTimeMillis());
     } finally {
       if (!computed && !blocks.context().isStopped()) {
@@ -105,7 +102,7 @@ public final class Tables {
   }
 
   public static Dataset<Row> toDataFrame(TableSlice slice) {
-    TableDesk.Table table = desk().get(slice.table());
+    TableMaster.Table table = desk().get(slice.table());
 
     double share = slice.partitionCount() / Math.max(1.0, table.blocks().getNumPartitions());
     TableSlice named = slice.withDistinctNames();
@@ -152,7 +149,7 @@ public final class Tables {
     }
   }
 
-  static TableDesk desk() {
+  static TableMaster desk() {
     return WeftDriver.require("only the driver can do this with a table; a task can open() it")
         .tables();
   }

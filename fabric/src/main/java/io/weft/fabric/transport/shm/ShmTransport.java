@@ -96,7 +96,7 @@ public final class ShmTransport implements Transport {
   }
 
   @Override
-  public Optional<String> neighbourhood() {
+  public Optional<String> memoryDomain() {
     return Optional.of(bootId + " " + files.scope());
   }
 

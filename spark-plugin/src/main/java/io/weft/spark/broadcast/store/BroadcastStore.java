@@ -15,11 +15,11 @@ import io.weft.fabric.rank.NoRouteException;
 import io.weft.fabric.rank.PeerLostException;
 import io.weft.fabric.rank.Rank;
 import io.weft.fabric.transport.Liveness;
-import io.weft.spark.broadcast.store.DeskMessages.Advice;
 import io.weft.spark.broadcast.store.DeskMessages.Kind;
 import io.weft.spark.broadcast.store.DeskMessages.Reply;
 import io.weft.spark.broadcast.store.DeskMessages.Request;
-import io.weft.spark.net.DriverLine;
+import io.weft.spark.broadcast.store.DeskMessages.Status;
+import io.weft.spark.net.DriverRpc;
 import io.weft.spark.report.Fallback;
 import java.io.IOException;
 import java.io.InputStream;
@@ -56,7 +56,7 @@ public final class BroadcastStore {
 
   private final Fabric fabric;
   private final Leases leases;
-  private final DriverLine driver;
+  private final DriverRpc driver;
   private final Consumer<Fallback> fallbacks;
   private final HeapCopies copies;
   private final Pieces pieces;
@@ -67,7 +67,7 @@ public final class BroadcastStore {
       Fabric fabric,
       FirstTier device,
       Leases leases,
-      DriverLine driver,
+      DriverRpc driver,
       Consumer<Fallback> fallbacks) {
     this.fabric = fabric;
     this.leases = leases;
@@ -85,22 +85,21 @@ public final class BroadcastStore {
       for (int tried = 0; ; tried++) {
         boolean wantsCopy =
             tried < MOST_COPIES_TRIED
-                && (fabric.neighbourhood().isPresent()
+                && (fabric.memoryDomain().isPresent()
                     || isDriver()
                     || question == Kind.LOCATE_ANYWHERE);
         Reply reply =
-            locate(
-                question, id, length, wantsCopy ? neighbourhood() : NO_NEIGHBOURHOOD, unreadable);
+            locate(question, id, length, wantsCopy ? memoryDomain() : NO_NEIGHBOURHOOD, unreadable);
         Optional<Lease> lease = Optional.empty();
         try {
-          if (reply.advice() == Advice.FETCH) {
+          if (reply.advice() == Status.FETCH) {
             lease = fetch(id, length, reading, reply.object());
             if (lease.isEmpty() && reply.object() != null) {
               // There may be no pieces yet.
               question = Kind.LOCATE;
               continue;
             }
-          } else if (reply.advice() == Advice.COPY) {
+          } else if (reply.advice() == Status.COPY) {
             ObjectId copy = requireNonNull(reply.object());
             if (!isNeighbour(copy.owner())) {
               // It shares no memory with this process after all, but may with others.
@@ -114,7 +113,7 @@ public final class BroadcastStore {
             return reader.read(lease, bytes);
           }
         } catch (RuntimeException e) {
-          if (reply.advice() != Advice.COPY || !isLoss(e)) {
+          if (reply.advice() != Status.COPY || !isLoss(e)) {
             throw e;
           }
           unreadable = reply.object();
@@ -144,8 +143,8 @@ public final class BroadcastStore {
     return leases;
   }
 
-  String neighbourhood() {
-    return fabric.neighbourhood().orElse("rank " + fabric.self().rank());
+  String memoryDomain() {
+    return fabric.memoryDomain().orElse("rank " + fabric.self().rank());
   }
 
   private boolean isDriver() {
@@ -154,14 +153,14 @@ public final class BroadcastStore {
 
   /** Returns {@code COPY}, {@code FETCH} or {@code PIECES}. */
   private Reply locate(
-      Kind question, long id, long length, String neighbourhood, @Nullable ObjectId unreadable) {
+      Kind question, long id, long length, String memoryDomain, @Nullable ObjectId unreadable) {
     Duration patience = NEIGHBOUR_WAIT.plusSeconds(length / SLOWEST_BYTES_PER_SECOND);
     long start = System.nanoTime();
     long neighbourBegan = start;
     while (true) {
       Reply reply;
       try {
-        reply = ask(question, id, neighbourhood, unreadable, "");
+        reply = ask(question, id, memoryDomain, unreadable, "");
       } catch (FabricException e) {
         if (Thread.currentThread().isInterrupted()) {
           // The unheard answer may have made this process the one that its neighbours wait for.
@@ -197,7 +196,7 @@ public final class BroadcastStore {
   }
 
   /**
-   * Makes the neighbourhood's copy, and leases it; empty if there is no room, or {@code source}
+   * Makes the memory domain's copy, and leases it; empty if there is no room, or {@code source}
    * fails.
    */
   private Optional<Lease> fetch(long id, long length, Reading reading, @Nullable ObjectId source)
@@ -243,7 +242,7 @@ public final class BroadcastStore {
     boolean interrupted = Thread.interrupted();
     boolean noted = false;
     try {
-      noted = ask(Kind.FETCHED, id, neighbourhood(), copy, path).advice() == Advice.NOTED;
+      noted = ask(Kind.FETCHED, id, memoryDomain(), copy, path).advice() == Status.NOTED;
     } catch (FabricException e) {
       if (lease != null) {
         lease.close();
@@ -284,8 +283,8 @@ public final class BroadcastStore {
   }
 
   private Reply ask(
-      Kind kind, long id, String neighbourhood, @Nullable ObjectId object, String path) {
-    Request request = new Request(kind, id, fabric.self().rank(), neighbourhood, object, path);
-    return Reply.fromBytes(driver.ask(DriverLine.Desk.BROADCASTS, request.toBytes()));
+      Kind kind, long id, String memoryDomain, @Nullable ObjectId object, String path) {
+    Request request = new Request(kind, id, fabric.self().rank(), memoryDomain, object, path);
+    return Reply.fromBytes(driver.ask(DriverRpc.Desk.BROADCASTS, request.toBytes()));
   }
 }

@@ -10,10 +10,10 @@ import java.nio.charset.StandardCharsets;
 import org.jspecify.annotations.Nullable;
 
 /**
- * What a reader and the driver's {@link BroadcastDesk} say to each other. Ordinals are sent.
+ * What a reader and the driver's {@link BroadcastMaster} say to each other. Ordinals are sent.
  *
  * <pre>
- * request:  | kind: 1 | broadcast: 8 | rank | neighbourhood | object id, if any | path |
+ * request:  | kind: 1 | broadcast: 8 | rank | memory domain | object id, if any | path |
  * reply:    | advice: 1 | object id, if any | text |
  * </pre>
  */
@@ -24,16 +24,16 @@ final class DeskMessages {
     LOCATE,
     /** The same, from a reader that can get from the heaps of other hosts. */
     LOCATE_ANYWHERE,
-    /** Ends a {@link Advice#FETCH}. The object, if any, is the new copy, and the path its way. */
+    /** Ends a {@link Status#FETCH}. The object, if any, is the new copy, and the path its way. */
     FETCHED,
     /** The broadcast is a join table that is being probed in place. */
     PROBED
   }
 
-  enum Advice {
+  enum Status {
     /** Lease the object. */
     COPY,
-    /** Make the neighbourhood's copy from the object, if any, or else from the pieces. */
+    /** Make the memory domain's copy from the object, if any, or else from the pieces. */
     FETCH,
     /** Read the pieces. */
     PIECES,
@@ -46,12 +46,12 @@ final class DeskMessages {
     NOTED
   }
 
-  /** The neighbourhood is empty for a reader that wants no copy in a heap. */
+  /** The memory domain is empty for a reader that wants no copy in a heap. */
   record Request(
       Kind kind,
       long broadcast,
       Rank rank,
-      String neighbourhood,
+      String memoryDomain,
       @Nullable ObjectId object,
       String path) {
     byte[] toBytes() {
@@ -60,7 +60,7 @@ final class DeskMessages {
             out.writeByte(kind.ordinal());
             out.writeLong(broadcast);
             out.writeUTF(rank.name());
-            out.writeUTF(neighbourhood);
+            out.writeUTF(memoryDomain);
             writeObject(object, out);
             out.writeUTF(path);
           });
@@ -80,8 +80,8 @@ final class DeskMessages {
     }
   }
 
-  record Reply(Advice advice, @Nullable ObjectId object, String text) {
-    static Reply of(Advice advice) {
+  record Reply(Status advice, @Nullable ObjectId object, String text) {
+    static Reply of(Status advice) {
       return new Reply(advice, null, "");
     }
 
@@ -99,7 +99,7 @@ final class DeskMessages {
           bytes,
           in ->
               new Reply(
-                  Advice.values()[in.readByte()],
+                  Status.values()[in.readByte()],
                   readObject(in),
                   new String(Wire.readBytes(in), StandardCharsets.UTF_8)));
     }

@@ -5,7 +5,7 @@ import io.weft.fabric.rank.Directory;
 import io.weft.fabric.rank.Fabric;
 import io.weft.fabric.rank.Rank;
 import io.weft.fabric.rank.Wire;
-import io.weft.spark.net.DriverLine;
+import io.weft.spark.net.DriverRpc;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -33,7 +33,7 @@ public final class HostValueDesk {
   }
 
   /** What it is to do. */
-  public enum Advice {
+  public enum Status {
     FOUND,
     WAIT,
     /** It now has the claim, until it puts or drops. */
@@ -42,7 +42,7 @@ public final class HostValueDesk {
   }
 
   /** The desk's answer. */
-  public record Reply(Advice advice, List<BatchId> values) {
+  public record Reply(Status advice, List<BatchId> values) {
     byte[] toBytes() {
       return Wire.encode(
           out -> {
@@ -58,7 +58,7 @@ public final class HostValueDesk {
   /** A claim, until it has a value. */
   private record Entry(Rank rank, Optional<BatchId> value) {}
 
-  private static final Reply NOTED = new Reply(Advice.NOTED, List.of());
+  private static final Reply NOTED = new Reply(Status.NOTED, List.of());
 
   private final Directory directory;
   private final Map<String, Map<String, Entry>> byKeyAndHost = new HashMap<>();
@@ -69,22 +69,22 @@ public final class HostValueDesk {
 
   /** A process's side. */
   public static Reply ask(
-      DriverLine driver, Fabric fabric, Kind kind, String key, Optional<BatchId> value) {
+      DriverRpc driver, Fabric fabric, Kind kind, String key, Optional<BatchId> value) {
     String rank = fabric.self().rank().name();
     byte[] request =
         Wire.encode(
             out -> {
               out.writeByte(kind.ordinal());
               out.writeUTF(key);
-              out.writeUTF(fabric.neighbourhood().orElse(rank));
+              out.writeUTF(fabric.memoryDomain().orElse(rank));
               out.writeUTF(rank);
               Wire.writeBytes(value.map(BatchId::toBytes).orElse(new byte[0]), out);
             });
     return Wire.decode(
-        driver.ask(DriverLine.Desk.HOST_VALUES, request),
+        driver.ask(DriverRpc.Desk.HOST_VALUES, request),
         in ->
             new Reply(
-                Advice.values()[in.readByte()],
+                Status.values()[in.readByte()],
                 Wire.readList(in, item -> BatchId.fromBytes(Wire.readBytes(item)))));
   }
 
@@ -114,10 +114,10 @@ public final class HostValueDesk {
       case FIND -> {
         if (known == null || directory.find(List.of(known.rank())).isEmpty()) {
           byHost.put(host, entry);
-          yield new Reply(Advice.MAKE, List.of());
+          yield new Reply(Status.MAKE, List.of());
         }
         yield new Reply(
-            known.value().isPresent() ? Advice.FOUND : Advice.WAIT,
+            known.value().isPresent() ? Status.FOUND : Status.WAIT,
             known.value().stream().toList());
       }
       case PUT -> {
@@ -137,7 +137,7 @@ public final class HostValueDesk {
         List<BatchId> values =
             byHost.values().stream().flatMap(each -> each.value().stream()).toList();
         byHost.values().removeIf(each -> each.value().isPresent());
-        yield new Reply(Advice.NOTED, values);
+        yield new Reply(Status.NOTED, values);
       }
     };
   }

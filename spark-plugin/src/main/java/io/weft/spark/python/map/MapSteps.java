@@ -28,7 +28,7 @@ import org.apache.spark.unsafe.types.UTF8String;
 
 /**
  * The plan nodes on either side of Spark's own {@code mapInArrow}, which starts and minds the
- * Python worker, and carries only the name of a {@link Conversation}.
+ * Python worker, and carries only the name of a {@link MapInArrowTask}.
  */
 public final class MapSteps {
   private static final StructType NAME = new StructType().add("conversation", DataTypes.StringType);
@@ -36,7 +36,7 @@ public final class MapSteps {
   /**
    * Spark computes a partition of both nodes in one thread, with no other conversation in between.
    */
-  private static final ThreadLocal<Conversation> BEGUN = new ThreadLocal<>();
+  private static final ThreadLocal<MapInArrowTask> BEGUN = new ThreadLocal<>();
 
   private record Begin(StructType schema, String timeZone, boolean largeTypes, int mostRows)
       implements Step {
@@ -49,13 +49,12 @@ public final class MapSteps {
     public scala.collection.Iterator<InternalRow> run(scala.collection.Iterator<InternalRow> rows) {
       WeftRuntime.require();
       Schema arrowSchema = arrowSchema();
-      Conversation conversation =
-          Conversation.open(
+      MapInArrowTask mapTask =
+          MapInArrowTask.open(
               TaskContext.get(),
               () -> rows.hasNext() ? Optional.of(fill(rows, arrowSchema)) : Optional.empty());
-      BEGUN.set(conversation);
-      InternalRow name =
-          new GenericInternalRow(new Object[] {UTF8String.fromString(conversation.name)});
+      BEGUN.set(mapTask);
+      InternalRow name = new GenericInternalRow(new Object[] {UTF8String.fromString(mapTask.name)});
       return Iterators.toScala(
           List.<InternalRow>of(UnsafeProjection.create(NAME).apply(name)).iterator());
     }
@@ -85,10 +84,10 @@ public final class MapSteps {
     @Override
     public scala.collection.Iterator<InternalRow> run(
         scala.collection.Iterator<InternalRow> worker) {
-      Conversation conversation = requireNonNull(BEGUN.get());
+      MapInArrowTask mapTask = requireNonNull(BEGUN.get());
       BEGUN.remove();
-      conversation.start(worker, schema);
-      return Iterators.toScala(new OutputRows(conversation, schema, TaskContext.get()));
+      mapTask.start(worker, schema);
+      return Iterators.toScala(new OutputRows(mapTask, schema, TaskContext.get()));
     }
   }
 

@@ -38,7 +38,7 @@ import org.jspecify.annotations.Nullable;
 
 /** The rows of the batches that Python hands back. Arrays of numbers are copied whole. */
 final class OutputRows implements Iterator<InternalRow> {
-  private final Conversation conversation;
+  private final MapInArrowTask mapTask;
   private final int columnCount;
   private final int[] arrayColumns;
   private final ArrayCopy[] copies;
@@ -51,8 +51,8 @@ final class OutputRows implements Iterator<InternalRow> {
   private int next;
   private boolean taskEnded;
 
-  OutputRows(Conversation conversation, StructType schema, TaskContext task) {
-    this.conversation = conversation;
+  OutputRows(MapInArrowTask mapTask, StructType schema, TaskContext task) {
+    this.mapTask = mapTask;
     StructField[] fields = schema.fields();
     this.columnCount = fields.length;
     this.arrayColumns =
@@ -79,7 +79,7 @@ final class OutputRows implements Iterator<InternalRow> {
     try {
       while (next == rowCount) {
         closeBatch();
-        Optional<ArrowReader> output = conversation.nextOutput();
+        Optional<ArrowReader> output = mapTask.nextOutput();
         if (output.isEmpty()) {
           return false;
         }

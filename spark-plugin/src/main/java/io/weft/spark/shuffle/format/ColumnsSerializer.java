@@ -1,27 +1,21 @@
 package io.weft.spark.shuffle.format;
 
-import org.apache.spark.serializer.SerializerInstance;
 import org.apache.spark.sql.execution.metric.SQLMetric;
 import org.apache.spark.sql.types.StructType;
 
 /** Asks for an SQL shuffle to be carried as Arrow batches, and names their schema. */
-public final class ColumnsSerializer extends ExchangeSerializer implements ArrowRecords {
+public abstract non-sealed class ColumnsSerializer extends ExchangeSerializer
+    implements ArrowRecords {
   private static final long serialVersionUID = 1L;
 
   private final StructType schema;
 
-  public ColumnsSerializer(StructType schema, SQLMetric dataSize) {
+  protected ColumnsSerializer(StructType schema, SQLMetric dataSize) {
     super(schema.size(), dataSize);
     this.schema = schema;
   }
 
   public StructType schema() {
     return schema;
-  }
-
-  /** Only for a library that fetches blocks itself. Weft's own reader needs none. */
-  @Override
-  public SerializerInstance newInstance() {
-    return new BatchesAsRows(schema);
   }
 }

@@ -21,19 +21,19 @@ import scala.collection.Iterator;
 public final class WeftShuffleReader<K, C> implements ShuffleReader<K, C> {
   private final WeftShuffleHandle<K, ?, C> handle;
   private final ReadRequest request;
-  private final Owners owners;
+  private final MapOutputClient client;
   private final TaskContext context;
   private final ShuffleReadMetricsReporter reporter;
 
   public WeftShuffleReader(
       WeftShuffleHandle<K, ?, C> handle,
       ReadRequest request,
-      Owners owners,
+      MapOutputClient client,
       TaskContext context,
       ShuffleReadMetricsReporter reporter) {
     this.handle = handle;
     this.request = request;
-    this.owners = owners;
+    this.client = client;
     this.context = context;
     this.reporter = reporter;
   }
@@ -52,8 +52,8 @@ public final class WeftShuffleReader<K, C> implements ShuffleReader<K, C> {
     context.addTaskCompletionListener(metrics);
     boolean columns = handle.encoding() == WeftShuffleHandle.Encoding.COLUMNS;
     FrameSource frames =
-        new ShuffleFrames(
-            owners, handle, Wanted.byOwner(handle, request, context), context, metrics);
+        new FrameFetcher(
+            client, handle, BlockRequest.byOwner(handle, request, context), context, metrics);
     Serializer serializer = handle.dependency().serializer();
     if (columns) {
       return new BatchIterator(frames, ((ColumnsSerializer) serializer).schema(), context, metrics);

@@ -66,7 +66,7 @@ public final class MapOutputStore {
 
   private final Fabric fabric;
   private final FirstTier device;
-  private final Holds holds;
+  private final ShufflePins holds;
   private final FramePacker packer;
   private final Supplier<File> spillFiles;
   private final OutputFiles policy;
@@ -86,7 +86,7 @@ public final class MapOutputStore {
       Consumer<Fallback> fallbacks) {
     this.fabric = fabric;
     this.device = device;
-    this.holds = new Holds(leases);
+    this.holds = new ShufflePins(leases);
     this.packer = packer;
     this.spillFiles = spillFiles;
     this.policy = policy;
@@ -94,13 +94,13 @@ public final class MapOutputStore {
   }
 
   /** Starts an output, which becomes readable once it is finished and {@link #add}ed. */
-  public MapOutputBuilder newOutput(int shuffleId, int partitions) {
-    return new MapOutputBuilder(this, fabric, device, shuffleId, partitions);
+  public MapOutputWriter newOutput(int shuffleId, int partitions) {
+    return new MapOutputWriter(this, fabric, device, shuffleId, partitions);
   }
 
   /** As {@link #newOutput}, for records that the device has had no room for. */
-  public MapOutputBuilder newOutputOnHost(int shuffleId, int partitions) {
-    return new MapOutputBuilder(this, fabric, FirstTier.NONE, shuffleId, partitions);
+  public MapOutputWriter newOutputOnHost(int shuffleId, int partitions) {
+    return new MapOutputWriter(this, fabric, FirstTier.NONE, shuffleId, partitions);
   }
 
   /** Takes over {@code output}. */

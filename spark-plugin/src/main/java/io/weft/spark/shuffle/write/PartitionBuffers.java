@@ -2,7 +2,7 @@ package io.weft.spark.shuffle.write;
 
 import io.weft.spark.shuffle.format.Frame;
 import io.weft.spark.shuffle.format.RowFormat;
-import io.weft.spark.shuffle.store.MapOutputBuilder;
+import io.weft.spark.shuffle.store.MapOutputWriter;
 import java.util.Arrays;
 import java.util.Objects;
 import org.apache.spark.sql.catalyst.expressions.UnsafeRow;
@@ -24,7 +24,7 @@ final class PartitionBuffers {
   private static final int FIRST_CAPACITY = 256;
   private static final byte[] UNUSED = new byte[0];
 
-  private final MapOutputBuilder output;
+  private final MapOutputWriter output;
   private final int frameLength;
   private final byte[][] buffers;
   private final int[] used;
@@ -32,7 +32,7 @@ final class PartitionBuffers {
   private long capacity;
   private long storeNanos;
 
-  PartitionBuffers(MapOutputBuilder output, int partitions) {
+  PartitionBuffers(MapOutputWriter output, int partitions) {
     this.output = output;
     int share = TARGET_BYTES / Math.max(1, partitions);
     this.frameLength =

@@ -2,9 +2,9 @@ package io.weft.spark.shuffle.write;
 
 import io.weft.spark.shim.RowChecksums;
 import io.weft.spark.shuffle.format.ColumnsSerializer;
-import io.weft.spark.shuffle.format.Feed;
 import io.weft.spark.shuffle.format.RecordStreams;
 import io.weft.spark.shuffle.format.RowFormat;
+import io.weft.spark.shuffle.format.RowProducer;
 import io.weft.spark.shuffle.format.WeftShuffleHandle;
 import org.apache.spark.Partitioner;
 import org.apache.spark.ShuffleDependency;
@@ -47,11 +47,11 @@ final class RecordEncoder<K, V, C> {
   /** Returns how many records were written, which combining may have made fewer. */
   long encode(Iterator<Product2<K, V>> records) {
     return switch (handle.encoding()) {
-      case ROWS -> encodeSql(records, new SqlSink.Rows(buffers, checksums));
+      case ROWS -> encodeSql(records, new SqlRowWriter.Rows(buffers, checksums));
       case COLUMNS ->
           encodeSql(
               records,
-              new SqlSink.Batches(
+              new SqlRowWriter.Batches(
                   ((ColumnsSerializer) dependency.serializer()).schema(),
                   partitioner.numPartitions(),
                   buffers,
@@ -62,11 +62,11 @@ final class RecordEncoder<K, V, C> {
     };
   }
 
-  private long encodeSql(Iterator<Product2<K, V>> records, SqlSink sink) {
+  private long encodeSql(Iterator<Product2<K, V>> records, SqlRowWriter sink) {
     while (records.hasNext()) {
       Product2<K, V> record = records.next();
-      if (record._2() instanceof Feed feed) {
-        feed.pushTo(sink);
+      if (record._2() instanceof RowProducer producer) {
+        producer.pushTo(sink);
       } else {
         sink.add(partitioner.getPartition(record._1()), (InternalRow) record._2());
       }

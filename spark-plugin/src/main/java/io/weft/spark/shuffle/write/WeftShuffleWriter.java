@@ -5,9 +5,9 @@ import io.weft.spark.shim.RowChecksums;
 import io.weft.spark.shuffle.format.ArrowRecords;
 import io.weft.spark.shuffle.format.HostRecords;
 import io.weft.spark.shuffle.format.WeftShuffleHandle;
-import io.weft.spark.shuffle.store.MapOutputBuilder;
+import io.weft.spark.shuffle.store.MapOutputCommitter;
 import io.weft.spark.shuffle.store.MapOutputStore;
-import io.weft.spark.shuffle.store.OutputKeeper;
+import io.weft.spark.shuffle.store.MapOutputWriter;
 import io.weft.spark.shuffle.store.Spill;
 import io.weft.spark.shuffle.store.StoredOutput;
 import java.io.IOException;
@@ -28,7 +28,7 @@ public final class WeftShuffleWriter<K, V> extends ShuffleWriter<K, V> {
   private final WeftShuffleHandle<K, V, ?> handle;
   private final long mapId;
   private final MapOutputStore store;
-  private final OutputKeeper keeper;
+  private final MapOutputCommitter committer;
   private final SizeEstimator estimator;
   private final TaskContext context;
   private final ShuffleWriteMetricsReporter metrics;
@@ -39,14 +39,14 @@ public final class WeftShuffleWriter<K, V> extends ShuffleWriter<K, V> {
       WeftShuffleHandle<K, V, ?> handle,
       long mapId,
       MapOutputStore store,
-      OutputKeeper keeper,
+      MapOutputCommitter committer,
       SizeEstimator estimator,
       TaskContext context,
       ShuffleWriteMetricsReporter metrics) {
     this.handle = handle;
     this.mapId = mapId;
     this.store = store;
-    this.keeper = keeper;
+    this.committer = committer;
     this.estimator = estimator;
     this.context = context;
     this.metrics = metrics;
@@ -57,7 +57,7 @@ public final class WeftShuffleWriter<K, V> extends ShuffleWriter<K, V> {
   public void write(Iterator<Product2<K, V>> records) throws IOException {
     int partitions = handle.dependency().partitioner().numPartitions();
     RowChecksums checksums = RowChecksums.of(handle.dependency());
-    MapOutputBuilder builder =
+    MapOutputWriter builder =
         handle.dependency().serializer() instanceof HostRecords
             ? store.newOutputOnHost(handle.shuffleId(), partitions)
             : store.newOutput(handle.shuffleId(), partitions);
@@ -97,7 +97,7 @@ public final class WeftShuffleWriter<K, V> extends ShuffleWriter<K, V> {
   private void publish(StoredOutput output, long[] lengths) throws IOException {
     try {
       sizes = estimator.estimate(output, lengths);
-      keeper.keep(handle.shuffleId(), mapId, output);
+      committer.keep(handle.shuffleId(), mapId, output);
     } catch (IOException | RuntimeException | Error e) {
       output.free();
       throw e;

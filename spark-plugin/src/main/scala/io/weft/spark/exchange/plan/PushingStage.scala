@@ -20,16 +20,16 @@ import org.apache.spark.sql.execution.metric.SQLMetric
 /** A stage of generated code whose loop pushes each row to the writer, where Spark's would queue
   * it, return and start again. It runs in place of the stage in the plan, and shares its metrics.
   *
-  * @param outletClass
+  * @param sinkClass
   *   the row that the code yields first, and then pushes to
   * @param hash
-  *   what decides a row's partition, if the code is to compute it; otherwise the outlet does
+  *   what decides a row's partition, if the code is to compute it; otherwise the sink does
   */
 final class PushingStage(
     @transient private val stage: WholeStageCodegenExec,
-    outletClass: String,
+    sinkClass: String,
     hash: Option[Expression]
-) extends WholeStageCodegenExec(PushExec(stage.child, outletClass, hash))(
+) extends WholeStageCodegenExec(PushExec(stage.child, sinkClass, hash))(
       stage.codegenStageId
     ) {
 
@@ -38,12 +38,12 @@ final class PushingStage(
 
 private final case class PushExec(
     child: SparkPlan,
-    outletClass: String,
+    sinkClass: String,
     hash: Option[Expression]
 ) extends UnaryExecNode
     with CodegenSupport {
 
-  private var outlet: String = ""
+  private var sink: String = ""
 
   override def output: Seq[Attribute] = child.output
 
@@ -54,15 +54,15 @@ private final case class PushExec(
   override def inputRDDs(): Seq[RDD[InternalRow]] = child.asInstanceOf[CodegenSupport].inputRDDs()
 
   override protected def doProduce(context: CodegenContext): String = {
-    outlet = context.addMutableState(outletClass, "outlet", forceInline = true)
-    s"if ($outlet == null) { $outlet = new $outletClass(${output.size}); append($outlet); return; }\n" +
+    sink = context.addMutableState(sinkClass, "sink", forceInline = true)
+    s"if ($sink == null) { $sink = new $sinkClass(${output.size}); append($sink); return; }\n" +
       child.asInstanceOf[CodegenSupport].produce(context, this)
   }
 
   override def doConsume(context: CodegenContext, columns: Seq[ExprCode], row: ExprCode): String = {
     val hasRow = row.code.isEmpty
     hash match {
-      case None => s"${row.code}\n$outlet.push(${row.value});"
+      case None => s"${row.code}\n$sink.push(${row.value});"
       case Some(expression) if hasRow =>
         evaluateRequiredVariables(output, columns, expression.references) + push(
           context,
@@ -72,7 +72,7 @@ private final case class PushExec(
       case Some(expression) =>
         val evaluated = evaluateVariables(columns)
         if (fitsWords)
-          evaluated + fillWords(context, columns) + push(context, expression, s"$outlet.row")
+          evaluated + fillWords(context, columns) + push(context, expression, s"$sink.row")
         // The row's code evaluates the columns too.
         else row.code.toString + push(context, expression, row.value)
     }
@@ -80,7 +80,7 @@ private final case class PushExec(
 
   private def push(context: CodegenContext, expression: Expression, row: String): String = {
     val result = BindReferences.bindReference(expression, output).genCode(context)
-    s"\n${result.code}\n$outlet.push(${result.value}, $row);"
+    s"\n${result.code}\n$sink.push(${result.value}, $row);"
   }
 
   private def fitsWords: Boolean =
@@ -98,7 +98,7 @@ private final case class PushExec(
     val stores = columns.indices.map { i =>
       s"$words[${i + 1}] = (${isNull(i)}) ? 0L : ${word(output(i), s"(${columns(i).value})")};"
     }
-    s"\nlong[] $words = $outlet.words;\n$words[0] = 0L${nullBits.mkString};\n${stores.mkString("\n")}"
+    s"\nlong[] $words = $sink.words;\n$words[0] = 0L${nullBits.mkString};\n${stores.mkString("\n")}"
   }
 
   private def word(column: Attribute, value: String): String =

@@ -11,8 +11,8 @@ import org.apache.spark.sql.execution.exchange.{ShuffleExchangeExec, ShuffleOrig
 import org.apache.spark.sql.execution.metric.{SQLMetric, SQLMetrics, SQLShuffleWriteMetricsReporter}
 import org.apache.spark.sql.types.StructType
 
-/** What an exchange carries, and how. Equal carriers make equal exchanges. */
-trait Carrier extends Serializable {
+/** What an exchange carries, and how. Equal formats make equal exchanges. */
+trait ExchangeFormat extends Serializable {
   def nodeName: String
 
   def input(child: SparkPlan, partitioning: Partitioning): RDD[InternalRow]
@@ -25,15 +25,15 @@ trait Carrier extends Serializable {
   def output(shuffled: RDD[InternalRow], schema: StructType): RDD[InternalRow]
 }
 
-/** Spark's own exchange, with its dependency, metrics and reader, around a [[Carrier]]. As a
-  * subclass it still matches all of Spark's rules; javac cannot compile one.
+/** Spark's own exchange, with its dependency, metrics and reader, around an [[ExchangeFormat]]. As
+  * a subclass it still matches all of Spark's rules; javac cannot compile one.
   */
 final class WeftExchange(
     partitioning: Partitioning,
     input: SparkPlan,
     origin: ShuffleOrigin,
     advisorySize: Option[Long],
-    val carrier: Carrier
+    val format: ExchangeFormat
 ) extends ShuffleExchangeExec(partitioning, input, origin, advisorySize) {
 
   /** For Catalyst's copies by reflection, from Spark 4.3 on, whose exchange has one more field. */
@@ -43,19 +43,19 @@ final class WeftExchange(
       origin: ShuffleOrigin,
       advisorySize: Option[Long],
       pipelined: Boolean,
-      carrier: Carrier
+      format: ExchangeFormat
   ) = {
-    this(partitioning, input, origin, advisorySize, carrier)
+    this(partitioning, input, origin, advisorySize, format)
     require(!pipelined, "Weft carries no pipelined exchange")
   }
 
-  override def nodeName: String = carrier.nodeName
+  override def nodeName: String = format.nodeName
 
   @transient override lazy val inputRDD: RDD[InternalRow] = {
     // Plan nodes take the session of the thread that makes them.
     val active = SparkSession.getActiveSession
     SparkSession.setActiveSession(session)
-    try carrier.input(child, outputPartitioning)
+    try format.input(child, outputPartitioning)
     finally active.fold(SparkSession.clearActiveSession())(SparkSession.setActiveSession)
   }
 
@@ -65,8 +65,8 @@ final class WeftExchange(
     val dependency = ShuffleExchangeExec.prepareShuffleDependency(
       inputRDD,
       child.output,
-      carrier.inputPartitioning(outputPartitioning),
-      carrier.serializer(schema, longMetric("dataSize")),
+      format.inputPartitioning(outputPartitioning),
+      format.serializer(schema, longMetric("dataSize")),
       written.map(name => name -> longMetric(name)).toMap
     )
     val partitions = longMetric("numPartitions")
@@ -77,20 +77,20 @@ final class WeftExchange(
   }
 
   override def getShuffleRDD(specs: Array[ShufflePartitionSpec]): RDD[InternalRow] =
-    carrier.output(super.getShuffleRDD(specs), schema)
+    format.output(super.getShuffleRDD(specs), schema)
 
-  override protected def doExecute(): RDD[InternalRow] = carrier.output(super.doExecute(), schema)
+  override protected def doExecute(): RDD[InternalRow] = format.output(super.doExecute(), schema)
 
-  override protected def otherCopyArgs: Seq[AnyRef] = Seq(carrier)
+  override protected def otherCopyArgs: Seq[AnyRef] = Seq(format)
 
   override protected def withNewChildInternal(newChild: SparkPlan): WeftExchange =
-    new WeftExchange(outputPartitioning, newChild, shuffleOrigin, advisoryPartitionSize, carrier)
+    new WeftExchange(outputPartitioning, newChild, shuffleOrigin, advisoryPartitionSize, format)
 
   // Spark drops a replacement that equals what it replaces.
   override def canEqual(other: Any): Boolean = other.isInstanceOf[WeftExchange]
 
   override def equals(other: Any): Boolean = other match {
-    case that: WeftExchange => carrier == that.carrier && super.equals(that)
+    case that: WeftExchange => format == that.format && super.equals(that)
     case _                  => false
   }
 

@@ -114,7 +114,7 @@ class MapOutputStoreTest {
   @Test
   void heldOutputIsNeitherSpilledNorFreedUntilTheLastLeaseEnds() {
     start(8 << 20);
-    MapOutputBuilder builder = store.newOutput(SHUFFLE, 1);
+    MapOutputWriter builder = store.newOutput(SHUFFLE, 1);
     builder.append(0, new byte[1000], 1000);
     store.add(SHUFFLE, 0, builder.finish());
     HeapLocation location = store.heapLocations(SHUFFLE).get(0L).orElseThrow();
@@ -138,7 +138,7 @@ class MapOutputStoreTest {
     Random random = new Random(seed);
     List<ByteArrayOutputStream> expected =
         Stream.generate(ByteArrayOutputStream::new).limit(partitions).toList();
-    MapOutputBuilder builder = store.newOutput(shuffleId, partitions);
+    MapOutputWriter builder = store.newOutput(shuffleId, partitions);
     for (int length : frameLengths) {
       int partition = random.nextInt(partitions);
       byte[] frame = Bytes.random(random.nextLong(), length);
@@ -271,7 +271,7 @@ class MapOutputStoreTest {
   void aDiscardedOutputLeavesNothing() {
     start(1 << 20);
     for (int frames : new int[] {2, 40}) {
-      MapOutputBuilder builder = store.newOutput(SHUFFLE, 1);
+      MapOutputWriter builder = store.newOutput(SHUFFLE, 1);
       IntStream.range(0, frames)
           .forEach(i -> builder.append(0, new byte[Frame.MAX_LENGTH], Frame.MAX_LENGTH));
       builder.discard();

@@ -1,0 +1,69 @@
+package io.weft.spark.exchange;
+
+import io.weft.arrow.format.BatchLayout;
+import io.weft.spark.conf.Settings;
+import io.weft.spark.exchange.plan.ExchangeFormat;
+import io.weft.spark.exchange.plan.WeftExchange;
+import io.weft.spark.plugin.WeftDriver;
+import io.weft.spark.shuffle.columns.Layout;
+import java.util.Optional;
+import java.util.stream.IntStream;
+import org.apache.spark.sql.catalyst.rules.Rule;
+import org.apache.spark.sql.execution.SparkPlan;
+import org.apache.spark.sql.execution.exchange.ShuffleExchangeExec;
+
+/** Replaces Spark's exchanges with ones that carry rows or Arrow batches. */
+final class ReplaceExchanges extends Rule<SparkPlan> {
+  @Override
+  public SparkPlan apply(SparkPlan plan) {
+    Optional<WeftDriver> driver = WeftDriver.current();
+    if (driver.isEmpty()) {
+      return plan;
+    }
+    String wanted = Settings.EXCHANGE.read(conf());
+    return replace(plan, /* isRoot= */ true, wanted, driver.get());
+  }
+
+  private static SparkPlan replace(
+      SparkPlan plan, boolean isRoot, String wanted, WeftDriver driver) {
+    SparkPlan node = plan.mapChildren(child -> replace(child, /* isRoot= */ false, wanted, driver));
+    // A subclass is Weft's already, or another plugin's.
+    if (node.getClass() != ShuffleExchangeExec.class
+        || isSpecial(node)
+        || !driver.carries(node.outputPartitioning().numPartitions())) {
+      return node;
+    }
+    ShuffleExchangeExec stock = (ShuffleExchangeExec) node;
+    SparkPlan exchange =
+        new WeftExchange(
+            stock.outputPartitioning(),
+            stock.child(),
+            stock.shuffleOrigin(),
+            stock.advisoryPartitionSize(),
+            choose(stock, isRoot, wanted));
+    exchange.copyTagsFrom(stock);
+    return exchange;
+  }
+
+  /** Later Sparks add switches to the four arguments, such as that of a pipelined shuffle. */
+  private static boolean isSpecial(SparkPlan exchange) {
+    return IntStream.range(4, exchange.productArity())
+        .anyMatch(i -> !Boolean.FALSE.equals(exchange.productElement(i)));
+  }
+
+  private static ExchangeFormat choose(
+      ShuffleExchangeExec exchange, boolean isRoot, String wanted) {
+    if (wanted.equals("rows")
+        || (wanted.equals("auto") && !AutoRule.prefersArrow(exchange, isRoot))) {
+      return new RowExchangeFormat("");
+    }
+    if (!Layout.fitsLevels(exchange.schema(), 1 + BatchLayout.MOST_LEVELS)) {
+      return new RowExchangeFormat(
+          "a column is nested more than " + BatchLayout.MOST_LEVELS + " levels deep");
+    }
+    return Layout.findUnsupported(exchange.schema())
+        .<ExchangeFormat>map(
+            type -> new RowExchangeFormat(type.simpleString() + " has no Arrow form"))
+        .orElseGet(ArrowExchangeFormat::new);
+  }
+}

@@ -1,0 +1,123 @@
+package io.weft.spark.python;
+
+import io.weft.arrow.device.DeviceColumns;
+import io.weft.arrow.format.BatchLayout;
+import io.weft.arrow.format.Columns;
+import io.weft.arrow.format.UnloadedBatch;
+import io.weft.arrow.memory.LeasedBuffers;
+import io.weft.arrow.share.BatchId;
+import io.weft.arrow.share.Batches;
+import io.weft.fabric.device.DeviceSpan;
+import io.weft.fabric.lease.Extent;
+import io.weft.fabric.lease.Lease;
+import io.weft.fabric.transport.gpu.GpuTransport;
+import io.weft.spark.plugin.WeftRuntime;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Optional;
+import java.util.function.Consumer;
+import org.apache.arrow.memory.ArrowBuf;
+import org.apache.arrow.vector.VectorSchemaRoot;
+
+/** Makes loans of shared batches and of this process's own. The caller closes each. */
+final class BufferExporter {
+  private final WeftRuntime runtime;
+  private final FetchedCopies copies;
+
+  BufferExporter(WeftRuntime runtime, FetchedCopies copies) {
+    this.runtime = runtime;
+    this.copies = copies;
+  }
+
+  /** On the host, wherever the batch lies. */
+  ExportedBuffers export(BatchId id, Columns columns) {
+    return fill(
+        exported -> {
+          try (Lease original = runtime.leases().take(id.object())) {
+            Optional<Lease> copy =
+                isMappable(original) || runtime.fabric().memoryDomain().isEmpty()
+                    ? Optional.empty()
+                    : copies.lease(id, original);
+            copy.ifPresent(lease -> exported.onEnd(lease::close));
+            describe(copy.orElse(original), columns, exported);
+          }
+        });
+  }
+
+  /** Closes the root, whose buffers the loan keeps. */
+  ExportedBuffers export(VectorSchemaRoot root) {
+    try (root) {
+      return fill(
+          exported -> {
+            UnloadedBatch batch = new UnloadedBatch(root, null);
+            exported.onEnd(batch::close);
+            for (int number : describe(batch.layout(), Columns.ALL, exported)) {
+              exported.add(batch.buffers().get(number), runtime.fabric().self());
+            }
+          });
+    }
+  }
+
+  /** On this process's GPU. Each piece's place is an IPC {@code handle} and an offset. */
+  ExportedBuffers exportOnDevice(BatchId id) {
+    return fill(
+        exported -> {
+          DeviceColumns.Use use = Batches.current().onDevice().open(id);
+          exported.onEnd(use::close);
+          for (int number : describe(use.columns().layout(), Columns.ALL, exported)) {
+            DeviceSpan buffer = use.columns().buffers().get(number);
+            var piece = exported.addPiece(buffer.size());
+            if (buffer.size() > 0) {
+              GpuTransport.IpcPlace place = GpuTransport.locate(buffer.address());
+              piece.put("handle", place.handle()).put("offset", place.offset());
+            }
+          }
+        });
+  }
+
+  private void describe(Lease lease, Columns columns, ExportedBuffers exported) {
+    BatchLayout layout = BatchLayout.fromBytes(lease.contents().description());
+    List<Extent> all = lease.contents().extents();
+    List<Integer> numbers =
+        ExportedBuffers.isPythons(layout, lease.contents())
+            ? List.of(all.size() - 1)
+            : describe(layout, columns, exported);
+    List<Extent> extents = numbers.stream().map(all::get).toList();
+    if (isMappable(lease)) {
+      exported.onEnd(lease.retain());
+      for (Extent extent : extents) {
+        if (extent.length() == 0) {
+          exported.addPiece(0);
+        } else {
+          exported.add(lease.fileOf(extent).orElseThrow(), extent);
+        }
+      }
+    } else {
+      List<ArrowBuf> buffers = new ArrayList<>();
+      exported.onEnd(() -> buffers.forEach(ArrowBuf::close));
+      LeasedBuffers.open(lease, extents, Batches.current().scratch(), buffers);
+      buffers.forEach(buffer -> exported.add(buffer, runtime.fabric().self()));
+    }
+  }
+
+  private static List<Integer> describe(
+      BatchLayout layout, Columns columns, ExportedBuffers exported) {
+    return new ColumnTrees(layout).describe(columns.in(layout.schema()), exported.description);
+  }
+
+  private static boolean isMappable(Lease lease) {
+    return lease.contents().extents().stream()
+        .allMatch(extent -> extent.length() == 0 || lease.fileOf(extent).isPresent());
+  }
+
+  private static ExportedBuffers fill(Consumer<ExportedBuffers> filler) {
+    ExportedBuffers exported = new ExportedBuffers();
+    try {
+      filler.accept(exported);
+      return exported;
+    } catch (RuntimeException | Error e) {
+      exported.close();
+      throw e;
+    }
+  }
+}

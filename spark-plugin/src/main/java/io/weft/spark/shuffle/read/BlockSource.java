@@ -1,0 +1,26 @@
+package io.weft.spark.shuffle.read;
+
+import io.weft.spark.shuffle.format.Frame;
+
+/** A stretch of a task's input that comes from one owner by one path. */
+interface BlockSource {
+  /** Returns false at the end. */
+  boolean next(Frame into);
+
+  /** What the last frame belonged to, or what was being read when {@link #next} threw. */
+  BlockRequest current();
+
+  /** The report's name for the way that the last frame came. */
+  String path();
+
+  /** Whether the last frame crossed a socket. */
+  boolean isRemote();
+
+  /** Whether {@link #prefetch} takes up one of the task's replies in flight. */
+  default boolean prefetches() {
+    return false;
+  }
+
+  /** Asks for frames unless that is under way, so that it overlaps with the task's work. */
+  default void prefetch() {}
+}

@@ -1,0 +1,264 @@
+package io.weft.spark.shuffle.read;
+
+import io.weft.fabric.FabricException;
+import io.weft.fabric.lease.Lease;
+import io.weft.fabric.lease.Leases;
+import io.weft.fabric.lease.ObjectId;
+import io.weft.fabric.memory.HostWindow;
+import io.weft.fabric.rank.Fabric;
+import io.weft.fabric.rank.Peer;
+import io.weft.fabric.rank.PeerLostException;
+import io.weft.fabric.rank.Rank;
+import io.weft.fabric.rank.Replies;
+import io.weft.fabric.rank.Wire;
+import io.weft.spark.conf.OutputFiles;
+import io.weft.spark.net.Endpoint;
+import io.weft.spark.net.Operation;
+import io.weft.spark.net.SparkTransport;
+import io.weft.spark.report.Fallback;
+import io.weft.spark.shuffle.format.FetchRequest;
+import io.weft.spark.shuffle.format.FrameGatherer;
+import io.weft.spark.shuffle.format.FramePacker;
+import io.weft.spark.shuffle.format.HeapLocation;
+import io.weft.spark.shuffle.format.LocateMessages;
+import io.weft.spark.shuffle.store.MapOutputServer;
+import java.nio.ByteBuffer;
+import java.time.Duration;
+import java.util.Collections;
+import java.util.List;
+import java.util.Map;
+import java.util.Optional;
+import java.util.Set;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.Executor;
+import java.util.function.Consumer;
+import java.util.function.Supplier;
+import org.apache.spark.storage.BlockManagerId;
+import org.apache.spark.util.ThreadUtils;
+
+/** This process's dealings with the owners of map output, shared by all its tasks. */
+public final class MapOutputClient {
+  private static final Duration DEPARTURE_CHECK_INTERVAL = Duration.ofMillis(250);
+
+  private static final int GATHERING_THREADS = 4;
+
+  private final Fabric fabric;
+  private final Leases leases;
+  private final ShuffleLeaseCache held = new ShuffleLeaseCache();
+  private final Endpoint endpoint;
+  private final MapOutputServer localServer;
+  private final Rules rules;
+  private final ReadFallbacks detours;
+  private final Executor gathering =
+      ThreadUtils.newDaemonCachedThreadPool("weft-gather", GATHERING_THREADS, 10);
+
+  /** By shuffle, owner and map. An output that migrates has another owner. */
+  private final Map<Integer, Map<Rank, Map<Long, MapOutputLocation>>> locations =
+      new ConcurrentHashMap<>();
+
+  /** Their output may be read from its files for a long time yet. */
+  private final Set<Rank> departed = ConcurrentHashMap.newKeySet();
+
+  /** What the settings say of reading. */
+  public record Rules(FetchLimits limits, FramePacker packer, OutputFiles policy) {}
+
+  public MapOutputClient(
+      Fabric fabric,
+      Leases leases,
+      Endpoint endpoint,
+      MapOutputServer localServer,
+      Rules rules,
+      Consumer<Fallback> fallbacks) {
+    this.fabric = fabric;
+    this.endpoint = endpoint;
+    this.localServer = localServer;
+    this.rules = rules;
+    this.detours = new ReadFallbacks(fabric.self().rank(), fallbacks);
+    this.leases = leases;
+    fabric.onUpkeep(() -> held.drop(any -> true));
+  }
+
+  public void forget(int shuffleId) {
+    locations.remove(shuffleId);
+    held.drop(id -> id == shuffleId);
+  }
+
+  Fabric fabric() {
+    return fabric;
+  }
+
+  FetchLimits limits() {
+    return rules.limits();
+  }
+
+  FramePacker packer() {
+    return rules.packer();
+  }
+
+  OutputFiles policy() {
+    return rules.policy();
+  }
+
+  ReadFallbacks detours() {
+    return detours;
+  }
+
+  /** Finds the routes to all of them in one trip to the directory. */
+  void connect(List<Rank> ranks) {
+    fabric.connect(ranks.stream().filter(rank -> !departed.contains(rank)).toList());
+  }
+
+  Peer peer(Rank rank) {
+    if (departed.contains(rank)) {
+      throw new PeerLostException(rank);
+    }
+    try {
+      return fabric.peer(rank);
+    } catch (PeerLostException e) {
+      departed.add(rank);
+      throw e;
+    }
+  }
+
+  /** Whether output at this address can be read with no executor there. */
+  boolean filesMayRemain(BlockManagerId address) {
+    return policy() == OutputFiles.ALWAYS
+        || address.equals(org.apache.spark.storage.FallbackStorage.FALLBACK_BLOCK_MANAGER_ID());
+  }
+
+  FrameGatherer gatherer(Peer owner, List<FrameGatherer.Source> sources) {
+    return new FrameGatherer(owner, sources, gathering);
+  }
+
+  boolean isSelf(Peer owner) {
+    return owner.rank().equals(fabric.self().rank());
+  }
+
+  /** For each of an owner's ranges. It is asked once for all its outputs of the shuffle. */
+  List<MapOutputLocation> locate(Peer owner, int shuffleId, List<BlockRequest> wanted) {
+    boolean reachesHeap = isSelf(owner) || owner.transport().isOneSided();
+    if (!reachesHeap && policy() != OutputFiles.ON_DECOMMISSIONING) {
+      // The shuffle service sends bytes that are compressed already.
+      return Collections.nCopies(wanted.size(), unlisted());
+    }
+    Map<Long, MapOutputLocation> known =
+        locations
+            .computeIfAbsent(shuffleId, id -> new ConcurrentHashMap<>())
+            .computeIfAbsent(owner.rank(), rank -> new ConcurrentHashMap<>());
+    if (!wanted.stream().allMatch(each -> known.containsKey(each.range().mapId()))) {
+      list(owner, shuffleId)
+          .forEach(
+              (mapId, inHeap) ->
+                  known.put(
+                      mapId,
+                      inHeap.isPresent() && reachesHeap
+                          ? new MapOutputLocation(MapOutputLocation.Kind.HEAP, inHeap.get())
+                          : MapOutputLocation.WITH_OWNER));
+    }
+    return wanted.stream()
+        .map(each -> known.computeIfAbsent(each.range().mapId(), absent -> unlisted()))
+        .toList();
+  }
+
+  private MapOutputLocation unlisted() {
+    return policy() == OutputFiles.NEVER
+        ? MapOutputLocation.WITH_OWNER
+        : MapOutputLocation.IN_FILES;
+  }
+
+  private Map<Long, Optional<HeapLocation>> list(Peer owner, int shuffleId) {
+    return isSelf(owner)
+        ? localServer.heapLocations(shuffleId)
+        : LocateMessages.readReply(
+            call(owner, Operation.LOCATE_MAP_OUTPUTS, LocateMessages.request(shuffleId)).get());
+  }
+
+  /** Lets the caller read the owner's part of the shuffle in place, until it runs the result. */
+  Optional<Runnable> hold(Peer owner, int shuffleId, HeapLocation anyOutput) {
+    return owner.window(anyOutput.guard().regionId()) instanceof HostWindow
+        ? held.hold(owner.rank(), shuffleId, () -> lease(owner, shuffleId))
+        : Optional.empty();
+  }
+
+  private Optional<Lease> lease(Peer owner, int shuffleId) {
+    ByteBuffer request = LocateMessages.request(shuffleId);
+    ByteBuffer reply =
+        isSelf(owner)
+            ? localServer.hold(request)
+            : call(owner, Operation.HOLD_SHUFFLE, request).get();
+    byte[] id = new byte[reply.remaining()];
+    reply.get(id);
+    return id.length == 0
+        ? Optional.empty()
+        : Optional.of(leases.take(Wire.decode(id, ObjectId::readFrom)));
+  }
+
+  /** Returns when the owner has Spark's files of that output, if it holds it. */
+  public void askForFiles(Rank owner, ByteBuffer request) {
+    Replies.await(
+        endpoint.call(
+            peer(owner).contact(SparkTransport.NAME).orElseThrow(),
+            Operation.WRITE_FILES,
+            request));
+  }
+
+  /** For when some output was not where its owner had said. */
+  void locateAgain(Peer owner, int shuffleId) {
+    Map<Rank, Map<Long, MapOutputLocation>> known = locations.get(shuffleId);
+    if (known != null) {
+      known.remove(owner.rank());
+    }
+  }
+
+  /** Starts a fetch; the result waits for its reply. */
+  Supplier<ByteBuffer> fetch(Peer owner, FetchRequest request) {
+    if (isSelf(owner)) {
+      return () -> localServer.fetch(request.encode());
+    }
+    Supplier<ByteBuffer> reply = call(owner, Operation.FETCH_FRAMES, request.encode());
+    return () -> {
+      ByteBuffer body = reply.get();
+      // Only now: a dead peer cannot be mapped either, and that is no news.
+      detours.refusals(owner);
+      return body;
+    };
+  }
+
+  /** Retries as Spark's own fetches do, unless the owner is known to have left or is not needed. */
+  private Supplier<ByteBuffer> call(Peer owner, Operation operation, ByteBuffer request) {
+    String contact = owner.contact(SparkTransport.NAME).orElseThrow();
+    CompletableFuture<ByteBuffer> first = endpoint.call(contact, operation, request);
+    return () -> {
+      CompletableFuture<ByteBuffer> attempt = first;
+      for (int retries = 0; ; retries++) {
+        try {
+          return Replies.await(attempt);
+        } catch (PeerLostException e) {
+          if (retries >= endpoint.maxRetries()
+              || policy() == OutputFiles.ALWAYS
+              || departsWithin(endpoint.retryWait(), owner.rank())) {
+            throw e;
+          }
+          attempt = endpoint.call(contact, operation, request);
+        }
+      }
+    };
+  }
+
+  private boolean departsWithin(Duration time, Rank owner) {
+    long deadline = System.nanoTime() + time.toNanos();
+    while (fabric.isMember(owner)) {
+      if (System.nanoTime() - deadline >= 0) {
+        return false;
+      }
+      try {
+        Thread.sleep(DEPARTURE_CHECK_INTERVAL.toMillis());
+      } catch (InterruptedException e) {
+        Thread.currentThread().interrupt();
+        throw new FabricException("interrupted while waiting to retry", e);
+      }
+    }
+    return true;
+  }
+}

@@ -1,2 +1,0 @@
-/** Internal: what the driver and the executors keep of shared tables. */
-package io.weft.spark.table.store;

@@ -1,0 +1,162 @@
+package io.weft.spark.values;
+
+import io.weft.arrow.share.BatchId;
+import io.weft.fabric.lease.Leases;
+import io.weft.fabric.rank.Fabric;
+import io.weft.fabric.rank.Messenger;
+import io.weft.fabric.rank.PeerLostException;
+import io.weft.fabric.rank.Rank;
+import io.weft.fabric.rank.Replies;
+import io.weft.fabric.rank.Wire;
+import io.weft.spark.table.TableId;
+import io.weft.spark.table.TableMaster;
+import java.nio.ByteBuffer;
+import java.nio.charset.StandardCharsets;
+import java.util.ArrayList;
+import java.util.Comparator;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.concurrent.CompletableFuture;
+import java.util.concurrent.ConcurrentHashMap;
+
+/** The driver's view of all shared values: it lists, names and releases them. */
+public final class SharedValueMaster implements DroppedResults.Sink {
+  private static final int LONGEST_NAME = 1000;
+
+  private final Fabric fabric;
+  private final Leases leases;
+  private final Messenger messenger;
+  private final LocalValues own;
+  private final TableMaster tables;
+
+  /** Most applications share nothing, and then nobody is asked. */
+  private final Set<Rank> sharers = ConcurrentHashMap.newKeySet();
+
+  private final Map<String, ListedValue> byName = new ConcurrentHashMap<>();
+
+  public SharedValueMaster(
+      Fabric fabric, Leases leases, Messenger messenger, LocalValues own, TableMaster tables) {
+    this.fabric = fabric;
+    this.leases = leases;
+    this.messenger = messenger;
+    this.own = own;
+    this.tables = tables;
+  }
+
+  /** A process says that it has shared its first value. */
+  public byte[] answer(byte[] rank) {
+    sharers.add(new Rank(new String(rank, StandardCharsets.UTF_8)));
+    return new byte[0];
+  }
+
+  /** To be called before the value is made. */
+  public static void checkName(String name) {
+    if (name.isBlank() || name.length() > LONGEST_NAME) {
+      throw new IllegalArgumentException(
+          "a name must not be blank, and has at most " + LONGEST_NAME + " characters");
+    }
+  }
+
+  /** Releases the value that had the name. */
+  public void name(String name, BatchId batch) {
+    name(name, ListedValue.of(batch, "", 0));
+  }
+
+  /** Releases the value that had the name. */
+  public void name(String name, TableId table) {
+    name(name, describe(table, tables.get(table)));
+  }
+
+  private void name(String name, ListedValue value) {
+    ListedValue replaced = byName.put(name, value);
+    if (replaced != null) {
+      release(replaced.id(), replaced.isTable());
+    }
+  }
+
+  /** The oldest first. */
+  public List<ListedValue> list() {
+    List<ListedValue> all = new ArrayList<>();
+    List<CompletableFuture<byte[]>> replies =
+        sharers.stream().map(rank -> send(rank, LocalValues.LIST, 0)).toList();
+    for (CompletableFuture<byte[]> reply : replies) {
+      try {
+        all.addAll(
+            Wire.decode(Replies.await(reply), in -> Wire.readList(in, ListedValue::readFrom)));
+      } catch (PeerLostException tookItsValuesAlong) {
+        // They cannot be opened either.
+      }
+    }
+    tables.all().forEach((id, table) -> all.add(describe(id, table)));
+    Map<String, String> names = new HashMap<>();
+    byName.forEach((name, value) -> names.put(value.id(), name));
+    return all.stream()
+        .map(value -> value.named(names.getOrDefault(value.id(), "")))
+        .sorted(Comparator.comparingLong(ListedValue::sharedAtMillis))
+        .toList();
+  }
+
+  /** Harmless if it is already released or lost. */
+  public void release(String id, boolean isTable) {
+    byName.values().removeIf(value -> value.id().equals(id));
+    if (isTable) {
+      tables.all().keySet().stream()
+          .filter(table -> idOf(table).equals(id))
+          .forEach(tables::release);
+    } else {
+      leases.release(ListedValue.batchOf(id).object());
+    }
+  }
+
+  public void releaseAll() {
+    list().forEach(value -> release(value.id(), value.isTable()));
+  }
+
+  @Override
+  @SuppressWarnings(
+      "FutureReturnValueIgnored") // it fails if the values have gone with their process
+  public void dropTask(String executorId, long taskAttemptId) {
+    Rank rank = new Rank(executorId);
+    if (sharers.contains(rank)) {
+      send(rank, LocalValues.DROP_TASK, taskAttemptId);
+    }
+  }
+
+  @Override
+  @SuppressWarnings("FutureReturnValueIgnored") // as above
+  public void dropStage(int stageId) {
+    for (Rank rank : sharers) {
+      send(rank, LocalValues.DROP_STAGE, stageId);
+    }
+  }
+
+  private CompletableFuture<byte[]> send(Rank rank, byte action, long number) {
+    byte[] request = ByteBuffer.allocate(1 + Long.BYTES).put(action).putLong(number).array();
+    if (rank.equals(fabric.self().rank())) {
+      return CompletableFuture.completedFuture(own.answer(request));
+    }
+    try {
+      return messenger.call(fabric.peer(rank), Messenger.Topic.VALUES, request);
+    } catch (PeerLostException e) {
+      sharers.remove(rank);
+      return CompletableFuture.failedFuture(e);
+    }
+  }
+
+  private static ListedValue describe(TableId id, TableMaster.Table table) {
+    return new ListedValue(
+        idOf(id),
+        /* isTable= */ true,
+        "",
+        table.sizeInBytes(),
+        "",
+        table.origin(),
+        table.sharedAtMillis());
+  }
+
+  private static String idOf(TableId table) {
+    return table.application() + "/" + table.rddId();
+  }
+}
