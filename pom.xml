@@ -38,6 +38,8 @@
     <maven.compiler.target>17</maven.compiler.target>
     <!-- Only the runtime jars are published. -->
     <maven.deploy.skip>true</maven.deploy.skip>
+    <!-- The jars for Spark 4.0 and 4.2 are always built, and run only with the long tests. -->
+    <weft.test.skipMiddleVersions>true</weft.test.skipMiddleVersions>
 
     <!-- A module that builds for another Spark overrides these five. -->
     <spark.series>4.1</spark.series>
@@ -197,7 +199,7 @@
           <artifactId>maven-surefire-plugin</artifactId>
           <version>3.5.4</version>
           <configuration>
-            <argLine>-Xmx2g -Darrow.memory.debug.allocator=true ${spark.jvm.options}</argLine>
+            <argLine>-Xmx2g -XX:TieredStopAtLevel=1 -Darrow.memory.debug.allocator=true ${spark.jvm.options}</argLine>
             <environmentVariables>
               <SPARK_LOCAL_IP>127.0.0.1</SPARK_LOCAL_IP>
             </environmentVariables>
@@ -223,6 +225,8 @@
               <SPARK_SCALA_VERSION>${scala.series}</SPARK_SCALA_VERSION>
             </environmentVariables>
             <systemPropertyVariables>
+              <!-- Tests that share a cluster must follow each other. -->
+              <junit.jupiter.testclass.order.default>org.junit.jupiter.api.ClassOrderer$OrderAnnotation</junit.jupiter.testclass.order.default>
               <weft.root>${weft.root}</weft.root>
               <weft.test.leftOut>${weft.test.leftOut}</weft.test.leftOut>
               <weft.test.classArchive>${weft.test.classArchive}</weft.test.classArchive>
@@ -307,6 +311,7 @@
     <profile>
       <id>reliability</id>
       <properties>
+        <weft.test.skipMiddleVersions>false</weft.test.skipMiddleVersions>
         <weft.test.leftOut>nothing</weft.test.leftOut>
       </properties>
       <build>

@@ -109,7 +109,7 @@
           <workingDirectory>${project.build.directory}</workingDirectory>
           <systemPropertyVariables>
             <spark.test.home>${weft.plugin.target}/spark-home</spark.test.home>
-            <io.weft.test.smallestBroadcast>1</io.weft.test.smallestBroadcast>
+            <spark.weft.broadcast.minSize>1</spark.weft.broadcast.minSize>
             <spark.testing>true</spark.testing>
             <spark.ui.enabled>false</spark.ui.enabled>
             <spark.unsafe.exceptionOnMemoryLeak>true</spark.unsafe.exceptionOnMemoryLeak>

@@ -18,6 +18,7 @@
     <scala.version>2.13.18</scala.version>
     <arrow.version>19.0.0</arrow.version>
     <maven.deploy.skip>false</maven.deploy.skip>
+    <skipITs>${weft.test.skipMiddleVersions}</skipITs>
   </properties>
 
   <build>

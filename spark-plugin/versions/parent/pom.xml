@@ -179,6 +179,7 @@
           <artifactId>maven-jar-plugin</artifactId>
           <executions>
             <execution>
+              <id>test-jar</id>
               <goals>
                 <goal>test-jar</goal>
               </goals>
@@ -235,6 +236,15 @@
       <build>
         <pluginManagement>
           <plugins>
+            <plugin>
+              <artifactId>maven-jar-plugin</artifactId>
+              <executions>
+                <execution>
+                  <id>test-jar</id>
+                  <phase>none</phase>
+                </execution>
+              </executions>
+            </plugin>
             <plugin>
               <artifactId>maven-shade-plugin</artifactId>
               <configuration>

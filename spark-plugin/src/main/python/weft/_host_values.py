@@ -5,6 +5,7 @@ from __future__ import annotations
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 from weft import _line, _values
@@ -32,13 +33,10 @@ def get_or_create(key: str, loader: Callable[[], T]) -> T:
         raise RecursionError(f"The loader of {key!r} asks for {key!r}")
     line = _line.exclusive()
     try:
-        lost = None
         while True:
-            shared = _find_or_load(line, key, loader, lost)
-            try:
+            shared = _find_or_load(line, key, loader)
+            with suppress(UnavailableError):  # The next look finds that out too.
                 return cast(T, shared.open())
-            except UnavailableError:
-                lost = shared._descriptor
     finally:
         line.close()
 
@@ -49,11 +47,9 @@ def forget(key: str) -> None:
     _line.current().ask("forget", key=key)
 
 
-def _find_or_load(
-    line: Line, key: str, loader: Callable[[], object], lost: str | None
-) -> Shared[Any]:
+def _find_or_load(line: Line, key: str, loader: Callable[[], object]) -> Shared[Any]:
     start = time.monotonic()
-    reply = line.ask("find", key=key, descriptor=lost)
+    reply = line.ask("find", key=key)
     while not reply:
         time.sleep(min((time.monotonic() - start) / 4, _LONGEST_POLL_SECONDS))
         reply = line.ask("find", key=key)

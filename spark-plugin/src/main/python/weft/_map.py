@@ -56,7 +56,7 @@ def _converse(name: str, fn: BatchFunction) -> None:
 def _inputs(name: str) -> Iterator[pa.RecordBatch]:
     while True:
         line = _line.current()
-        reply = line.ask("nextInput", conversation=name)
+        reply = line.ask("nextInput", mapTask=name)
         if reply.get("stop"):
             raise _TaskEnded
         if "id" not in reply:
@@ -68,7 +68,7 @@ def _output(name: str, batch: pa.RecordBatch) -> None:
     line = _line.current()
     write = functools.partial(_arrow.write_stream, batch)
     with _memory.draft(line, _arrow.stream_size(batch), write, scratch=True) as draft:
-        if line.ask("output", conversation=name, draft=draft)["stop"]:
+        if line.ask("output", mapTask=name, draft=draft)["stop"]:
             raise _TaskEnded
 
 

@@ -57,7 +57,7 @@ public final class OwnerMain {
   private static String entry(Directory directory) {
     return directory.find(List.of(RANK)).stream()
         .findAny()
-        .map(member -> Base64.getEncoder().encodeToString(Wire.encode(member::writeTo)))
+        .map(member -> Base64.getEncoder().encodeToString(Wire.serialize(member)))
         .orElse("");
   }
 }

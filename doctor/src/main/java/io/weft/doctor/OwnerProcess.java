@@ -62,7 +62,7 @@ final class OwnerProcess implements Directory, AutoCloseable {
     String entry = ranks.contains(OwnerMain.RANK) ? ask(OwnerMain.ENTRY) : "";
     return entry.isEmpty()
         ? List.of()
-        : List.of(Wire.decode(Base64.getDecoder().decode(entry), Member::readFrom));
+        : List.of((Member) Wire.deserialize(Base64.getDecoder().decode(entry)));
   }
 
   @Override

@@ -75,6 +75,20 @@ class ArchitectureTest {
   }
 
   @Test
+  void thePluginsTopPackagesFormNoCycles() {
+    slices().matching("io.weft.spark.(*)..").should().beFreeOfCycles().check(CLASSES);
+    noClasses()
+        .that()
+        .resideInAPackage("io.weft.spark.*..")
+        .and()
+        .resideOutsideOfPackage("io.weft.spark.plugin..")
+        .should()
+        .dependOnClassesThat()
+        .resideInAPackage("io.weft.spark.plugin..")
+        .check(CLASSES);
+  }
+
+  @Test
   void packagesFormNoCycles() {
     slices().matching("io.weft.(**)").should().beFreeOfCycles().check(CLASSES);
   }

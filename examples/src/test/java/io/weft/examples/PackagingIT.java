@@ -30,7 +30,7 @@ class PackagingIT {
   static void publish() throws Exception {
     Requirements.require(
         System.getenv("WEFT_TEST_SPARK_HOME") != null && System.getenv("PYSPARK_PYTHON") != null,
-        "WEFT_TEST_SPARK_HOME, and PYSPARK_PYTHON with pip and setuptools");
+        "WEFT_TEST_SPARK_HOME, and PYSPARK_PYTHON with pip and flit-core");
     checkout = folder.resolve("checkout");
     repository = folder.resolve("repository");
     run(0, folder, "git", "clone", System.getProperty("weft.root"), checkout.toString());
@@ -45,6 +45,7 @@ class PackagingIT {
   @Test
   void theJarsHoldTheirSourcesJavadocAndNotices() throws IOException {
     assertThat(repository.resolve("io/weft").toFile().list()).containsExactly(ARTIFACT);
+    assertThat(jar("-tests")).doesNotExist();
     assertThat(entries(jar(""))).contains("META-INF/LICENSE", "META-INF/NOTICE");
     assertThat(entries(jar("-sources")))
         .contains("io/weft/spark/Weft.java", "io/weft/fabric/Team.java");
@@ -121,6 +122,8 @@ class PackagingIT {
         "--no-build-isolation",
         "--wheel-dir=" + wheels,
         "./" + PYTHON_MODULE);
+    assertThat(run(0, checkout, "git", "status", "--porcelain", "--ignored", PYTHON_MODULE))
+        .isEmpty();
     Path wheel = wheels.resolve("weft-" + VERSION + "-py3-none-any.whl");
     assertThat(entries(wheel)).anyMatch(name -> name.endsWith("/LICENSE"));
     for (String source :

@@ -1,9 +1,9 @@
 package io.weft.spark;
 
 import io.weft.fabric.memory.Sizes;
-import io.weft.spark.plugin.WeftDriver;
 import io.weft.spark.plugin.WeftRuntime;
 import io.weft.spark.values.ListedValue;
+import io.weft.spark.values.SharedValueMaster;
 import java.time.Instant;
 import java.util.Optional;
 
@@ -48,7 +48,7 @@ public final class SharedValue {
   /** On the driver: as releasing its handle. Harmless if it is already released or lost. */
   public void release() {
     if (WeftRuntime.current().isPresent()) {
-      WeftDriver.values().release(value.id(), value.isTable());
+      SharedValueMaster.get().release(value.id(), value.isTable());
     }
   }
 

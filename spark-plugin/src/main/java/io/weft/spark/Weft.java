@@ -12,7 +12,6 @@ import io.weft.fabric.Device;
 import io.weft.fabric.Team;
 import io.weft.spark.batches.BatchExchange;
 import io.weft.spark.batches.DeviceExchange;
-import io.weft.spark.plugin.WeftDriver;
 import io.weft.spark.plugin.WeftRuntime;
 import io.weft.spark.table.TableSlice;
 import io.weft.spark.table.Tables;
@@ -101,7 +100,7 @@ public final class Weft {
    * shared under this name. If this throws, that one stays.
    */
   public static SharedBatch share(String name, VectorSchemaRoot root) {
-    SharedValueMaster values = WeftDriver.values();
+    SharedValueMaster values = SharedValueMaster.get();
     SharedValueMaster.checkName(name);
     BatchId id = shareListed(root, dictionaries(root));
     values.name(name, id);
@@ -121,7 +120,7 @@ public final class Weft {
    * If this throws, that one stays.
    */
   public static SharedTable share(String name, Dataset<?> dataFrame) {
-    SharedValueMaster values = WeftDriver.values();
+    SharedValueMaster values = SharedValueMaster.get();
     SharedValueMaster.checkName(name);
     TableSlice table = Tables.share(dataFrame, LocalValues.callSite());
     values.name(name, table.table());
@@ -132,12 +131,12 @@ public final class Weft {
    * On the driver: everything that jobs have shared and not released, in any process, oldest first.
    */
   public static List<SharedValue> sharedValues() {
-    return WeftDriver.values().list().stream().map(SharedValue::new).toList();
+    return SharedValueMaster.get().list().stream().map(SharedValue::new).toList();
   }
 
   /** On the driver: releases all of the {@link #sharedValues}. Views that are open stay valid. */
   public static void releaseAll() {
-    WeftDriver.values().releaseAll();
+    SharedValueMaster.get().releaseAll();
   }
 
   /**

@@ -2,10 +2,7 @@ package io.weft.spark;
 
 import io.weft.spark.plugin.WeftDriverPlugin;
 import io.weft.spark.plugin.WeftExecutorPlugin;
-import io.weft.spark.python.PythonPath;
-import io.weft.spark.python.PythonServer;
 import io.weft.spark.shim.BuiltFor;
-import org.apache.spark.SparkEnv;
 import org.apache.spark.api.plugin.DriverPlugin;
 import org.apache.spark.api.plugin.ExecutorPlugin;
 import org.apache.spark.api.plugin.SparkPlugin;
@@ -15,16 +12,12 @@ public final class WeftPlugin implements SparkPlugin {
   @Override
   public DriverPlugin driverPlugin() {
     BuiltFor.check();
-    return new WeftDriverPlugin(
-        runtime -> {
-          PythonServer.start(runtime);
-          PythonPath.addOwnJar(SparkEnv.get().conf());
-        });
+    return new WeftDriverPlugin();
   }
 
   @Override
   public ExecutorPlugin executorPlugin() {
     BuiltFor.check();
-    return new WeftExecutorPlugin(PythonServer::start);
+    return new WeftExecutorPlugin();
   }
 }

@@ -2,7 +2,9 @@ package io.weft.spark;
 
 import io.weft.spark.plugin.WeftDriver;
 import io.weft.spark.plugin.WeftRuntime;
+import io.weft.spark.runtime.Services;
 import io.weft.spark.shim.BuiltFor;
+import io.weft.spark.shuffle.ShuffleService;
 import io.weft.spark.shuffle.WeftBlockResolver;
 import io.weft.spark.shuffle.format.WeftShuffleHandle;
 import io.weft.spark.shuffle.read.ReadRequest;
@@ -33,9 +35,7 @@ public final class WeftShuffleManager extends SortShuffleManager {
     BuiltFor.check();
     this.resolver =
         new WeftBlockResolver(
-            conf,
-            super.shuffleBlockResolver(),
-            () -> WeftRuntime.current().map(WeftRuntime::shuffles));
+            conf, super.shuffleBlockResolver(), () -> Services.find(ShuffleService.class));
     if (!conf.get("spark.plugins", "").contains(WeftPlugin.class.getName())) {
       LoggerFactory.getLogger(WeftShuffleManager.class)
           .warn("Weft is off until spark.plugins includes {}", WeftPlugin.class.getName());
@@ -54,8 +54,7 @@ public final class WeftShuffleManager extends SortShuffleManager {
   public <K, V> ShuffleWriter<K, V> getWriter(
       ShuffleHandle handle, long mapId, TaskContext context, ShuffleWriteMetricsReporter metrics) {
     if (isWefts(handle)) {
-      return WeftRuntime.require()
-          .shuffles()
+      return Services.get(ShuffleService.class)
           .writer((WeftShuffleHandle<K, V, ?>) handle, mapId, context, metrics);
     }
     return super.getWriter(handle, mapId, context, metrics);
@@ -74,8 +73,7 @@ public final class WeftShuffleManager extends SortShuffleManager {
     if (isWefts(handle)) {
       ReadRequest request =
           new ReadRequest(startMapIndex, endMapIndex, startPartition, endPartition);
-      return WeftRuntime.require()
-          .shuffles()
+      return Services.get(ShuffleService.class)
           .reader((WeftShuffleHandle<K, ?, C>) handle, request, context, metrics);
     }
     return super.getReader(

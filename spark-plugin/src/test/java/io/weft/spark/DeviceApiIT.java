@@ -18,6 +18,7 @@ import io.weft.nativeloader.testing.StandIn;
 import io.weft.spark.batches.ExchangedBatches;
 import io.weft.spark.plugin.WeftRuntime;
 import io.weft.spark.report.Fallback;
+import io.weft.spark.runtime.Services;
 import io.weft.spark.testing.Cluster;
 import io.weft.spark.testing.GpuCluster;
 import io.weft.spark.testing.TaskLog;
@@ -257,7 +258,7 @@ class DeviceApiIT {
     int shuffle = cluster.spark.sparkContext().newShuffleId() - 1;
     cluster.onEachExecutor(
         () -> {
-          ExchangedBatches.current().remove(shuffle);
+          Services.get(ExchangedBatches.class).remove(shuffle);
           return true;
         });
     try (TaskLog tasks = new TaskLog(cluster)) {

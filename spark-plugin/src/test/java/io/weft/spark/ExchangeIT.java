@@ -15,7 +15,10 @@ import org.apache.arrow.vector.VectorSchemaRoot;
 import org.apache.spark.TaskContext;
 import org.apache.spark.api.java.JavaPairRDD;
 import org.apache.spark.api.java.JavaRDD;
+import org.junit.jupiter.api.MethodOrderer;
+import org.junit.jupiter.api.Order;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.TestMethodOrder;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
@@ -23,6 +26,8 @@ import scala.Tuple2;
 
 /** The all-to-all exchange of batches. */
 @Timeout(300)
+@Order(4)
+@TestMethodOrder(MethodOrderer.OrderAnnotation.class)
 class ExchangeIT {
   private static final int MAPS = 4;
   private static final int PARTITIONS = 3;
@@ -51,15 +56,17 @@ class ExchangeIT {
   }
 
   @Test
+  @Order(1)
   void movesBatchesThroughTheHeapsAndRecovers() {
-    try (Cluster cluster = Cluster.weft()) {
+    try (Cluster cluster = Cluster.shared()) {
       JavaRDD<Long> received = firstNumbers(cluster);
+      long before = cluster.report().shuffle().arrowBytes();
       cluster.traffic(() -> assertEachArrivesOnce(received)).assertInMemory("shm");
-      long once = cluster.report().shuffle().arrowBytes();
+      long once = cluster.report().shuffle().arrowBytes() - before;
       assertThat(once).isBetween(8L * ROWS * MAPS * 4, 9L * ROWS * MAPS * 4);
       cluster.executorPids().forEach(cluster::kill);
       assertEachArrivesOnce(received);
-      assertThat(cluster.report().shuffle().arrowBytes()).isEqualTo(2 * once);
+      assertThat(cluster.report().shuffle().arrowBytes()).isEqualTo(before + 2 * once);
 
       JavaRDD<Integer> seeds = cluster.context.parallelize(List.of(0, 1, 40), 2);
       List<List<String>> everyType =

@@ -33,6 +33,7 @@ import org.apache.spark.sql.functions;
 import org.apache.spark.sql.util.ArrowUtils;
 import org.assertj.core.api.ThrowableAssert.ThrowingCallable;
 import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.Order;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.params.AfterParameterizedClassInvocation;
@@ -48,6 +49,7 @@ import scala.Tuple2;
  */
 @ParameterizedClass
 @ValueSource(booleans = {true, false})
+@Order(2)
 @Timeout(240)
 class LifetimesIT {
   private static final int ROWS = 100_000;
@@ -62,13 +64,12 @@ class LifetimesIT {
   @BeforeParameterizedClassInvocation
   static void start(boolean mapped) {
     cluster =
-        Cluster.weft(
-            "spark.weft.heap.size=64m",
-            "spark.task.maxFailures=1",
-            "spark.weft.transports=" + (mapped ? "shm,spark" : "spark"),
-            "spark.serializer=org.apache.spark.serializer."
-                + (mapped ? "Java" : "Kryo")
-                + "Serializer");
+        mapped
+            ? Cluster.shared("spark.weft.heap.size=64m")
+            : Cluster.weft(
+                "spark.weft.heap.size=64m",
+                "spark.weft.transports=spark",
+                "spark.serializer=org.apache.spark.serializer.KryoSerializer");
   }
 
   @AfterParameterizedClassInvocation
@@ -350,6 +351,30 @@ class LifetimesIT {
         List.of(kept.get(0), SharedBatch.fromBytes(descriptor), cached.first(), shuffled.first())) {
       batch.open().close();
     }
+    Weft.releaseAll();
+  }
+
+  @Test
+  void idleBatchesMoveToDiskAndComeBack() {
+    List<SharedBatch> batches = new ArrayList<>();
+    for (int run = 0; run < 5; run++) {
+      batches.add(share(run, 3_000_000));
+    }
+
+    assertThat(
+            tasks(1)
+                .map(
+                    task ->
+                        IntStream.range(0, 5)
+                            .allMatch(
+                                run -> {
+                                  try (VectorSchemaRoot view = batches.get(run).open()) {
+                                    return SampleBatches.counts(view, run, 3_000_000);
+                                  }
+                                }))
+                .first())
+        .isTrue();
+    assertThat(cluster.report().fallbacks().toString()).contains("idle ones move to disk");
     Weft.releaseAll();
   }
 

@@ -10,8 +10,8 @@ import io.weft.fabric.lease.ObjectId;
 import io.weft.fabric.rank.Changes;
 import io.weft.fabric.rank.Member;
 import io.weft.fabric.rank.Rank;
-import io.weft.fabric.rank.Wire;
 import io.weft.fabric.testing.Damage;
+import io.weft.spark.net.DriverRpc;
 import io.weft.spark.shuffle.format.BlockRange;
 import io.weft.spark.shuffle.format.FetchReply;
 import io.weft.spark.shuffle.format.FetchRequest;
@@ -20,6 +20,7 @@ import io.weft.spark.shuffle.format.FrameIndex;
 import io.weft.spark.shuffle.format.FramePacker;
 import io.weft.spark.shuffle.format.HeapLocation;
 import io.weft.spark.shuffle.format.LocateMessages;
+import java.io.Serializable;
 import java.nio.ByteBuffer;
 import java.util.Arrays;
 import java.util.List;
@@ -37,6 +38,8 @@ class ParserFuzzTest {
   private static final FramePacker PACKER = new FramePacker(new SparkConf());
   private static final Rank RANK = new Rank("7");
 
+  private record Carrying(Serializable content) implements DriverRpc.Notice {}
+
   private static byte[] bytesOf(ByteBuffer buffer) {
     return Arrays.copyOf(buffer.array(), buffer.limit());
   }
@@ -50,12 +53,16 @@ class ParserFuzzTest {
             Map.of(1, new Member.Exported(8, Map.of("shm", "key"))),
             8,
             0);
-    Damage.assertWithstood(
-        Wire.encode(member::writeTo), seed, bytes -> Wire.decode(bytes, Member::readFrom));
-    Damage.assertWithstood(
-        Wire.encode(new Changes(3, List.of(RANK), List.of(RANK))::writeTo),
-        seed,
-        bytes -> Wire.decode(bytes, Changes::readFrom));
+    DriverRpc.Handlers driver = new DriverRpc.Handlers();
+    driver.listen(Carrying.class, notice -> {});
+    for (Serializable content : List.of(member, new Changes(3, List.of(RANK), List.of(RANK)))) {
+      DriverRpc.over(
+              message -> {
+                Damage.assertWithstood(message, seed, driver::answer);
+                return driver.answer(message);
+              })
+          .tell(new Carrying(content));
+    }
   }
 
   @Property(seed = "2")

@@ -21,7 +21,8 @@ class PythonIT {
   void pytest(@TempDir Path folder) throws Exception {
     String python = System.getenv("PYSPARK_PYTHON");
     Requirements.require(
-        python != null, "PYSPARK_PYTHON, with PySpark 4.1, pytest, pandas and PyTorch");
+        python != null,
+        "PYSPARK_PYTHON, with PySpark 4.1, pytest, pandas, scikit-learn and PyTorch");
     List<String> command =
         new ArrayList<>(
             List.of(

@@ -33,6 +33,7 @@ import org.apache.spark.api.java.JavaRDD;
 import org.apache.spark.broadcast.Broadcast;
 import org.apache.spark.sql.util.ArrowUtils;
 import org.junit.jupiter.api.AfterEach;
+import org.junit.jupiter.api.Order;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.api.io.TempDir;
@@ -46,7 +47,8 @@ import org.junit.jupiter.params.provider.ValueSource;
  * Batches between the driver and two executors: mapped under Java's serializer, fetched under Kryo.
  */
 @ParameterizedClass
-@ValueSource(booleans = {true, false})
+@ValueSource(booleans = {false, true})
+@Order(1)
 @Timeout(300)
 class SharedBatchIT {
   private static final int MILLION = 1_000_000;
@@ -58,7 +60,7 @@ class SharedBatchIT {
   static void start(boolean mapped) {
     cluster =
         mapped
-            ? Cluster.weft("spark.weft.heap.size=64m")
+            ? Cluster.shared("spark.weft.heap.size=64m")
             : Cluster.weft(
                 "spark.weft.heap.size=64m",
                 "spark.weft.transports=spark",
@@ -68,10 +70,12 @@ class SharedBatchIT {
   }
 
   @AfterParameterizedClassInvocation
-  static void stop() {
+  static void stop(boolean mapped) {
     cluster.close();
-    assertThatThrownBy(Weft::allocator)
-        .hasMessageContaining("spark.plugins=io.weft.spark.WeftPlugin");
+    if (!mapped) {
+      assertThatThrownBy(Weft::allocator)
+          .hasMessageContainingAll("Restart the session", "spark.plugins=io.weft.spark.WeftPlugin");
+    }
   }
 
   @AfterEach

@@ -140,7 +140,10 @@ public final class HeapAllocator {
         return inBlock(request, allocateBlock(atLeastOne));
       }
       try {
-        return inBlock(request, heap.allocate(atLeastOne));
+        return inBlock(
+            request,
+            heap.makingRoom(
+                atLeastOne, () -> heap.allocate(atLeastOne), /* shuffles= */ () -> false));
       } catch (HeapFullException full) {
         return outsideHeap(request);
       }

@@ -38,7 +38,7 @@ public final class LeasedBuffers {
       buffers.add(
           length == 0
               ? allocator.getEmpty()
-              : ForeignBuffers.wrap(addresses.get()[i], length, allocator, lease.retain()));
+              : ForeignBuffers.wrap(addresses.get()[i], length, allocator, lease.retain()::close));
     }
     return addresses.isPresent();
   }

@@ -17,6 +17,7 @@ import io.weft.fabric.lease.Lease;
 import io.weft.fabric.lease.Leases;
 import io.weft.fabric.lease.ObjectId;
 import io.weft.fabric.rank.Fabric;
+import io.weft.fabric.share.SpillableObjects;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
@@ -48,6 +49,7 @@ public final class Batches implements AutoCloseable {
   private final DeviceBatches onDevice;
   private final HandleCounts handleCounts;
   private volatile @Nullable Listing deviceShares;
+  private volatile @Nullable SpillableObjects spillable;
   private volatile @Nullable HeapAllocator memory;
 
   /** {@code scopes} gives that of the calling thread. */
@@ -103,7 +105,7 @@ public final class Batches implements AutoCloseable {
     try (UnloadedBatch batch = new UnloadedBatch(root, dictionaries)) {
       Set<HeapAllocation> adopted = Placement.exclusiveTo(batch.ownBuffers());
       adopted.removeIf(allocation -> !memory().owns(allocation));
-      id = publish(batch, adopted, scope);
+      id = publish(batch, adopted, scope, spillable);
     }
     root.clear();
     scope.onFailure(id.object(), () -> release(id));
@@ -113,7 +115,7 @@ public final class Batches implements AutoCloseable {
   /** Shares a copy, which outlives the calling task however that ends. */
   public BatchId shareCopy(VectorSchemaRoot root) {
     try (UnloadedBatch batch = new UnloadedBatch(root, null)) {
-      return publish(batch, Set.of(), Scope.PROCESS);
+      return publish(batch, Set.of(), Scope.PROCESS, /* spills= */ null);
     }
   }
 
@@ -132,7 +134,8 @@ public final class Batches implements AutoCloseable {
               batch,
               Stream.concat(batch.buffers().stream(), Stream.of(whole)).toList(),
               HeapAllocation.under(whole).map(Set::of).orElse(Set.of()),
-              scope);
+              scope,
+              spillable);
       scope.onFailure(object, () -> leases.release(object));
       return new BatchId(object, root.getRowCount(), whole.capacity(), /* onDevice= */ false);
     }
@@ -161,6 +164,11 @@ public final class Batches implements AutoCloseable {
     return handleCounts;
   }
 
+  /** From now on, what jobs share on the host can move to disk while it is idle. */
+  public void spillTo(SpillableObjects objects) {
+    spillable = objects;
+  }
+
   public void listDeviceSharesIn(Listing listing) {
     deviceShares = listing;
   }
@@ -179,32 +187,47 @@ public final class Batches implements AutoCloseable {
     CURRENT.compareAndSet(this, null);
   }
 
-  private BatchId publish(UnloadedBatch batch, Set<HeapAllocation> adopted, Scope scope) {
+  private BatchId publish(
+      UnloadedBatch batch,
+      Set<HeapAllocation> adopted,
+      Scope scope,
+      @Nullable SpillableObjects spills) {
     return new BatchId(
-        publish(batch, batch.buffers(), adopted, scope),
+        publish(batch, batch.buffers(), adopted, scope, spills),
         batch.layout().rowCount(),
         batch.sizeInBytes(),
         /* onDevice= */ false);
   }
 
   private ObjectId publish(
-      UnloadedBatch batch, List<ArrowBuf> buffers, Set<HeapAllocation> adopted, Scope scope) {
+      UnloadedBatch batch,
+      List<ArrowBuf> buffers,
+      Set<HeapAllocation> adopted,
+      Scope scope,
+      @Nullable SpillableObjects spills) {
     byte[] description = batch.layout().toBytes();
     Placement placement = Placement.of(buffers, adopted, heap, memory()::allocateBlock);
-    return publish(new Contents(description, placement.extents()), placement.free(), scope);
+    return publish(new Contents(description, placement.extents()), placement.free(), scope, spills);
   }
 
   /** Once it is freed, {@code scope} forgets whatever it holds under the object's id. */
-  ObjectId publish(Contents contents, Runnable free, Scope scope) {
+  ObjectId publish(
+      Contents contents, Runnable free, Scope scope, @Nullable SpillableObjects spills) {
     AtomicReference<@Nullable ObjectId> published = new AtomicReference<>();
+    Runnable ended =
+        () -> {
+          scope.forget(requireNonNull(published.get()));
+          handleCounts.end(requireNonNull(published.get()));
+        };
     ObjectId object =
-        leases.publish(
-            contents,
-            () -> {
-              free.run();
-              scope.forget(requireNonNull(published.get()));
-              handleCounts.end(requireNonNull(published.get()));
-            });
+        spills != null
+            ? spills.publish(contents, free, ended)
+            : leases.publish(
+                contents,
+                () -> {
+                  free.run();
+                  ended.run();
+                });
     published.set(object);
     return object;
   }

@@ -12,6 +12,7 @@ import io.weft.arrow.memory.Scope;
 import io.weft.fabric.device.DeviceSpan;
 import io.weft.fabric.device.DeviceWindow;
 import io.weft.fabric.device.LocalDevice;
+import io.weft.fabric.heap.Heap;
 import io.weft.fabric.lease.Contents;
 import io.weft.fabric.lease.Extent;
 import io.weft.fabric.lease.Lease;
@@ -39,7 +40,7 @@ public final class DeviceBatches {
     this.fabric = fabric;
     this.leases = leases;
     this.batches = batches;
-    fabric.addDeviceEvictor(copies::dropUnused);
+    fabric.addDeviceEvictor(Heap.Cost.COPY, copies::dropUnused);
     fabric.onUpkeep(copies::dropIdle);
   }
 
@@ -92,7 +93,8 @@ public final class DeviceBatches {
         batches.publish(
             new Contents(columns.layout().toBytes(), kept.columns().extents().orElseThrow()),
             kept::close,
-            scope);
+            scope,
+            /* spills= */ null);
     scope.onFailure(object, () -> leases.release(object));
     return new BatchId(
         object, columns.layout().rowCount(), columns.sizeInBytes(), /* onDevice= */ true);
@@ -109,7 +111,7 @@ public final class DeviceBatches {
       Optional<Window> region =
           extents.stream().filter(extent -> extent.length() > 0).findFirst().map(lease::regionOf);
       if (region.orElse(null) instanceof DeviceWindow memory && memory.isOnOwnGpu()) {
-        DeviceSpan whole = new DeviceSpan(memory.part(0, memory.size(), lease.retain()));
+        DeviceSpan whole = new DeviceSpan(memory.part(0, memory.size(), lease.retain()::close));
         return DeviceColumns.over(
             layout,
             extents.stream().map(extent -> whole.slice(extent.offset(), extent.length())).toList(),

@@ -9,6 +9,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
+import java.util.concurrent.ConcurrentSkipListMap;
 import java.util.concurrent.CopyOnWriteArrayList;
 import org.jspecify.annotations.Nullable;
 
@@ -44,12 +45,27 @@ public final class Heap {
     boolean evictSome();
   }
 
-  private interface Attempt<T> {
+  /** What an eviction costs. Every allocation tries the cheaper kinds first. */
+  public enum Cost {
+    /** Memory that nothing needs any more. */
+    GARBAGE,
+    /** A copy that can be fetched again. */
+    COPY,
+    /** Map output goes to disk. */
+    SHUFFLE_SPILL,
+    /** A job's idle value goes to disk, and must come back to be read. */
+    VALUE_SPILL,
+    /** The JVM pauses to collect garbage. Only data that has nowhere else to go asks for that. */
+    COLLECTION
+  }
+
+  /** Takes heap memory in some way. */
+  public interface Attempt<T> {
     T run() throws HeapFullException;
   }
 
   private final Regions regions;
-  private final List<Evictor> evictors = new CopyOnWriteArrayList<>();
+  private final Map<Cost, List<Evictor>> evictors = new ConcurrentSkipListMap<>();
 
   /** Held while committing, which is slow, so that frees and recycled allocations go on. */
   private final Object growthLock = new Object();
@@ -61,7 +77,7 @@ public final class Heap {
     this.regions = regions;
   }
 
-  /** The caller must {@link #free} the block. */
+  /** Evicts nothing. The caller must {@link #free} the block. */
   public Block allocate(long size) throws HeapFullException {
     if (size <= 0 || size > Long.MAX_VALUE - ALIGNMENT) {
       throw new IllegalArgumentException("cannot allocate " + size + " bytes");
@@ -79,7 +95,20 @@ public final class Heap {
 
   /** As {@link #allocate}, for data that cannot spill: it takes the place of data that can. */
   public Block allocateEvicting(long size) throws HeapFullException {
-    return evicting(size, () -> allocate(size));
+    return evicting(size, () -> allocate(size), this::evictAny);
+  }
+
+  /** For data that could go elsewhere. It spills shuffles only by its own {@code shuffles}. */
+  public <T> T makingRoom(long size, Attempt<T> attempt, Evictor shuffles)
+      throws HeapFullException {
+    return evicting(
+        size,
+        attempt,
+        () ->
+            evict(Cost.GARBAGE)
+                || evict(Cost.COPY)
+                || shuffles.evictSome()
+                || evict(Cost.VALUE_SPILL));
   }
 
   /**
@@ -87,7 +116,7 @@ public final class Heap {
    * nothing. The caller must {@link Region#retire} it.
    */
   public Region commitDedicated(long size) throws HeapFullException {
-    return evicting(size, () -> commit(size, size));
+    return evicting(size, () -> commit(size, size), this::evictAny);
   }
 
   /** Offers the caller's own memory to peers, until {@link Region#retire} closes the window. */
@@ -95,9 +124,8 @@ public final class Heap {
     return regions.adopt(memory);
   }
 
-  /** Evictors are asked in the order in which they were added. */
-  public void addEvictor(Evictor evictor) {
-    evictors.add(evictor);
+  public void addEvictor(Cost cost, Evictor evictor) {
+    evictors.computeIfAbsent(cost, unused -> new CopyOnWriteArrayList<>()).add(evictor);
   }
 
   /** The most that the rank may commit. */
@@ -105,12 +133,20 @@ public final class Heap {
     return regions.limit();
   }
 
-  private <T> T evicting(long size, Attempt<T> attempt) throws HeapFullException {
+  private boolean evictAny() {
+    return evictors.keySet().stream().anyMatch(this::evict);
+  }
+
+  private boolean evict(Cost cost) {
+    return evictors.getOrDefault(cost, List.of()).stream().anyMatch(Evictor::evictSome);
+  }
+
+  private <T> T evicting(long size, Attempt<T> attempt, Evictor evictor) throws HeapFullException {
     while (true) {
       try {
         return attempt.run();
       } catch (HeapFullException full) {
-        if (size > regions.limit() || evictors.stream().noneMatch(Evictor::evictSome)) {
+        if (size > regions.limit() || !evictor.evictSome()) {
           throw full;
         }
       }
@@ -159,7 +195,7 @@ public final class Heap {
     long target = regions.committedBytes() - bytes;
     do {
       retireIdle(Duration.ZERO);
-    } while (regions.committedBytes() > target && evictors.stream().anyMatch(Evictor::evictSome));
+    } while (regions.committedBytes() > target && evictAny());
   }
 
   public synchronized long usedBytes() {

@@ -14,23 +14,21 @@ import java.util.function.Predicate;
 /** The objects that this rank has published, and who holds leases on them. */
 final class Catalog {
   private static final class Entry {
-    final Contents contents;
-    final Runnable free;
+    final Storage storage;
 
     /** One for each lease, and one until it is released. */
     final AtomicInteger references = new AtomicInteger(1);
 
     volatile long lastUsedNanos = System.nanoTime();
 
-    Entry(Contents contents, Runnable free) {
-      this.contents = contents;
-      this.free = free;
+    Entry(Storage storage) {
+      this.storage = storage;
     }
 
     void drop() {
       lastUsedNanos = System.nanoTime();
       if (references.decrementAndGet() == 0) {
-        free.run();
+        storage.free();
       }
     }
   }
@@ -47,8 +45,8 @@ final class Catalog {
     this.rank = rank;
   }
 
-  synchronized ObjectId publish(Contents contents, Runnable free) {
-    published.put(++lastSequence, new Entry(contents, free));
+  synchronized ObjectId publish(Storage storage) {
+    published.put(++lastSequence, new Entry(storage));
     return new ObjectId(rank, token, lastSequence);
   }
 
@@ -68,7 +66,7 @@ final class Catalog {
   }
 
   /** Empty if the object was released. Granting the same lease again changes nothing. */
-  synchronized Optional<Contents> grant(ObjectId id, Peer reader, long lease) {
+  synchronized Optional<Storage> grant(ObjectId id, Peer reader, long lease) {
     Entry entry = published.get(id.sequence());
     if (entry == null) {
       return Optional.empty();
@@ -78,7 +76,7 @@ final class Catalog {
     if (holder.byLease().putIfAbsent(lease, entry) == null) {
       entry.references.incrementAndGet();
     }
-    return Optional.of(entry.contents);
+    return Optional.of(entry.storage);
   }
 
   /** Returns whether the lease was still in force. */

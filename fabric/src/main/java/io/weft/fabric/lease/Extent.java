@@ -17,7 +17,7 @@ public record Extent(int regionId, long offset, long length) {
     return new Extent(regionId, offset + position, sliceLength);
   }
 
-  long end() {
+  public long end() {
     return offset + length;
   }
 }

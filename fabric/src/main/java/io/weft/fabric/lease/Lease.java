@@ -30,6 +30,12 @@ public final class Lease implements AutoCloseable {
    */
   public record Read(Extent extent, long position, ByteBuffer target) {}
 
+  /** One more holder of a lease. Only its first close counts. */
+  public interface Retention extends AutoCloseable {
+    @Override
+    void close();
+  }
+
   private static final int MOST_READS_IN_FLIGHT = 8;
 
   private final Peer owner;
@@ -52,6 +58,10 @@ public final class Lease implements AutoCloseable {
     this.contents = contents;
     this.endSoon = endSoon;
     this.endNow = endNow;
+  }
+
+  public Peer owner() {
+    return owner;
   }
 
   public Contents contents() {
@@ -138,10 +148,8 @@ public final class Lease implements AutoCloseable {
     verified = true;
   }
 
-  /**
-   * Keeps the lease past {@link #close}, until the result has been run. Only its first run counts.
-   */
-  public Runnable retain() {
+  /** Keeps the lease past {@link #close}, until the result is closed too. */
+  public Retention retain() {
     uses.enter();
     AtomicBoolean held = new AtomicBoolean(true);
     return () -> {

@@ -1,6 +1,7 @@
 package io.weft.fabric.lease;
 
 import io.weft.fabric.FabricException;
+import io.weft.fabric.heap.Heap;
 import io.weft.fabric.memory.Leftovers;
 import io.weft.fabric.rank.CheckedWindows;
 import io.weft.fabric.rank.Fabric;
@@ -11,6 +12,8 @@ import io.weft.fabric.rank.Rank;
 import io.weft.fabric.rank.Replies;
 import io.weft.fabric.rank.Wire;
 import java.time.Duration;
+import java.util.Collection;
+import java.util.Comparator;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
@@ -37,6 +40,7 @@ public final class Leases {
   private static final byte END = 2;
   private static final byte RELEASE = 3;
   private static final byte COLLECT = 4;
+  private static final byte PROBE = 5;
 
   private static final byte YES = 1;
   private static final byte NO = 2;
@@ -53,6 +57,13 @@ public final class Leases {
   @SuppressWarnings("ArrayRecordComponent") // never compared, and never changed
   private record Unsent(Peer owner, byte[] request) {}
 
+  private record InHeap(Contents contents, Runnable onFree) implements Storage {
+    @Override
+    public void free() {
+      onFree.run();
+    }
+  }
+
   private final Fabric fabric;
   private final Messenger messenger;
   private final Catalog catalog;
@@ -68,12 +79,16 @@ public final class Leases {
     messenger.serve(Messenger.Topic.LEASE, this::answer);
     fabric.onUpkeep(() -> catalog.endLeasesOf(fabric::hasEnded));
     fabric.onUpkeep(this::sendAgain);
-    fabric.heap().addEvictor(this::collectLeftovers);
+    fabric.heap().addEvictor(Heap.Cost.COLLECTION, this::collectLeftovers);
   }
 
   /** The bytes must not change until {@code free} has run. */
   public ObjectId publish(Contents contents, Runnable free) {
-    return catalog.publish(contents, free);
+    return publish(new InHeap(contents, free));
+  }
+
+  public ObjectId publish(Storage storage) {
+    return catalog.publish(storage);
   }
 
   /** Refuses further leases. Harmless if the object is already released or lost. */
@@ -127,11 +142,30 @@ public final class Leases {
         owner, checked, contents, () -> tell(owner, end), () -> ask(owner, end)[0] == YES);
   }
 
+  /** Of some of this rank's objects, those that have no lease, the longest idle first. */
+  public List<ObjectId> idlestFirst(Collection<ObjectId> ids) {
+    Map<ObjectId, Duration> idle = new HashMap<>();
+    ids.forEach(id -> idleTime(id).ifPresent(time -> idle.put(id, time)));
+    return idle.keySet().stream()
+        .sorted(Comparator.comparing(idle::get, Comparator.reverseOrder()))
+        .toList();
+  }
+
   /**
    * For how long one of this rank's objects has had no lease; empty if it has one or is released.
    */
   public Optional<Duration> idleTime(ObjectId id) {
     return catalog.idleTime(id);
+  }
+
+  /** Whether any rank's object is released or lost. It fails if that cannot be told just now. */
+  public CompletableFuture<Boolean> isGone(ObjectId id) {
+    try {
+      return send(fabric.peer(id.owner()), request(PROBE, id, 0))
+          .thenApply(reply -> reply[0] != YES);
+    } catch (PeerLostException e) {
+      return CompletableFuture.completedFuture(true);
+    }
   }
 
   /** Whether one of this rank's objects has not been released. */
@@ -188,8 +222,9 @@ public final class Leases {
       case TAKE ->
           catalog
               .grant(id, fabric.peer(reader), lease)
-              .map(Leases::granted)
+              .map(storage -> granted(storage.contents()))
               .orElse(new byte[] {NO});
+      case PROBE -> new byte[] {catalog.isPublished(id) ? YES : NO};
       case END -> new byte[] {catalog.end(reader, lease) ? YES : NO};
       case RELEASE -> {
         catalog.release(id);

@@ -139,8 +139,8 @@ public final class Fabric implements AutoCloseable {
   }
 
   /** Does not open the accelerator. */
-  public void addDeviceEvictor(Heap.Evictor evictor) {
-    deviceHeap.ifPresent(device -> device.heap().addEvictor(evictor));
+  public void addDeviceEvictor(Heap.Cost cost, Heap.Evictor evictor) {
+    deviceHeap.ifPresent(device -> device.heap().addEvictor(cost, evictor));
   }
 
   public GuardTable guards() {
@@ -255,9 +255,9 @@ public final class Fabric implements AutoCloseable {
       if (!closed.get()) {
         chore.run();
       }
-    } catch (RuntimeException | OutOfMemoryError e) {
-      // An exception would cancel every later round.
-      LOG.log(System.Logger.Level.WARNING, "Weft could not give memory back", e);
+    } catch (Throwable e) {
+      // Anything that escaped would cancel every later round.
+      LOG.log(System.Logger.Level.WARNING, "A chore of Weft's upkeep failed", e);
     }
   }
 

@@ -3,17 +3,17 @@ package io.weft.fabric.rank;
 import io.weft.fabric.FabricException;
 import java.io.ByteArrayInputStream;
 import java.io.ByteArrayOutputStream;
-import java.io.DataInput;
 import java.io.DataInputStream;
 import java.io.DataOutput;
 import java.io.DataOutputStream;
 import java.io.EOFException;
 import java.io.IOException;
+import java.io.ObjectInputFilter;
+import java.io.ObjectInputStream;
+import java.io.ObjectOutputStream;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
-import java.util.HashMap;
 import java.util.List;
-import java.util.Map;
 
 /** Builds and parses the small messages that ranks exchange. */
 public final class Wire {
@@ -84,19 +84,25 @@ public final class Wire {
     return items;
   }
 
-  public static void writeStrings(Map<String, String> strings, DataOutput out) throws IOException {
-    out.writeInt(strings.size());
-    for (Map.Entry<String, String> entry : strings.entrySet()) {
-      out.writeUTF(entry.getKey());
-      out.writeUTF(entry.getValue());
+  /** For Weft's own records and Java's collections. */
+  public static byte[] serialize(Object message) {
+    ByteArrayOutputStream bytes = new ByteArrayOutputStream();
+    try (ObjectOutputStream out = new ObjectOutputStream(bytes)) {
+      out.writeObject(message);
+    } catch (IOException e) {
+      throw new FabricException("cannot encode a message: " + e, e);
     }
+    return bytes.toByteArray();
   }
 
-  public static Map<String, String> readStrings(DataInput in) throws IOException {
-    Map<String, String> strings = new HashMap<>();
-    for (int left = in.readInt(); left > 0; left--) {
-      strings.put(in.readUTF(), in.readUTF());
+  public static Object deserialize(byte[] message) {
+    try (ObjectInputStream in = new ObjectInputStream(new ByteArrayInputStream(message))) {
+      in.setObjectInputFilter(
+          ObjectInputFilter.Config.createFilter(
+              "maxarray=" + message.length + ";io.weft.**;java.lang.*;java.util.*;!*"));
+      return in.readObject();
+    } catch (IOException | ClassNotFoundException e) {
+      throw new FabricException("a message is damaged: " + e, e);
     }
-    return strings;
   }
 }

@@ -45,8 +45,8 @@ public final class Teams {
     this.checked = new CheckedWindows(fabric, messenger);
     this.lingering = new Lingering();
     fabric.onUpkeep(lingering::freeUnused);
-    fabric.heap().addEvictor(lingering::freeUnused);
-    fabric.addDeviceEvictor(lingering::freeUnused);
+    fabric.heap().addEvictor(Heap.Cost.GARBAGE, lingering::freeUnused);
+    fabric.addDeviceEvictor(Heap.Cost.GARBAGE, lingering::freeUnused);
   }
 
   /** Waits for all members. The caller closes the team. */

@@ -39,14 +39,14 @@ class LeasesTest {
   void memoryIsFreedOnceAfterTheReleaseAndTheLastLease() throws Exception {
     ObjectId id = publish();
     Lease lease = readers.take(id);
-    Runnable lastView = lease.retain();
+    Lease.Retention lastView = lease.retain();
     readers.release(id);
     owners.release(id);
     lease.close();
     assertThatThrownBy(() -> readers.take(id)).isInstanceOf(ObjectReleasedException.class);
     assertThat(freed).hasValue(0);
-    lastView.run();
-    lastView.run();
+    lastView.close();
+    lastView.close();
     assertThat(freed).hasValue(1);
   }
 

@@ -11,9 +11,8 @@ import io.weft.fabric.transport.shm.ShmTransport;
 import io.weft.nativeloader.LibraryLoader;
 import java.io.ByteArrayInputStream;
 import java.io.ByteArrayOutputStream;
-import java.io.DataInputStream;
-import java.io.DataOutputStream;
-import java.io.IOException;
+import java.io.ObjectInputStream;
+import java.io.ObjectOutputStream;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
@@ -74,7 +73,7 @@ class FabricTest {
       @ForAll @Size(max = 5) Map<String, String> strings,
       @ForAll int regionId,
       @ForAll long size)
-      throws IOException {
+      throws Exception {
     Member member =
         new Member(
             new Rank(name),
@@ -83,8 +82,10 @@ class FabricTest {
             size,
             regionId);
     ByteArrayOutputStream bytes = new ByteArrayOutputStream();
-    member.writeTo(new DataOutputStream(bytes));
-    assertThat(Member.readFrom(new DataInputStream(new ByteArrayInputStream(bytes.toByteArray()))))
+    try (ObjectOutputStream out = new ObjectOutputStream(bytes)) {
+      out.writeObject(member);
+    }
+    assertThat(new ObjectInputStream(new ByteArrayInputStream(bytes.toByteArray())).readObject())
         .isEqualTo(member);
   }
 }

@@ -5,6 +5,7 @@ import io.weft.arrow.SharedBatch;
 import io.weft.arrow.share.Batches;
 import io.weft.fabric.FabricException;
 import io.weft.fabric.rank.Wire;
+import io.weft.spark.runtime.Services;
 import io.weft.spark.shuffle.format.HostRecords;
 import java.io.DataInputStream;
 import java.io.IOException;
@@ -47,7 +48,7 @@ final class DeviceBatchSerializer extends StreamSerializer implements HostRecord
       Optional<SharedBatch> kept =
           shuffleId == NO_SHUFFLE
               ? Optional.empty()
-              : ExchangedBatches.current().keep(shuffleId, batch);
+              : Services.get(ExchangedBatches.class).keep(shuffleId, batch);
       if (kept.isEmpty()) {
         onHost.write(batch.copyToHost(Batches.current().scratch()), out);
         return;

@@ -13,16 +13,11 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Set;
-import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.Consumer;
 import org.apache.arrow.memory.OutOfMemoryException;
-import org.jspecify.annotations.Nullable;
 
 /** The batches that this process's map tasks left on its device, until their shuffle is removed. */
-public final class ExchangedBatches implements AutoCloseable {
-  /** Serializers arrive by deserialization, and find their process's instance here. */
-  private static final AtomicReference<@Nullable ExchangedBatches> CURRENT =
-      new AtomicReference<>();
+public final class ExchangedBatches {
 
   private final Fabric fabric;
   private final Consumer<Fallback> fallbacks;
@@ -32,14 +27,6 @@ public final class ExchangedBatches implements AutoCloseable {
   public ExchangedBatches(Fabric fabric, Consumer<Fallback> fallbacks) {
     this.fabric = fabric;
     this.fallbacks = fallbacks;
-  }
-
-  public void makeCurrent() {
-    CURRENT.set(this);
-  }
-
-  public static ExchangedBatches current() {
-    return Optional.ofNullable(CURRENT.get()).orElseThrow(Batches::notRunning);
   }
 
   /** Shares the batch, or leaves it open. Half of the heap stays free for the tasks that read. */
@@ -63,11 +50,6 @@ public final class ExchangedBatches implements AutoCloseable {
       byShuffle.remove(shuffleId);
     }
     removed.forEach(SharedBatch::release);
-  }
-
-  @Override
-  public void close() {
-    CURRENT.compareAndSet(this, null);
   }
 
   private void add(int shuffleId, SharedBatch shared) {

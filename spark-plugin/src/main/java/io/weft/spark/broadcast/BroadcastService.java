@@ -1,19 +1,12 @@
 package io.weft.spark.broadcast;
 
-import io.weft.arrow.share.Batches;
 import io.weft.spark.broadcast.store.BroadcastStore;
 import io.weft.spark.broadcast.store.ValueCache;
-import java.util.Optional;
-import java.util.concurrent.atomic.AtomicReference;
+import io.weft.spark.runtime.Services;
 import org.apache.spark.SparkEnv;
-import org.jspecify.annotations.Nullable;
 
 /** One process's part in broadcasts. */
-public final class BroadcastService implements AutoCloseable {
-  /** Broadcasts arrive by deserialization, and find their process's instance here. */
-  private static final AtomicReference<@Nullable BroadcastService> CURRENT =
-      new AtomicReference<>();
-
+public final class BroadcastService {
   private final BroadcastStore store;
   private final ValueCache cache;
   private final OpenTables tables;
@@ -24,12 +17,9 @@ public final class BroadcastService implements AutoCloseable {
     this.tables = new OpenTables(store, cache);
   }
 
-  public void makeCurrent() {
-    CURRENT.set(this);
-  }
-
+  /** Broadcasts arrive by deserialization. */
   static BroadcastService current() {
-    return Optional.ofNullable(CURRENT.get()).orElseThrow(Batches::notRunning);
+    return Services.get(BroadcastService.class);
   }
 
   public BroadcastStore store() {
@@ -42,10 +32,5 @@ public final class BroadcastService implements AutoCloseable {
 
   OpenTables tables() {
     return tables;
-  }
-
-  @Override
-  public void close() {
-    CURRENT.compareAndSet(this, null);
   }
 }

@@ -117,7 +117,7 @@ final class OpenTables {
           lease.map(lease.contents().extents(), Mapping.Mode.PRIVATE_UNTIL_COLLECTED);
       if (addresses.isPresent()) {
 
-        return new Open(new TableMemory(null, addresses.get()[0], lease), lease.retain());
+        return new Open(new TableMemory(null, addresses.get()[0], lease), lease.retain()::close);
       }
     }
     long[] words = new long[Math.toIntExact(length / Long.BYTES)];

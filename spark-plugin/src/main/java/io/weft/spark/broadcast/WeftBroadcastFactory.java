@@ -4,11 +4,11 @@ import io.weft.arrow.DeviceBatch;
 import io.weft.arrow.SharedBatch;
 import io.weft.arrow.format.BatchStreams;
 import io.weft.fabric.heap.HeapFullException;
+import io.weft.fabric.share.Draft;
 import io.weft.spark.batches.UnlistedShare;
 import io.weft.spark.broadcast.join.TableBuilder;
 import io.weft.spark.broadcast.join.TableMemory;
 import io.weft.spark.broadcast.store.BroadcastMaster;
-import io.weft.spark.broadcast.store.Draft;
 import io.weft.spark.broadcast.store.Payload;
 import io.weft.spark.broadcast.store.RawBytes;
 import io.weft.spark.broadcast.store.Reading;
@@ -42,13 +42,6 @@ import scala.reflect.ClassTag;
 /** Decides, on the driver, whether Weft or Spark carries each broadcast. */
 public final class WeftBroadcastFactory implements BroadcastFactory {
   /**
-   * Below this, Spark's way costs less than asking where the bytes are. Spark's own suites lower
-   * it.
-   */
-  private static final int SMALLEST =
-      Integer.getInteger("io.weft.test.smallestBroadcast", 256 << 10);
-
-  /**
    * Where the factory reports.
    *
    * @param strict whether a value that does not fit must spill rather than go Spark's way
@@ -65,25 +58,36 @@ public final class WeftBroadcastFactory implements BroadcastFactory {
   private final BroadcastMaster master;
   private final Reporting reporting;
   private final BooleanSupplier isOn;
+  private final long smallest;
   private final Map<Long, SharedBatch> onDevice = new ConcurrentHashMap<>();
 
   private WeftBroadcastFactory(
-      BroadcastFactory stock, BroadcastMaster master, Reporting reporting, BooleanSupplier isOn) {
+      BroadcastFactory stock,
+      BroadcastMaster master,
+      Reporting reporting,
+      BooleanSupplier isOn,
+      long smallest) {
     this.stock = stock;
     this.master = master;
     this.reporting = reporting;
     this.isOn = isOn;
+    this.smallest = smallest;
   }
 
   /** Puts Weft's factory in front of that of Spark's broadcast manager, or says why it cannot. */
   public static Optional<Fallback> install(
-      Object manager, BroadcastMaster master, Reporting reporting, BooleanSupplier isOn) {
+      Object manager,
+      BroadcastMaster master,
+      Reporting reporting,
+      BooleanSupplier isOn,
+      long smallest) {
     try {
       Field field = manager.getClass().getDeclaredField("broadcastFactory");
       field.setAccessible(true);
       field.set(
           manager,
-          new WeftBroadcastFactory((BroadcastFactory) field.get(manager), master, reporting, isOn));
+          new WeftBroadcastFactory(
+              (BroadcastFactory) field.get(manager), master, reporting, isOn, smallest));
       return Optional.empty();
     } catch (ReflectiveOperationException | RuntimeException | LinkageError e) {
       return Optional.of(
@@ -212,8 +216,8 @@ public final class WeftBroadcastFactory implements BroadcastFactory {
             ? out -> array.get().write(value, out)
             : out -> serialize(value, tag, out);
     long expected =
-        array.isPresent() ? array.get().length(value) : SizeProbe.atLeast(SMALLEST, payload);
-    if (expected < SMALLEST) {
+        array.isPresent() ? array.get().length(value) : SizeProbe.atLeast(smallest, payload);
+    if (expected < smallest) {
       return Optional.empty();
     }
     Optional<CopiedBroadcast<T>> broadcast =

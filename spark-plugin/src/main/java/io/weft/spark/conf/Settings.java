@@ -72,6 +72,11 @@ public final class Settings {
           .perQuery()
           .meaning("`false` leaves [broadcasts](broadcast.md) to Spark");
 
+  public static final Setting<Long> BROADCAST_MIN_SIZE =
+      new Setting<>(PREFIX + "broadcast.minSize", "256k", "a size", Settings::parseSize)
+          .meaning(
+              "Spark carries an object that serializes to less, since asking where it lies would cost more");
+
   public static final Setting<String> EXCHANGE =
       choice("exchange", "auto", "rows", "arrow")
           .perQuery()
@@ -146,6 +151,7 @@ public final class Settings {
           TRANSPORTS,
           SHUFFLE_ENABLED,
           BROADCAST_ENABLED,
+          BROADCAST_MIN_SIZE,
           EXCHANGE,
           STRICT,
           PORT,
@@ -168,10 +174,7 @@ public final class Settings {
         null,
         "a size of at least 1m, such as 512m, 1.5g or 2GiB",
         text -> {
-          long bytes =
-              amount(
-                  text,
-                  unit -> JavaUtils.byteStringAsBytes("1" + unit.replaceFirst("(?<=.)ib?$", "")));
+          long bytes = parseSize(text);
           return require(bytes >= SMALLEST_SIZE, bytes);
         });
   }
@@ -230,6 +233,11 @@ public final class Settings {
                         "1" + (unit.isEmpty() ? "s" : unit), TimeUnit.MICROSECONDS))
             / 1000;
     return require(millis > 0, Duration.ofMillis(millis));
+  }
+
+  private static long parseSize(String text) {
+    return amount(
+        text, unit -> JavaUtils.byteStringAsBytes("1" + unit.replaceFirst("(?<=.)ib?$", "")));
   }
 
   /** A number, whole or not, times what its unit stands for. */

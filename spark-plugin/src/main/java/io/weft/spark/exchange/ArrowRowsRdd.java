@@ -1,7 +1,7 @@
 package io.weft.spark.exchange;
 
+import io.weft.spark.batches.ColumnarRows;
 import io.weft.spark.exchange.plan.HasBatches;
-import io.weft.spark.shuffle.columns.RowBuilder;
 import io.weft.spark.shuffle.format.BatchCarrier;
 import java.io.Serializable;
 import org.apache.spark.Partition;
@@ -9,7 +9,6 @@ import org.apache.spark.Partitioner;
 import org.apache.spark.TaskContext;
 import org.apache.spark.rdd.RDD;
 import org.apache.spark.sql.catalyst.InternalRow;
-import org.apache.spark.sql.catalyst.expressions.UnsafeProjection;
 import org.apache.spark.sql.types.StructType;
 import org.apache.spark.sql.vectorized.ColumnarBatch;
 import scala.Option;
@@ -58,9 +57,7 @@ public final class ArrowRowsRdd extends RDD<InternalRow> implements HasBatches {
   public scala.collection.Iterator<InternalRow> compute(Partition partition, TaskContext task) {
     scala.collection.Iterator<ColumnarBatch> batches =
         carriers.iterator(partition, task).map(new Unwrap());
-    return RowBuilder.suits(schema)
-        ? new BuiltRows(batches, schema.size(), task)
-        : new BatchRows(batches, UnsafeProjection.create(schema), task);
+    return ColumnarRows.of(batches, schema, task);
   }
 
   private static final class Unwrap extends AbstractFunction1<InternalRow, ColumnarBatch>

@@ -4,7 +4,8 @@ import io.weft.arrow.format.BatchLayout;
 import io.weft.spark.conf.Settings;
 import io.weft.spark.exchange.plan.ExchangeFormat;
 import io.weft.spark.exchange.plan.WeftExchange;
-import io.weft.spark.plugin.WeftDriver;
+import io.weft.spark.runtime.Services;
+import io.weft.spark.shuffle.ShufflePolicy;
 import io.weft.spark.shuffle.columns.Layout;
 import java.util.Optional;
 import java.util.stream.IntStream;
@@ -16,21 +17,21 @@ import org.apache.spark.sql.execution.exchange.ShuffleExchangeExec;
 final class ReplaceExchanges extends Rule<SparkPlan> {
   @Override
   public SparkPlan apply(SparkPlan plan) {
-    Optional<WeftDriver> driver = WeftDriver.current();
-    if (driver.isEmpty()) {
+    Optional<ShufflePolicy> policy = Services.find(ShufflePolicy.class);
+    if (policy.isEmpty()) {
       return plan;
     }
     String wanted = Settings.EXCHANGE.read(conf());
-    return replace(plan, /* isRoot= */ true, wanted, driver.get());
+    return replace(plan, /* isRoot= */ true, wanted, policy.get());
   }
 
   private static SparkPlan replace(
-      SparkPlan plan, boolean isRoot, String wanted, WeftDriver driver) {
-    SparkPlan node = plan.mapChildren(child -> replace(child, /* isRoot= */ false, wanted, driver));
+      SparkPlan plan, boolean isRoot, String wanted, ShufflePolicy policy) {
+    SparkPlan node = plan.mapChildren(child -> replace(child, /* isRoot= */ false, wanted, policy));
     // A subclass is Weft's already, or another plugin's.
     if (node.getClass() != ShuffleExchangeExec.class
         || isSpecial(node)
-        || !driver.carries(node.outputPartitioning().numPartitions())) {
+        || !policy.carriesExchange(node.outputPartitioning().numPartitions())) {
       return node;
     }
     ShuffleExchangeExec stock = (ShuffleExchangeExec) node;

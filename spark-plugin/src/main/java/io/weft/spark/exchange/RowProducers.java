@@ -1,5 +1,6 @@
 package io.weft.spark.exchange;
 
+import io.weft.spark.batches.ColumnarRows;
 import io.weft.spark.batches.Iterators;
 import io.weft.spark.exchange.plan.PushingStage;
 import io.weft.spark.shuffle.format.RowProducer;
@@ -32,9 +33,9 @@ final class RowProducers {
   static RDD<InternalRow> ofColumns(SparkPlan input, Partitioning partitioning) {
     if (!RowPartitioner.knows(partitioning)) {
       return PartitionMap.of(
-          input.executeColumnar(), batches -> new BatchRows(batches, null, TaskContext.get()));
+          input.executeColumnar(), batches -> ColumnarRows.views(batches, TaskContext.get()));
     }
-    return feeds(input.executeColumnar(), input, partitioning, RowProducers::pushBatches);
+    return producers(input.executeColumnar(), input, partitioning, RowProducers::pushBatches);
   }
 
   static RDD<InternalRow> ofRows(SparkPlan input, Partitioning partitioning) {
@@ -49,10 +50,10 @@ final class RowProducers {
         input instanceof WholeStageCodegenExec stage && !Stages.hasLimit(stage)
             ? new PushingStage(stage, CodegenSink.class.getName(), inCode)
             : input;
-    return feeds(pushing.execute(), input, partitioning, RowProducers::pushRows);
+    return producers(pushing.execute(), input, partitioning, RowProducers::pushRows);
   }
 
-  /** What Spark must apply to the input: a feed needs only the number of partitions. */
+  /** What Spark must apply to the input: a producer needs only the number of partitions. */
   static Partitioning partitioningOf(Partitioning partitioning) {
     return partitioning instanceof HashPartitioning hash
         ? new HashPartitioning(
@@ -60,7 +61,7 @@ final class RowProducers {
         : partitioning;
   }
 
-  private static <T> RDD<InternalRow> feeds(
+  private static <T> RDD<InternalRow> producers(
       RDD<T> data, SparkPlan input, Partitioning partitioning, Push<T> push) {
     Expression hash =
         BindReferences.bindReference(

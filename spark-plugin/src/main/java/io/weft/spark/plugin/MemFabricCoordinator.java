@@ -1,6 +1,5 @@
 package io.weft.spark.plugin;
 
-import io.weft.fabric.rank.Wire;
 import io.weft.fabric.transport.Transport;
 import io.weft.fabric.transport.UnreachableException;
 import io.weft.fabric.transport.memfabric.MemFabricTransport;
@@ -8,9 +7,9 @@ import io.weft.nativeloader.memfabric.Smem;
 import io.weft.spark.conf.Settings;
 import io.weft.spark.conf.WeftConf;
 import io.weft.spark.net.DriverRpc;
+import java.io.Serializable;
 import java.nio.file.Path;
 import java.util.Locale;
-import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.stream.Collectors;
@@ -19,12 +18,12 @@ import java.util.stream.Stream;
 /**
  * The driver's part in MemFabric: it hosts the world's store, and gives out each rank once. It is
  * no rank itself, so it needs no accelerator.
- *
- * <pre>
- * reply:  | rank: 4, or -1 | the store's URL, or why there is none |
- * </pre>
  */
 final class MemFabricCoordinator {
+  record Join() implements DriverRpc.Request<Place> {}
+
+  record Place(int rank, String urlOrReason) implements Serializable {}
+
   private static final String LOADER_PATH_KEY = "spark.executor.extraLibraryPath";
   private static final int NO_RANK = -1;
   private static final long DEFAULT_BYTES = 1L << 30;
@@ -72,33 +71,26 @@ final class MemFabricCoordinator {
     return open ? Optional.empty() : Optional.of(urlOrReason);
   }
 
-  byte[] answer() {
-    return Wire.encode(
-        out -> {
-          out.writeInt(open ? nextRank.getAndIncrement() : NO_RANK);
-          out.writeUTF(urlOrReason);
-        });
+  Place nextPlace() {
+    return new Place(open ? nextRank.getAndIncrement() : NO_RANK, urlOrReason);
   }
 
   /** In an executor. */
   static Transport join(WeftConf conf, DriverRpc driver, String host, int deviceId)
       throws UnreachableException {
-    Map.Entry<Integer, String> reply =
-        Wire.decode(
-            driver.ask(DriverRpc.Desk.MEMFABRIC, new byte[0]),
-            in -> Map.entry(in.readInt(), in.readUTF()));
-    if (reply.getKey() == NO_RANK) {
-      throw new UnreachableException("on the driver, " + reply.getValue());
+    Place reply = driver.ask(new Join());
+    if (reply.rank() == NO_RANK) {
+      throw new UnreachableException("on the driver, " + reply.urlOrReason());
     }
     boolean onDevice = conf.wantsDeviceMemory();
     String protocol = conf.find(Settings.MEMFABRIC_PROTOCOL).orElse(onDevice ? "sdma" : "tcp");
     MemFabricTransport.World world =
         new MemFabricTransport.World(
-            reply.getValue(),
+            reply.urlOrReason(),
             conf.get(Settings.MEMFABRIC_WORLD_SIZE),
             Smem.Protocol.valueOf(protocol.toUpperCase(Locale.ROOT).replace('-', '_')),
             conf.find(onDevice ? Settings.DEVICE_SIZE : Settings.HEAP_SIZE).orElse(DEFAULT_BYTES),
             onDevice);
-    return MemFabricTransport.start(conf.libraries(), world, reply.getKey(), host, deviceId);
+    return MemFabricTransport.start(conf.libraries(), world, reply.rank(), host, deviceId);
   }
 }

@@ -2,11 +2,8 @@ package io.weft.spark.plugin;
 
 import io.weft.fabric.FabricException;
 import io.weft.fabric.rank.Fabric;
-import io.weft.fabric.rank.Rank;
-import io.weft.fabric.rank.Wire;
 import io.weft.spark.net.DriverRpc;
 import io.weft.spark.report.ProcessState;
-import io.weft.spark.report.Statistics;
 import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -26,16 +23,6 @@ final class StateSender implements Runnable {
     this.driver = driver;
   }
 
-  /** The driver's side. */
-  static byte[] answer(byte[] request, Statistics statistics) {
-    return Wire.decode(
-        request,
-        in -> {
-          statistics.noteState(new Rank(in.readUTF()), ProcessState.readFrom(in));
-          return new byte[0];
-        });
-  }
-
   @Override
   public void run() {
     if (roundsToWait > 0) {
@@ -48,13 +35,7 @@ final class StateSender implements Runnable {
     }
     roundsToWait = ROUNDS_BETWEEN_MESSAGES - 1;
     try {
-      driver.ask(
-          DriverRpc.Desk.STATES,
-          Wire.encode(
-              out -> {
-                out.writeUTF(fabric.self().rank().name());
-                state.writeTo(out);
-              }));
+      driver.tell(new DriverProtocol.State(fabric.self().rank(), state));
       sent = state;
     } catch (FabricException e) {
       LOG.debug("Weft cannot tell the driver of its state", e);

@@ -202,7 +202,7 @@ final class Transports {
             .filter(address -> address.matches("\\d{1,4}"))
             .map(Integer::valueOf)
             .orElse(0);
-    return MemFabricCoordinator.join(conf, driver.line(), place.address().host(), deviceId);
+    return MemFabricCoordinator.join(conf, driver.rpc(), place.address().host(), deviceId);
   }
 
   private void passOver(String name, String reason) {

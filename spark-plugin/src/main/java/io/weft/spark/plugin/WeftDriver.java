@@ -2,8 +2,9 @@ package io.weft.spark.plugin;
 
 import io.weft.fabric.rank.LocalDirectory;
 import io.weft.fabric.rank.Rank;
-import io.weft.fabric.rank.Wire;
+import io.weft.fabric.share.SharedObjectDirectory;
 import io.weft.fabric.transport.memfabric.MemFabricTransport;
+import io.weft.spark.broadcast.BroadcastService;
 import io.weft.spark.broadcast.WeftBroadcastFactory;
 import io.weft.spark.broadcast.store.BroadcastMaster;
 import io.weft.spark.conf.RepeatableOrder;
@@ -14,14 +15,16 @@ import io.weft.spark.monitor.Summary;
 import io.weft.spark.monitor.WeftTab;
 import io.weft.spark.net.DriverRpc;
 import io.weft.spark.net.Endpoint;
-import io.weft.spark.python.desk.HostValueDesk;
+import io.weft.spark.python.PythonPath;
 import io.weft.spark.report.Fallback;
 import io.weft.spark.report.FallbackLog;
 import io.weft.spark.report.Report;
 import io.weft.spark.report.Statistics;
-import io.weft.spark.shuffle.format.ExchangeSerializer;
+import io.weft.spark.runtime.Services;
+import io.weft.spark.shuffle.ShufflePolicy;
 import io.weft.spark.shuffle.format.RowFormat;
 import io.weft.spark.shuffle.format.WeftShuffleHandle;
+import io.weft.spark.table.SparkRecomputation;
 import io.weft.spark.table.TableMaster;
 import io.weft.spark.task.TeamCoordinator;
 import io.weft.spark.values.DroppedResults;
@@ -32,38 +35,30 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
-import java.util.concurrent.atomic.AtomicReference;
 import org.apache.spark.ShuffleDependency;
 import org.apache.spark.SparkContext;
-import org.apache.spark.TaskContext;
 import org.apache.spark.resource.ResourceInformation;
 import org.apache.spark.scheduler.SparkListener;
 import org.apache.spark.scheduler.SparkListenerExecutorRemoved;
 import org.apache.spark.shuffle.ShuffleHandle;
-import org.jspecify.annotations.Nullable;
+import org.apache.spark.util.ThreadUtils;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /** Checks the settings, installs the shuffle and the broadcast, keeps the directory and reports. */
 public final class WeftDriver {
   private static final Logger LOG = LoggerFactory.getLogger(WeftDriver.class);
-  private static final AtomicReference<@Nullable WeftDriver> CURRENT = new AtomicReference<>();
-
   private final SparkContext spark;
   private final WeftConf conf;
+  private final DriverRpc.Handlers handlers = new DriverRpc.Handlers();
   private final LocalDirectory directory = new LocalDirectory();
   private final FallbackLog fallbacks = new FallbackLog();
-  private final TeamCoordinator teams = new TeamCoordinator();
-  private final HostValueDesk hostValues = new HostValueDesk(directory);
-  private final TableMaster tables;
-  private final SharedValueMaster values;
-  private final DroppedResults droppedResults;
-
-  private final BroadcastMaster broadcasts;
   private final Statistics statistics;
-  private final Switch shuffleSwitch;
-  private final MemFabricCoordinator memFabric;
+  private final ShufflePolicy shuffles;
   private final WeftRuntime runtime;
+  private final TableMaster tables;
+  private final DroppedResults droppedResults;
+  private final BroadcastMaster broadcasts;
   private final Switch broadcastSwitch;
 
   private WeftDriver(SparkContext spark, Map<String, ResourceInformation> resources) {
@@ -71,42 +66,78 @@ public final class WeftDriver {
     this.conf = new WeftConf(spark.conf());
     conf.unknownKeyWarnings().forEach(LOG::warn);
     conf.find(Settings.REPORT_PATH).ifPresent(WeftDriver::prepareReport);
-    this.shuffleSwitch = Installation.install(conf, fallbacks);
+    Switch shuffleSwitch = Installation.install(conf, fallbacks);
     this.statistics = new Statistics(spark, conf, directory, fallbacks, shuffleSwitch.canBeOn());
+    // The driver is a member too.
+    this.shuffles =
+        new ShufflePolicy(
+            shuffleSwitch::isOn,
+            () -> directory.size() - 1,
+            this::stepAside,
+            RowFormat.isAvailable());
+    SharedObjectDirectory objects =
+        new SharedObjectDirectory(
+            rank -> !directory.find(List.of(rank)).isEmpty(), System::nanoTime);
+    serve(objects);
     String host = spark.conf().get("spark.driver.host");
+    startMemFabric(host);
     Endpoint.Address address =
         new Endpoint.Address(
             spark.conf().get("spark.driver.bindAddress", host), host, conf.get(Settings.PORT));
-    this.tables = new TableMaster(spark);
-    this.memFabric = startMemFabric(host);
     this.runtime =
         WeftRuntime.start(
             spark.env(),
             conf,
             new WeftRuntime.Place(address, Optional.empty(), resources, spark.isLocal()),
-            new WeftRuntime.Driver(directory, fallbacks, this::ask));
-
-    this.values =
+            new WeftRuntime.Driver(directory, fallbacks, handlers));
+    this.tables =
+        new TableMaster(
+            new SparkRecomputation(spark),
+            ThreadUtils.newDaemonCachedThreadPool("weft-tables", 1, 10),
+            handlers);
+    SharedValueMaster values =
         new SharedValueMaster(
-            runtime.fabric(), runtime.leases(), runtime.messenger(), runtime.values(), tables);
+            runtime.fabric(),
+            runtime.leases(),
+            runtime.messenger(),
+            runtime.values(),
+            tables,
+            handlers);
     this.droppedResults = new DroppedResults(values);
     this.broadcasts =
         new BroadcastMaster(
-            spark.env(), runtime.broadcasts().store(), directory, statistics.broadcastCounters());
+            spark.env(),
+            Services.get(BroadcastService.class).store(),
+            objects,
+            statistics.broadcastCounters(),
+            handlers);
     this.broadcastSwitch = installBroadcast();
+    Services.add(statistics, shuffles, tables, values);
   }
 
-  private MemFabricCoordinator startMemFabric(String host) {
-    MemFabricCoordinator desk = MemFabricCoordinator.start(conf, host, spark.isLocal());
-    if (conf.transports().contains(MemFabricTransport.NAME) && desk.obstacle().isPresent()) {
-      Fallback fallback =
-          Transports.fallback(MemFabricTransport.NAME, new Rank("driver"), desk.obstacle().get());
-      if (conf.get(Settings.STRICT)) {
-        throw Fallback.forbidden(List.of(fallback));
-      }
-      fallbacks.accept(fallback);
+  private void serve(SharedObjectDirectory objects) {
+    DriverProtocol.serve(directory, handlers);
+    handlers.register(DriverProtocol.Share.class, share -> objects.answer(share.request()));
+    handlers.register(
+        DriverProtocol.ProfileSettings.class, request -> profileSettings(request.profileId()));
+    handlers.listen(
+        DriverProtocol.SteppedAside.class, notice -> fallbacks.accept(notice.fallback()));
+    handlers.listen(
+        DriverProtocol.State.class, notice -> statistics.noteState(notice.rank(), notice.state()));
+    handlers.listen(
+        DriverProtocol.Spilled.class,
+        spill -> statistics.shuffleCounters().addToDisk(spill.shuffleId(), spill.bytes()));
+  }
+
+  private void startMemFabric(String host) {
+    MemFabricCoordinator coordinator = MemFabricCoordinator.start(conf, host, spark.isLocal());
+    handlers.register(MemFabricCoordinator.Join.class, request -> coordinator.nextPlace());
+    if (conf.transports().contains(MemFabricTransport.NAME)) {
+      coordinator
+          .obstacle()
+          .map(reason -> Transports.fallback(MemFabricTransport.NAME, new Rank("driver"), reason))
+          .ifPresent(this::stepAside);
     }
-    return desk;
   }
 
   private Switch installBroadcast() {
@@ -121,7 +152,8 @@ public final class WeftDriver {
                   spark.env().broadcastManager(),
                   broadcasts,
                   reporting,
-                  () -> broadcastSwitch.isOn()),
+                  () -> broadcastSwitch.isOn(),
+                  conf.get(Settings.BROADCAST_MIN_SIZE)),
           fallbacks);
     } catch (RuntimeException e) {
       runtime.close();
@@ -131,85 +163,38 @@ public final class WeftDriver {
 
   static WeftDriver start(SparkContext spark, Map<String, ResourceInformation> resources) {
     WeftDriver driver = new WeftDriver(spark, resources);
-
     spark.addSparkListener(driver.new Listener());
     EventLog.listen(spark, driver.statistics);
     WeftTab.attach(spark, driver.statistics);
     spark.addSparkListener(new LoneExecutors(driver.directory, driver.fallbacks));
-    spark.addSparkListener(driver.teams);
+    spark.addSparkListener(new TeamCoordinator(driver.handlers));
     spark.addSparkListener(driver.tables);
     spark.addSparkListener(driver.droppedResults);
-    CURRENT.set(driver);
+    PythonPath.addOwnJar(spark.env().conf());
+    Services.add(driver);
     return driver;
   }
 
   public static Optional<WeftDriver> current() {
-    return Optional.ofNullable(CURRENT.get());
-  }
-
-  /** Whether Weft will carry a shuffle of SQL's rows with so many partitions, and no serializer. */
-  public boolean carries(int partitions) {
-    return shuffleSwitch.isOn()
-        && obstacle("a shuffle", partitions).isEmpty()
-        && RowFormat.isAvailable();
+    return Services.find(WeftDriver.class);
   }
 
   /** Weft's handle if it carries this shuffle, or else {@code stock}. */
   public ShuffleHandle chooseHandle(ShuffleHandle stock, ShuffleDependency<?, ?, ?> dependency) {
-    if (dependency.serializer() instanceof ExchangeSerializer) {
-      // Decided when the query was planned.
-      return weftsHandle(stock, dependency);
+    if (shuffles.carries(stock.shuffleId(), dependency)) {
+      return new WeftShuffleHandle<>(
+          stock, dependency, statistics.shuffleCounters(), RepeatableOrder.isWanted(spark));
     }
-    if (!shuffleSwitch.isOn()) {
-      statistics.noteLeftToSpark(stock.shuffleId());
-      return stock;
-    }
-    Optional<Fallback> obstacle =
-        obstacle("shuffle " + stock.shuffleId(), dependency.partitioner().numPartitions());
-    if (obstacle.isEmpty()) {
-      return weftsHandle(stock, dependency);
-    }
-    Fallback fallback = obstacle.get();
-    if (conf.get(Settings.STRICT)) {
-      throw Fallback.forbidden(List.of(fallback));
-    }
-    fallbacks.accept(fallback);
     statistics.noteLeftToSpark(stock.shuffleId());
     return stock;
-  }
-
-  private ShuffleHandle weftsHandle(ShuffleHandle stock, ShuffleDependency<?, ?, ?> dependency) {
-    return new WeftShuffleHandle<>(
-        stock, dependency, statistics.shuffleCounters(), RepeatableOrder.isWanted(spark));
-  }
-
-  private Optional<Fallback> obstacle(String shuffle, int partitions) {
-    // The driver is a member too.
-    return ShuffleLimits.obstacle(shuffle, partitions, directory.size() - 1);
-  }
-
-  public Statistics statistics() {
-    return statistics;
-  }
-
-  /** For what only the driver's own threads can do: {@code refusal} says so to any other. */
-  public static WeftDriver require(String refusal) {
-    WeftRuntime.require();
-    return current()
-        .filter(driver -> TaskContext.get() == null)
-        .orElseThrow(() -> new IllegalStateException(refusal));
-  }
-
-  public static SharedValueMaster values() {
-    return require("only the driver can name or list shared values").values;
   }
 
   public void onShuffleRemoved(int shuffleId) {
     droppedResults.onShuffleRemoved(shuffleId);
   }
 
-  public TableMaster tables() {
-    return tables;
+  public Statistics statistics() {
+    return statistics;
   }
 
   /** The figures of the jobs that have ended so far. */
@@ -217,42 +202,29 @@ public final class WeftDriver {
     return statistics.settledReport();
   }
 
-  byte[] answer(byte[] message) throws IOException {
-    return DriverProtocol.answer(message, directory, fallbacks, this::profileSettings, this::ask);
+  byte[] answer(byte[] message) {
+    return handlers.answer(message);
   }
 
-  private byte[] ask(DriverRpc.Desk desk, byte[] request) {
-    return switch (desk) {
-      case TEAMS -> teams.answer(request);
-      case TABLES -> tables.answer(request);
-      case BROADCASTS -> broadcasts.answer(request);
-      case MEMFABRIC -> memFabric.answer();
-      case HOST_VALUES -> hostValues.answer(request);
-      case VALUES -> values.answer(request);
-      case STATES -> StateSender.answer(request, statistics);
-      case SPILLS ->
-          Wire.decode(
-              request,
-              in -> {
-                statistics.shuffleCounters().addToDisk(in.readInt(), in.readLong());
-                return new byte[0];
-              });
-    };
+  private void stepAside(Fallback fallback) {
+    if (conf.get(Settings.STRICT)) {
+      throw Fallback.forbidden(List.of(fallback));
+    }
+    fallbacks.accept(fallback);
   }
 
-  /** The memory settings that a resource profile overrides for its executors. */
   private Map<String, String> profileSettings(int profileId) {
-    var requests =
-        spark.resourceProfileManager().resourceProfileFromId(profileId).executorResourcesJMap();
     Map<String, String> settings = new HashMap<>();
-    requests.forEach(
-        (name, request) -> {
-          if (name.equals("memory")
-              || name.equals("memoryOverhead")
-              || name.equals("pyspark.memory")) {
-            settings.put("spark.executor." + name, request.amount() + "m");
-          }
-        });
+    spark
+        .resourceProfileManager()
+        .resourceProfileFromId(profileId)
+        .executorResourcesJMap()
+        .forEach(
+            (name, request) -> {
+              if (List.of("memory", "memoryOverhead", "pyspark.memory").contains(name)) {
+                settings.put("spark.executor." + name, request.amount() + "m");
+              }
+            });
     return settings;
   }
 
@@ -262,7 +234,6 @@ public final class WeftDriver {
       LOG.info("{}", Summary.of(report));
       conf.find(Settings.REPORT_PATH).ifPresent(file -> writeReport(report, file));
     } finally {
-      CURRENT.compareAndSet(this, null);
       broadcasts.close();
       runtime.close();
     }

@@ -3,9 +3,7 @@ package io.weft.spark.plugin;
 import static java.util.Objects.requireNonNull;
 
 import io.weft.spark.monitor.Gauges;
-import java.io.IOException;
 import java.util.Map;
-import java.util.function.Consumer;
 import org.apache.spark.SparkContext;
 import org.apache.spark.api.plugin.DriverPlugin;
 import org.apache.spark.api.plugin.PluginContext;
@@ -13,18 +11,13 @@ import org.jspecify.annotations.Nullable;
 
 /** Ties {@link WeftDriver} to Spark's plugin life cycle. */
 public final class WeftDriverPlugin implements DriverPlugin {
-  private final Consumer<WeftRuntime> started;
-  private volatile @Nullable WeftDriver driver;
 
-  /** {@code started} adds the parts that build on the runtime. */
-  public WeftDriverPlugin(Consumer<WeftRuntime> started) {
-    this.started = started;
-  }
+  private volatile @Nullable WeftDriver driver;
 
   @Override
   public Map<String, String> init(SparkContext spark, PluginContext context) {
     driver = WeftDriver.start(spark, context.resources());
-    started.accept(WeftRuntime.require());
+
     return Map.of();
   }
 
@@ -35,7 +28,7 @@ public final class WeftDriverPlugin implements DriverPlugin {
   }
 
   @Override
-  public Object receive(Object message) throws IOException {
+  public Object receive(Object message) {
     return requireNonNull(driver).answer((byte[]) message);
   }
 

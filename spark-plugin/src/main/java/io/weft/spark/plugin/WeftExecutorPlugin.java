@@ -5,10 +5,10 @@ import static java.util.Objects.requireNonNull;
 import io.weft.spark.conf.Settings;
 import io.weft.spark.conf.WeftConf;
 import io.weft.spark.monitor.Gauges;
+import io.weft.spark.net.DriverRpc;
 import io.weft.spark.net.Endpoint;
 import io.weft.spark.task.RunningTasks;
 import java.util.Map;
-import java.util.function.Consumer;
 import org.apache.spark.SparkConf;
 import org.apache.spark.SparkEnv;
 import org.apache.spark.TaskContext;
@@ -19,14 +19,9 @@ import org.jspecify.annotations.Nullable;
 
 /** Starts the fabric in an executor, and tells it when tasks begin and end. */
 public final class WeftExecutorPlugin implements ExecutorPlugin {
-  private final Consumer<WeftRuntime> started;
+
   private @Nullable WeftRuntime runtime;
   private volatile @Nullable RunningTasks tasks;
-
-  /** {@code started} adds the parts that build on the runtime. */
-  public WeftExecutorPlugin(Consumer<WeftRuntime> started) {
-    this.started = started;
-  }
 
   @Override
   public void init(PluginContext context, Map<String, String> extraConf) {
@@ -37,9 +32,12 @@ public final class WeftExecutorPlugin implements ExecutorPlugin {
     }
     SparkEnv env = SparkEnv.get();
     ExecutorArguments arguments = ExecutorArguments.ofThisProcess();
-    DriverProtocol.Client driver = new DriverProtocol.Client(context);
+    DriverRpc rpc = DriverProtocol.connect(context);
+    DriverProtocol driver = new DriverProtocol(rpc);
     SparkConf spark = context.conf().clone();
-    arguments.resourceProfileId().ifPresent(id -> driver.profileSettings(id).forEach(spark::set));
+    arguments
+        .resourceProfileId()
+        .ifPresent(id -> rpc.ask(new DriverProtocol.ProfileSettings(id)).forEach(spark::set));
     WeftConf conf = new WeftConf(spark);
     String host = env.blockManager().blockManagerId().host();
     Endpoint.Address address =
@@ -50,10 +48,9 @@ public final class WeftExecutorPlugin implements ExecutorPlugin {
             conf,
             new WeftRuntime.Place(
                 address, arguments.cores(), context.resources(), /* isLocal= */ false),
-            new WeftRuntime.Driver(driver, driver, driver));
+            new WeftRuntime.Driver(driver, driver, rpc));
     tasks = runtime.tasks();
     Gauges.registerProcess(context.metricRegistry(), runtime.fabric());
-    started.accept(runtime);
   }
 
   @Override

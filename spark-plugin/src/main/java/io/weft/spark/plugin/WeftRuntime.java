@@ -4,6 +4,7 @@ import io.weft.arrow.memory.Scope;
 import io.weft.arrow.share.Batches;
 import io.weft.fabric.Team;
 import io.weft.fabric.heap.FirstTier;
+import io.weft.fabric.heap.Heap;
 import io.weft.fabric.heap.HeapFullException;
 import io.weft.fabric.heap.SystemMemory;
 import io.weft.fabric.heap.Tier;
@@ -14,7 +15,8 @@ import io.weft.fabric.rank.Directory;
 import io.weft.fabric.rank.Fabric;
 import io.weft.fabric.rank.Messenger;
 import io.weft.fabric.rank.Rank;
-import io.weft.fabric.rank.Wire;
+import io.weft.fabric.share.SharedMemory;
+import io.weft.fabric.share.SpillableObjects;
 import io.weft.fabric.team.Invitation;
 import io.weft.fabric.team.Rendezvous;
 import io.weft.fabric.team.TeamMember;
@@ -29,28 +31,26 @@ import io.weft.spark.conf.WeftConf;
 import io.weft.spark.net.DriverRpc;
 import io.weft.spark.net.Endpoint;
 import io.weft.spark.net.EndpointMessenger;
+import io.weft.spark.python.PythonServer;
 import io.weft.spark.report.Fallback;
+import io.weft.spark.runtime.Services;
 import io.weft.spark.shuffle.ShuffleService;
 import io.weft.spark.shuffle.store.Spill;
 import io.weft.spark.table.TableBlockStore;
+import io.weft.spark.table.TableClient;
 import io.weft.spark.task.RunningTasks;
 import io.weft.spark.task.TeamCoordinator;
 import io.weft.spark.values.LocalValues;
-import java.io.File;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
-import java.util.concurrent.CopyOnWriteArrayList;
-import java.util.concurrent.atomic.AtomicReference;
 import java.util.function.Consumer;
-import java.util.function.Supplier;
 import org.apache.spark.SparkEnv;
 import org.apache.spark.TaskContext;
 import org.apache.spark.resource.ResourceInformation;
 import org.apache.spark.util.TaskCompletionListener;
-import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -70,14 +70,11 @@ public final class WeftRuntime implements AutoCloseable {
       boolean isLocal) {}
 
   /** The driver, as this process reaches it. */
-  record Driver(Directory directory, Consumer<Fallback> fallbacks, DriverRpc line) {}
+  record Driver(Directory directory, Consumer<Fallback> fallbacks, DriverRpc rpc) {}
 
   private static final Logger LOG = LoggerFactory.getLogger(WeftRuntime.class);
 
   private static final Duration IDLE_BEFORE_COLLECTING = Duration.ofSeconds(2);
-
-  /** Spark creates the shuffle manager by name, before or after the plugin, so they meet here. */
-  private static final AtomicReference<@Nullable WeftRuntime> CURRENT = new AtomicReference<>();
 
   private final Fabric fabric;
   private final Driver driver;
@@ -89,12 +86,9 @@ public final class WeftRuntime implements AutoCloseable {
   private final Messenger messenger;
   private final LocalValues values;
   private final Batches batches;
-  private final TableBlockStore tableBlocks;
-  private final BroadcastService broadcasts;
   private final ShuffleService shuffles;
   private final ExchangedBatches exchanged;
-  private final List<Fallback> forbidden;
-  private final List<Runnable> closers = new CopyOnWriteArrayList<>();
+  private final Optional<PythonServer> python;
 
   private WeftRuntime(
       SparkEnv env,
@@ -102,43 +96,47 @@ public final class WeftRuntime implements AutoCloseable {
       HeapBudget budget,
       Fabric fabric,
       Endpoint endpoint,
-      Driver driver,
-      List<Fallback> forbidden) {
+      Driver driver) {
     this.fabric = fabric;
     this.budget = budget;
-    this.forbidden = forbidden;
-    this.exchanged = new ExchangedBatches(fabric, driver.fallbacks());
-    FirstTier device =
-        conf.wantsDeviceMemory() ? new DeviceTier(fabric, driver.fallbacks()) : FirstTier.NONE;
     this.driver = driver;
     this.teamTimeout = conf.get(Settings.TEAM_TIMEOUT);
     this.messenger = new EndpointMessenger(endpoint);
     this.teams = new Teams(fabric, messenger);
     this.leases = new Leases(fabric, messenger);
+    Consumer<Fallback> fallbacks = driver.fallbacks();
+    SparkDisk disk = new SparkDisk(env, fallbacks);
+    FirstTier device =
+        conf.wantsDeviceMemory() ? new DeviceTier(fabric, fallbacks) : FirstTier.NONE;
+    SharedMemory memory =
+        SharedMemory.of(
+            fabric, leases, request -> driver.rpc().ask(new DriverProtocol.Share(request)));
+    this.values = new LocalValues(env, fabric, leases, messenger, tasks, driver.rpc());
     this.batches = new Batches(fabric, leases, tasks::scope);
-    this.values = new LocalValues(env, fabric, leases, messenger, tasks, driver.line());
+    batches.spillTo(new SpillableObjects(fabric, leases, disk));
     batches.listDeviceSharesIn(values);
     batches.handleCounts().follow(tasks);
+    this.exchanged = new ExchangedBatches(fabric, fallbacks);
+    this.shuffles =
+        new ShuffleService(
+            conf.spark(), fabric, device, leases, endpoint, disk::newFile, fallbacks);
+    this.python = PythonServer.start(memory, tasks, values, fallbacks);
     fabric.onUpkeep(this::collectLeftoversIfIdle);
-    this.tableBlocks =
+    fabric.onUpkeep(new StateSender(fabric, driver.rpc()));
+    fabric.heap().addEvictor(Heap.Cost.SHUFFLE_SPILL, () -> spillShuffleOutput(Tier.HOST));
+    fabric.addDeviceEvictor(Heap.Cost.SHUFFLE_SPILL, () -> spillShuffleOutput(Tier.DEVICE));
+    batches.makeCurrent();
+    Services.add(
+        exchanged,
+        shuffles,
+        new TableClient(driver.rpc(), tasks),
         new TableBlockStore(
             fabric,
             batches,
             block -> env.blockManager().blockInfoManager().get(block).isDefined(),
-            driver.fallbacks());
-    this.broadcasts =
+            fallbacks),
         new BroadcastService(
-            env,
-            new BroadcastStore(env, fabric, device, leases, driver.line(), driver.fallbacks()));
-    Supplier<File> spillFiles =
-        () -> env.blockManager().diskBlockManager().createTempLocalBlock()._2();
-    this.shuffles =
-        new ShuffleService(
-            conf.spark(), fabric, device, leases, endpoint, spillFiles, driver.fallbacks());
-    fabric.onUpkeep(new StateSender(fabric, driver.line()));
-    // Last, since it costs the most.
-    fabric.heap().addEvictor(() -> spillShuffleOutput(Tier.HOST));
-    fabric.addDeviceEvictor(() -> spillShuffleOutput(Tier.DEVICE));
+            env, new BroadcastStore(env, memory, device, driver.rpc(), fallbacks)));
   }
 
   static WeftRuntime start(SparkEnv env, WeftConf conf, Place place, Driver driver) {
@@ -157,16 +155,16 @@ public final class WeftRuntime implements AutoCloseable {
     Transports transports = new Transports(conf, endpoint, rank, place, driver);
     Fabric fabric =
         Fabric.join(rank, transports.started(), budget, driver.directory(), Fabric.Upkeep.DEFAULT);
-    WeftRuntime runtime =
-        new WeftRuntime(env, conf, budget, fabric, endpoint, driver, transports.forbidden());
-    if (isDriver(rank.name()) && !runtime.forbidden.isEmpty()) {
+    List<Fallback> forbidden = transports.forbidden();
+    if (isDriver(rank.name()) && !forbidden.isEmpty()) {
       fabric.close();
-      throw Fallback.forbidden(runtime.forbidden);
+      throw Fallback.forbidden(forbidden);
     }
-    runtime.exchanged.makeCurrent();
-    runtime.batches.makeCurrent();
-    runtime.broadcasts.makeCurrent();
-    CURRENT.set(runtime);
+    WeftRuntime runtime = new WeftRuntime(env, conf, budget, fabric, endpoint, driver);
+    Services.add(runtime);
+    if (!forbidden.isEmpty()) {
+      Services.add(new Services.Refusal(() -> Fallback.forbidden(forbidden)));
+    }
     LOG.info(
         "Weft started with a heap of up to {} and the transports {}",
         Sizes.format(budget.limit()),
@@ -179,27 +177,15 @@ public final class WeftRuntime implements AutoCloseable {
   }
 
   public static Optional<WeftRuntime> current() {
-    return Optional.ofNullable(CURRENT.get());
+    return Services.find(WeftRuntime.class);
   }
 
-  /**
-   * An executor's failure to start fails its tasks here, since Spark would only restart it in
-   * silence.
-   */
   public static WeftRuntime require() {
-    WeftRuntime runtime = current().orElseThrow(Batches::notRunning);
-    if (!runtime.forbidden.isEmpty()) {
-      throw Fallback.forbidden(runtime.forbidden);
-    }
-    return runtime;
+    return Services.get(WeftRuntime.class);
   }
 
   public Fabric fabric() {
     return fabric;
-  }
-
-  public ShuffleService shuffles() {
-    return shuffles;
   }
 
   /** Harmless for an unknown shuffle. */
@@ -220,14 +206,6 @@ public final class WeftRuntime implements AutoCloseable {
     return messenger;
   }
 
-  public TableBlockStore tableBlocks() {
-    return tableBlocks;
-  }
-
-  public DriverRpc driver() {
-    return driver.line();
-  }
-
   public Duration teamTimeout() {
     return teamTimeout;
   }
@@ -236,7 +214,7 @@ public final class WeftRuntime implements AutoCloseable {
   public Team joinTeam(TaskContext task, Duration timeout, Runnable checkCancelled) {
     Scope scope = tasks.scope();
     Rendezvous rendezvous =
-        TeamCoordinator.rendezvous(driver.line(), task, tasks.nextTeamNumber(task));
+        TeamCoordinator.rendezvous(driver.rpc(), task, tasks.nextTeamNumber(task));
     TeamMember team =
         teams.join(
             new Invitation(
@@ -253,25 +231,14 @@ public final class WeftRuntime implements AutoCloseable {
     return team;
   }
 
-  BroadcastService broadcasts() {
-    return broadcasts;
-  }
-
   public RunningTasks tasks() {
     return tasks;
   }
 
-  /** Runs {@code closer} before any part of this is closed. */
-  public void onClose(Runnable closer) {
-    closers.add(closer);
-  }
-
   @Override
   public void close() {
-    CURRENT.compareAndSet(this, null);
-    closers.forEach(Runnable::run);
-    exchanged.close();
-    broadcasts.close();
+    Services.clear();
+    python.ifPresent(PythonServer::stop);
     batches.close();
     fabric.close();
   }
@@ -286,14 +253,8 @@ public final class WeftRuntime implements AutoCloseable {
     Optional<Spill> spilled = shuffles.spillColdest(tier);
     if (spilled.isPresent()) {
       driver
-          .line()
-          .ask(
-              DriverRpc.Desk.SPILLS,
-              Wire.encode(
-                  out -> {
-                    out.writeInt(spilled.get().shuffleId());
-                    out.writeLong(spilled.get().bytes());
-                  }));
+          .rpc()
+          .tell(new DriverProtocol.Spilled(spilled.get().shuffleId(), spilled.get().bytes()));
       driver.fallbacks().accept(whySpilled(tier));
     }
     return spilled.isPresent();

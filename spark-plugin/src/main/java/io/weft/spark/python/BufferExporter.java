@@ -10,8 +10,8 @@ import io.weft.arrow.share.Batches;
 import io.weft.fabric.device.DeviceSpan;
 import io.weft.fabric.lease.Extent;
 import io.weft.fabric.lease.Lease;
+import io.weft.fabric.share.SharedMemory;
 import io.weft.fabric.transport.gpu.GpuTransport;
-import io.weft.spark.plugin.WeftRuntime;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
@@ -19,13 +19,13 @@ import java.util.function.Consumer;
 import org.apache.arrow.memory.ArrowBuf;
 import org.apache.arrow.vector.VectorSchemaRoot;
 
-/** Makes loans of shared batches and of this process's own. The caller closes each. */
+/** Lets Python read shared batches and this process's own. The caller closes each. */
 final class BufferExporter {
-  private final WeftRuntime runtime;
+  private final SharedMemory memory;
   private final FetchedCopies copies;
 
-  BufferExporter(WeftRuntime runtime, FetchedCopies copies) {
-    this.runtime = runtime;
+  BufferExporter(SharedMemory memory, FetchedCopies copies) {
+    this.memory = memory;
     this.copies = copies;
   }
 
@@ -33,9 +33,9 @@ final class BufferExporter {
   ExportedBuffers export(BatchId id, Columns columns) {
     return fill(
         exported -> {
-          try (Lease original = runtime.leases().take(id.object())) {
+          try (Lease original = memory.leases().take(id.object())) {
             Optional<Lease> copy =
-                isMappable(original) || runtime.fabric().memoryDomain().isEmpty()
+                isMappable(original) || memory.fabric().memoryDomain().isEmpty()
                     ? Optional.empty()
                     : copies.lease(id, original);
             copy.ifPresent(lease -> exported.onEnd(lease::close));
@@ -44,7 +44,7 @@ final class BufferExporter {
         });
   }
 
-  /** Closes the root, whose buffers the loan keeps. */
+  /** Closes the root, whose buffers the result keeps. */
   ExportedBuffers export(VectorSchemaRoot root) {
     try (root) {
       return fill(
@@ -52,7 +52,7 @@ final class BufferExporter {
             UnloadedBatch batch = new UnloadedBatch(root, null);
             exported.onEnd(batch::close);
             for (int number : describe(batch.layout(), Columns.ALL, exported)) {
-              exported.add(batch.buffers().get(number), runtime.fabric().self());
+              exported.add(batch.buffers().get(number), memory.fabric().self());
             }
           });
     }
@@ -84,7 +84,7 @@ final class BufferExporter {
             : describe(layout, columns, exported);
     List<Extent> extents = numbers.stream().map(all::get).toList();
     if (isMappable(lease)) {
-      exported.onEnd(lease.retain());
+      exported.onEnd(lease.retain()::close);
       for (Extent extent : extents) {
         if (extent.length() == 0) {
           exported.addPiece(0);
@@ -96,7 +96,7 @@ final class BufferExporter {
       List<ArrowBuf> buffers = new ArrayList<>();
       exported.onEnd(() -> buffers.forEach(ArrowBuf::close));
       LeasedBuffers.open(lease, extents, Batches.current().scratch(), buffers);
-      buffers.forEach(buffer -> exported.add(buffer, runtime.fabric().self()));
+      buffers.forEach(buffer -> exported.add(buffer, memory.fabric().self()));
     }
   }
 

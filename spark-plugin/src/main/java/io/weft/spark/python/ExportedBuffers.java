@@ -62,7 +62,7 @@ final class ExportedBuffers implements AutoCloseable {
     mappedBytes += extent.length();
   }
 
-  /** Of this process. The caller keeps the buffer until the loan ends. */
+  /** Of this process. The caller keeps the buffer until this is closed. */
   void add(ArrowBuf buffer, Peer self) {
     if (UnloadedBatch.isFirstOffset(buffer)) {
       addPiece(buffer.readableBytes()).put("zeros", true);

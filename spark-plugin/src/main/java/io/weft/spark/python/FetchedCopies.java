@@ -1,83 +1,76 @@
 package io.weft.spark.python;
 
 import io.weft.arrow.share.BatchId;
-import io.weft.fabric.FabricException;
-import io.weft.fabric.heap.Block;
+import io.weft.fabric.heap.FirstTier;
 import io.weft.fabric.heap.Heap;
-import io.weft.fabric.heap.HeapFullException;
 import io.weft.fabric.lease.Contents;
 import io.weft.fabric.lease.Extent;
 import io.weft.fabric.lease.Lease;
 import io.weft.fabric.lease.Leases;
 import io.weft.fabric.lease.ObjectId;
 import io.weft.fabric.lease.ObjectReleasedException;
-import io.weft.fabric.memory.Daemons;
-import io.weft.fabric.rank.PeerLostException;
-import io.weft.spark.plugin.WeftRuntime;
-import io.weft.spark.python.desk.HostValueDesk;
-import java.nio.ByteBuffer;
+import io.weft.fabric.share.Draft;
+import io.weft.fabric.share.SharedMemory;
+import io.weft.fabric.share.SharedObjects;
+import io.weft.spark.report.Fallback;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
 import java.util.Queue;
 import java.util.concurrent.ConcurrentLinkedQueue;
-import java.util.concurrent.Executors;
-import java.util.concurrent.ScheduledExecutorService;
-import java.util.concurrent.TimeUnit;
-import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.concurrent.atomic.AtomicLong;
-import java.util.concurrent.locks.LockSupport;
+import java.util.function.Consumer;
 
 /**
- * Copies of batches that this host cannot map, one for all of its processes. They are a cache: one
- * that has no lease goes when the heap needs room, or after a while, and any goes with its
- * original.
+ * Copies of batches that this host cannot map, one for all of its processes. One that has no lease
+ * goes when the heap needs room, or after a while, and any goes with its original.
  */
-final class FetchedCopies implements AutoCloseable {
-  private static final Duration POLL = Duration.ofMillis(20);
+final class FetchedCopies {
   private static final Duration LONGEST_IDLE = Duration.ofMinutes(10);
-  private static final int CHECKS_PER_SECOND = 64;
-  private static final int PIECE = 2 << 20;
+  private static final int CHECKS_PER_ROUND = 64;
+  private static final byte[] PADDING = new byte[Heap.ALIGNMENT];
 
-  private record Copy(HostValue name, ObjectId original, BatchId id) {}
+  private record Copy(ObjectId original, ObjectId id) {}
 
-  private final WeftRuntime runtime;
-  private final Leases leases;
+  private final SharedMemory memory;
+  private final Consumer<Fallback> fallbacks;
   private final Queue<Copy> own = new ConcurrentLinkedQueue<>();
-
-  /** Its own thread, since an original's owner may be slow to answer. */
-  private final ScheduledExecutorService checker =
-      Executors.newSingleThreadScheduledExecutor(Daemons.named("weft-python-copies"));
-
-  private final AtomicBoolean checking = new AtomicBoolean();
   private final AtomicLong fetchedBytes = new AtomicLong();
 
-  FetchedCopies(WeftRuntime runtime) {
-    this.runtime = runtime;
-    this.leases = runtime.leases();
-    runtime.fabric().heap().addEvictor(this::dropOneUnused);
+  FetchedCopies(SharedMemory memory, Consumer<Fallback> fallbacks) {
+    this.memory = memory;
+    this.fallbacks = fallbacks;
+    memory.fabric().onUpkeep(this::check);
   }
 
-  /** A lease on the host's copy, which the caller closes; empty if the heap has no room for one. */
+  /** A lease on the host's copy, which the caller closes; empty if there can be none. */
   Optional<Lease> lease(BatchId id, Lease original) {
-    HostValue name = new HostValue(runtime, "copy " + id.object());
-    while (true) {
-      HostValueDesk.Reply reply = name.find();
-      if (reply.advice() == HostValueDesk.Status.MAKE) {
-        return make(name, id, original);
+    SharedObjects.Lookup lookup =
+        memory
+            .objects()
+            .acquire(
+                key(id.object()),
+                SharedObjects.patienceFor(id.sizeInBytes()),
+                /* wantsSource= */ false,
+                () -> {});
+    if (lookup instanceof SharedObjects.Found found) {
+      return Optional.of(found.lease());
+    }
+    if (!(lookup instanceof SharedObjects.Claim claim)) {
+      return privateCopy(
+          "the neighbour that fetches the host's is too slow", "look for a paused executor");
+    }
+    try (claim) {
+      ObjectId copy = fetch(original);
+      own.add(new Copy(id.object(), copy));
+      return Optional.of(claim.publish(copy));
+    } catch (Draft.NoRoomException e) {
+      return privateCopy(e.full().reason(), e.full().remedy());
+    } catch (ObjectReleasedException evictedAtOnce) {
+      try (Lease again = memory.leases().take(id.object())) {
+        return lease(id, again);
       }
-      for (BatchId copy : reply.values()) {
-        try {
-          return Optional.of(leases.take(copy.object()));
-        } catch (ObjectReleasedException | PeerLostException gone) {
-          name.drop(copy);
-        }
-      }
-      if (checker.isShutdown()) {
-        throw new FabricException("Weft has stopped");
-      }
-      LockSupport.parkNanos(POLL.toNanos());
     }
   }
 
@@ -85,97 +78,66 @@ final class FetchedCopies implements AutoCloseable {
     return fetchedBytes.get();
   }
 
-  @Override
-  public void close() {
-    checker.shutdownNow();
+  private static String key(ObjectId original) {
+    return "copy " + original;
   }
 
-  @SuppressWarnings("FutureReturnValueIgnored") // check() throws nothing
-  private Optional<Lease> make(HostValue name, BatchId id, Lease original) {
-    Lease lease = null;
-    try {
-      BatchId copy =
-          new BatchId(fetch(original), id.rowCount(), id.sizeInBytes(), /* onDevice= */ false);
-      lease = leases.take(copy.object());
-      own.add(new Copy(name, id.object(), copy));
-      if (!checking.getAndSet(true)) {
-        checker.scheduleWithFixedDelay(this::check, 1, 1, TimeUnit.SECONDS);
-      }
-      name.put(copy);
-      return Optional.of(lease);
-    } catch (HeapFullException full) {
-      name.giveUpClaim();
-      return Optional.empty();
-    } catch (RuntimeException | Error e) {
-      if (lease != null) {
-        lease.close();
-      }
-      name.giveUpClaim();
-      throw e;
-    }
+  private Optional<Lease> privateCopy(String reason, String remedy) {
+    fallbacks.accept(
+        new Fallback(
+            "some Python values", "each reader gets a copy of its own, since " + reason, remedy));
+    return Optional.empty();
   }
 
-  private ObjectId fetch(Lease original) throws HeapFullException {
+  private ObjectId fetch(Lease original) {
     Contents wanted = ExportedBuffers.withoutRepeats(original.contents());
     long size = wanted.extents().stream().mapToLong(extent -> Heap.align(extent.length())).sum();
-    Block block = runtime.fabric().heap().allocateEvicting(size);
-    try {
-      List<Extent> extents = new ArrayList<>();
-      ByteBuffer piece = ByteBuffer.allocate((int) Math.min(PIECE, size));
-      long position = 0;
+    try (Draft draft = memory.copies().newDraft(size, FirstTier.NONE, Duration.ZERO)) {
       for (Extent extent : wanted.extents()) {
-        for (long done = 0; done < extent.length(); done += PIECE) {
-          piece.clear().limit((int) Math.min(PIECE, extent.length() - done));
-          original.get(List.of(new Lease.Read(extent, done, piece)));
-          block.put(position + done, piece);
-        }
-        extents.add(
-            extent.length() == 0 ? Extent.EMPTY : Extent.in(block, position, extent.length()));
-        position += Heap.align(extent.length());
+        draft.write(original, extent);
+        draft.write(PADDING, 0, (int) (Heap.align(extent.length()) - extent.length()));
       }
       original.verifyReads();
       fetchedBytes.addAndGet(size);
-      return leases.publish(new Contents(wanted.description(), extents), block::free);
-    } catch (RuntimeException | Error e) {
-      block.free();
-      throw e;
+      return memory.copies().publish(draft, filled -> cutAlike(wanted, filled), () -> {});
     }
   }
 
-  /** The driver's record is left for the next reader to correct, as an allocation is waiting. */
-  private boolean dropOneUnused() {
-    Optional<Copy> unused =
-        own.stream().filter(copy -> leases.idleTime(copy.id().object()).isPresent()).findFirst();
-    unused.ifPresent(copy -> leases.release(copy.id().object()));
-    return unused.isPresent();
+  private static Contents cutAlike(Contents wanted, List<Extent> filled) {
+    List<Extent> extents = new ArrayList<>();
+    long position = 0;
+    for (Extent extent : wanted.extents()) {
+      extents.add(
+          extent.length() == 0 ? Extent.EMPTY : filled.get(0).slice(position, extent.length()));
+      position += Heap.align(extent.length());
+    }
+    return new Contents(wanted.description(), extents);
   }
 
+  /** An original's owner may be slow to answer, so a later round sees what came of asking it. */
+  @SuppressWarnings("FutureReturnValueIgnored") // one that cannot answer is asked again
   private void check() {
-    for (int left = Math.min(CHECKS_PER_SECOND, own.size()); left > 0; left--) {
+    Leases leases = memory.leases();
+    for (int left = Math.min(CHECKS_PER_ROUND, own.size()); left > 0; left--) {
       Copy copy = own.element();
-      try {
-        if (isWanted(copy)) {
-          own.add(copy);
-        } else {
-          copy.name().drop(copy.id());
-        }
-      } catch (RuntimeException unreachableForNow) {
+      if (!leases.isPublished(copy.id())
+          || leases
+              .idleTime(copy.id())
+              .filter(idle -> idle.compareTo(LONGEST_IDLE) > 0)
+              .isPresent()) {
+        memory.objects().drop(key(copy.original()), copy.id());
+      } else {
+        leases
+            .isGone(copy.original())
+            .thenAccept(
+                gone -> {
+                  if (gone) {
+                    leases.release(copy.id());
+                  }
+                });
         own.add(copy);
       }
       own.remove();
     }
-  }
-
-  private boolean isWanted(Copy copy) {
-    try {
-      leases.take(copy.original()).close();
-    } catch (ObjectReleasedException | PeerLostException gone) {
-      return false;
-    }
-    return leases.isPublished(copy.id().object())
-        && leases
-            .idleTime(copy.id().object())
-            .filter(idle -> idle.compareTo(LONGEST_IDLE) > 0)
-            .isEmpty();
   }
 }

@@ -4,14 +4,13 @@ import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.ArrayNode;
 import com.fasterxml.jackson.databind.node.NullNode;
 import com.fasterxml.jackson.databind.node.ObjectNode;
-import io.weft.arrow.share.Batches;
 import io.weft.fabric.device.LocalDevice;
 import io.weft.fabric.rank.Fabric;
 import io.weft.spark.conf.Settings;
 import io.weft.spark.conf.WeftConf;
-import io.weft.spark.plugin.WeftDriver;
-import io.weft.spark.plugin.WeftRuntime;
 import io.weft.spark.report.Details;
+import io.weft.spark.report.Statistics;
+import io.weft.spark.runtime.Services;
 import java.util.Optional;
 import org.apache.spark.SparkEnv;
 
@@ -20,13 +19,13 @@ final class Figures {
   private Figures() {}
 
   static JsonNode usage(PythonServer server) {
-    Fabric fabric = server.runtime.fabric();
+    Fabric fabric = server.memory.fabric();
     return PythonConnection.JSON
         .createObjectNode()
         .put("process", fabric.self().rank().name())
         .put("heap_limit", fabric.heap().limit())
         .put("heap_used", fabric.heap().usedBytes())
-        .put("leases", server.runtime.leases().grantedCount())
+        .put("leases", server.memory.leases().grantedCount())
         .put("held_by_python", server.held.get())
         .put("mapped_bytes", server.mappedBytes.get())
         .put("fetched_bytes", server.copies.fetchedBytes())
@@ -35,11 +34,11 @@ final class Figures {
 
   /** On the driver. */
   static JsonNode status() {
-    WeftDriver driver = WeftDriver.current().orElseThrow(Batches::notRunning);
+    Statistics statistics = Services.get(Statistics.class);
     ObjectNode status = PythonConnection.JSON.createObjectNode();
-    status.set("report", PythonConnection.JSON.valueToTree(driver.report()));
+    status.set("report", PythonConnection.JSON.valueToTree(statistics.settledReport()));
     ArrayNode processes = status.putArray("processes");
-    for (Details.Member member : driver.statistics().members()) {
+    for (Details.Member member : statistics.members()) {
       member
           .transports()
           .forEach(
@@ -55,8 +54,8 @@ final class Figures {
   }
 
   /** Null without a GPU. */
-  static JsonNode device(WeftRuntime runtime) {
-    Optional<LocalDevice> gpu = runtime.fabric().gpu();
+  static JsonNode device(Fabric fabric) {
+    Optional<LocalDevice> gpu = fabric.gpu();
     if (gpu.isEmpty()) {
       return NullNode.getInstance();
     }

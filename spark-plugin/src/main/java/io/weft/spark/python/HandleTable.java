@@ -35,13 +35,6 @@ final class HandleTable implements AutoCloseable {
     return type.cast(requireNonNull(byId.get(id.asLong()), "no such holding").thing());
   }
 
-  /** Takes it out without ending it. */
-  void forget(JsonNode id) {
-    if (byId.remove(id.asLong()) != null) {
-      total.decrementAndGet();
-    }
-  }
-
   void end(long id) {
     Holding holding = byId.remove(id);
     if (holding != null) {

@@ -1,9 +1,9 @@
 package io.weft.spark.python;
 
 import io.weft.arrow.BatchUnavailableException;
-import io.weft.spark.plugin.WeftDriver;
-import io.weft.spark.plugin.WeftRuntime;
 import io.weft.spark.python.map.MapSteps;
+import io.weft.spark.report.Statistics;
+import io.weft.spark.runtime.Services;
 import io.weft.spark.table.TableSlice;
 import io.weft.spark.table.Tables;
 import io.weft.spark.values.SharedValueMaster;
@@ -19,7 +19,7 @@ public final class PythonApi {
 
   /** Where this JVM's socket is; empty unless the plugin runs. */
   public static String folder() {
-    return WeftRuntime.current().isPresent() ? PythonServer.folder().toString() : "";
+    return Services.find(Statistics.class).isPresent() ? PythonServer.folder().toString() : "";
   }
 
   /** Returns the table's handle. */
@@ -29,7 +29,7 @@ public final class PythonApi {
     }
     TableSlice slice = Tables.share(dataFrame, origin);
     if (name != null) {
-      WeftDriver.values().name(name, slice.table());
+      SharedValueMaster.get().name(name, slice.table());
     }
     return new TableHandle(
             slice.table().application(),
@@ -58,8 +58,8 @@ public final class PythonApi {
     return MapSteps.begin(input);
   }
 
-  /** The rows that Python hands back while it runs {@code conversations}. */
-  public static Dataset<Row> endMap(Dataset<Row> conversations, String schemaJson) {
-    return MapSteps.end(conversations, (StructType) DataType.fromJson(schemaJson));
+  /** The rows that Python hands back while it runs {@code tasks}. */
+  public static Dataset<Row> endMap(Dataset<Row> tasks, String schemaJson) {
+    return MapSteps.end(tasks, (StructType) DataType.fromJson(schemaJson));
   }
 }

@@ -1,7 +1,10 @@
 package io.weft.spark.python;
 
 import io.weft.fabric.memory.Daemons;
-import io.weft.spark.plugin.WeftRuntime;
+import io.weft.fabric.share.SharedMemory;
+import io.weft.spark.report.Fallback;
+import io.weft.spark.task.RunningTasks;
+import io.weft.spark.values.LocalValues;
 import java.io.IOException;
 import java.net.StandardProtocolFamily;
 import java.net.UnixDomainSocketAddress;
@@ -10,6 +13,7 @@ import java.nio.channels.SocketChannel;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.attribute.PosixFilePermissions;
+import java.util.Optional;
 import java.util.UUID;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
@@ -18,6 +22,7 @@ import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.locks.LockSupport;
+import java.util.function.Consumer;
 import org.apache.spark.SparkEnv;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
@@ -30,7 +35,9 @@ public final class PythonServer {
   private static final Logger LOG = LoggerFactory.getLogger(PythonServer.class);
   private static final String SOCKET = "socket";
 
-  final WeftRuntime runtime;
+  final SharedMemory memory;
+  final RunningTasks tasks;
+  final LocalValues values;
   final FetchedCopies copies;
   final AtomicLong mappedBytes = new AtomicLong();
   final AtomicLong streamedBytes = new AtomicLong();
@@ -40,20 +47,26 @@ public final class PythonServer {
   private final ExecutorService threads =
       Executors.newCachedThreadPool(Daemons.named("weft-python"));
 
-  private PythonServer(WeftRuntime runtime, ServerSocketChannel listener) {
-    this.runtime = runtime;
-    this.listener = listener;
-    this.copies = new FetchedCopies(runtime);
+  private PythonServer(
+      SharedMemory memory, RunningTasks tasks, LocalValues values, Consumer<Fallback> fallbacks)
+      throws IOException {
+    this.memory = memory;
+    this.tasks = tasks;
+    this.values = values;
+    this.listener = listen(folder());
+    this.copies = new FetchedCopies(memory, fallbacks);
   }
 
   /** A failure leaves everything but the Python module working. */
-  public static void start(WeftRuntime runtime) {
+  public static Optional<PythonServer> start(
+      SharedMemory memory, RunningTasks tasks, LocalValues values, Consumer<Fallback> fallbacks) {
     try {
-      PythonServer server = new PythonServer(runtime, listen(folder()));
-      runtime.onClose(server::stop);
+      PythonServer server = new PythonServer(memory, tasks, values, fallbacks);
       server.threads.execute(server::accept);
+      return Optional.of(server);
     } catch (IOException | UnsupportedOperationException e) {
       LOG.info("Weft's Python module cannot work in this process: {}", e.toString());
+      return Optional.empty();
     }
   }
 
@@ -114,8 +127,7 @@ public final class PythonServer {
   }
 
   /** An interrupt closes the socket that its thread waits on. */
-  private void stop() {
+  public void stop() {
     threads.shutdownNow();
-    copies.close();
   }
 }

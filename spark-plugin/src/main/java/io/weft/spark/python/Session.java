@@ -9,12 +9,13 @@ import io.weft.arrow.memory.Scope;
 import io.weft.arrow.share.BatchId;
 import io.weft.arrow.share.Batches;
 import io.weft.fabric.FabricException;
+import io.weft.fabric.lease.Extent;
+import io.weft.fabric.lease.Lease;
 import io.weft.fabric.lease.ObjectReleasedException;
 import io.weft.fabric.memory.RegionGoneException;
 import io.weft.fabric.rank.PeerLostException;
-import io.weft.spark.plugin.WeftDriver;
-import io.weft.spark.plugin.WeftRuntime;
-import io.weft.spark.python.desk.HostValueDesk;
+import io.weft.fabric.share.SharedMemory;
+import io.weft.fabric.share.SharedObjects;
 import io.weft.spark.python.map.MapInArrowTask;
 import io.weft.spark.table.TableCursor;
 import io.weft.spark.table.TableSlice;
@@ -23,6 +24,7 @@ import io.weft.spark.task.RunningTasks;
 import io.weft.spark.values.SharedValueMaster;
 import java.io.IOException;
 import java.nio.channels.SocketChannel;
+import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Base64;
 import java.util.List;
@@ -42,7 +44,7 @@ final class Session implements Runnable {
   private static final Logger LOG = LoggerFactory.getLogger(Session.class);
 
   private final PythonServer server;
-  private final WeftRuntime runtime;
+  private final SharedMemory memory;
   private final SocketChannel socket;
   private final PythonConnection connection;
   private final BufferExporter exporter;
@@ -51,10 +53,10 @@ final class Session implements Runnable {
 
   Session(PythonServer server, SocketChannel socket) {
     this.server = server;
-    this.runtime = server.runtime;
+    this.memory = server.memory;
     this.socket = socket;
     this.connection = new PythonConnection(socket);
-    this.exporter = new BufferExporter(runtime, server.copies);
+    this.exporter = new BufferExporter(memory, server.copies);
     this.handles = new HandleTable(server.held);
   }
 
@@ -120,20 +122,21 @@ final class Session implements Runnable {
       case "open" -> export(exporter.export(descriptor(request), Columns.ALL));
       case "openOnDevice" ->
           export(exporter.exportOnDevice(descriptor(request)))
-              .set("device", Figures.device(runtime));
+              .set("device", Figures.device(memory.fabric()));
       case "describe" -> describe(descriptor(request));
-      case "release" -> run(() -> runtime.leases().release(descriptor(request).object()));
+      case "release" -> run(() -> memory.leases().release(descriptor(request).object()));
       case "values" ->
-          reply().set("values", PythonConnection.JSON.valueToTree(WeftDriver.values().list()));
+          reply().set("values", PythonConnection.JSON.valueToTree(SharedValueMaster.get().list()));
       case "releaseListed" ->
           run(
               () ->
-                  WeftDriver.values()
+                  SharedValueMaster.get()
                       .release(
                           request.path("value").asText(), request.path("isTable").asBoolean()));
-      case "releaseAll" -> run(WeftDriver.values()::releaseAll);
+      case "releaseAll" -> run(SharedValueMaster.get()::releaseAll);
       case "find" -> find(request);
-      case "forget" -> run(hostValue(request)::dropOnEveryHost);
+      case "forget" ->
+          run(() -> memory.objects().remove(key(request)).forEach(memory.leases()::release));
       case "scan" -> scan(request);
       case "nextOfScan" ->
           handles
@@ -146,7 +149,7 @@ final class Session implements Runnable {
       case "output" -> output(request);
       case "usage" -> Figures.usage(server);
       case "status" -> Figures.status();
-      case "device" -> reply().set("device", Figures.device(runtime));
+      case "device" -> reply().set("device", Figures.device(memory.fabric()));
       default -> throw new FabricException("unknown request '" + op + "'");
     };
   }
@@ -160,17 +163,17 @@ final class Session implements Runnable {
             request.path("size").asLong());
     ExportedBuffers place = new ExportedBuffers();
     place.description.put("id", handles.add(draft, draft::close));
-    place.addIfMappable(draft, runtime.fabric().self());
+    place.addIfMappable(draft, memory.fabric().self());
     server.mappedBytes.addAndGet(place.mappedBytes);
     return place.description;
   }
 
   private JsonNode share(JsonNode request) throws IOException {
     ArrowBuf draft = handles.get(request.path("draft"), ArrowBuf.class);
-    Optional<RunningTasks.Running> task = runtime.tasks().find(request.path("task").asLong(-1));
+    Optional<RunningTasks.Running> task = server.tasks.find(request.path("task").asLong(-1));
     Scope scope = task.map(RunningTasks.Running::scope).orElse(Scope.PROCESS);
     Optional<SharedValueMaster> names =
-        request.hasNonNull("name") ? Optional.of(WeftDriver.values()) : Optional.empty();
+        request.hasNonNull("name") ? Optional.of(SharedValueMaster.get()) : Optional.empty();
     long start = request.path("stream").asLong();
     BatchId id;
     if (request.path("device").asBoolean()) {
@@ -180,26 +183,30 @@ final class Session implements Runnable {
     } else {
       id = Written.shareOpaque(draft, scope);
     }
-    runtime.values().add(id, request.path("origin").asText(), task);
-    names.ifPresent(desk -> desk.name(request.path("name").asText(), id));
+    server.values.add(id, request.path("origin").asText(), task);
+    names.ifPresent(master -> master.name(request.path("name").asText(), id));
     if (request.hasNonNull("claim")) {
-      handles.get(request.path("claim"), HostValue.class).put(id);
-      handles.forget(request.path("claim"));
+      Lease lease =
+          handles.get(request.path("claim"), SharedObjects.Claim.class).publish(id.object());
+      // Keeps it in the heap until Python has opened it, and closed this connection.
+      handles.add(lease, lease::close);
     }
     return describe(id);
   }
 
-  private JsonNode find(JsonNode request) throws IOException {
-    HostValue value = hostValue(request);
-    if (request.hasNonNull("descriptor")) {
-      value.drop(descriptor(request));
+  private JsonNode find(JsonNode request) {
+    SharedObjects.Lookup lookup =
+        memory.objects().acquire(key(request), Duration.ZERO, /* wantsSource= */ false, () -> {});
+    if (lookup instanceof SharedObjects.Found found) {
+      handles.add(found, found.lease()::close);
+      List<Extent> extents = found.lease().contents().extents();
+      return describe(
+          new BatchId(
+              found.id(), 0, extents.get(extents.size() - 1).length(), /* onDevice= */ false));
     }
-    HostValueDesk.Reply found = value.find();
-    return switch (found.advice()) {
-      case FOUND -> describe(found.values().get(0));
-      case MAKE -> reply().put("claim", handles.add(value, value::giveUpClaim));
-      case WAIT, NOTED -> reply();
-    };
+    return lookup instanceof SharedObjects.Claim claim
+        ? reply().put("claim", handles.add(claim, claim::close))
+        : reply();
   }
 
   private record Scan(TableCursor<ExportedBuffers> cursor) {}
@@ -215,8 +222,8 @@ final class Session implements Runnable {
         new Scan(
             Tables.cursor(
                 slice,
-                runtime
-                    .tasks()
+                server
+                    .tasks
                     .find(request.path("task").asLong(-1))
                     .map(RunningTasks.Running::attemptId),
                 id -> exporter.export(id, Columns.at(slice.columns())),
@@ -225,7 +232,7 @@ final class Session implements Runnable {
   }
 
   private JsonNode nextInput(JsonNode request) throws InterruptedException {
-    Optional<MapInArrowTask> task = MapInArrowTask.find(request.path("conversation").asText());
+    Optional<MapInArrowTask> task = MapInArrowTask.find(request.path("mapTask").asText());
     Optional<VectorSchemaRoot> input = task.isPresent() ? task.get().takeInput() : Optional.empty();
     return input.isPresent()
         ? export(exporter.export(input.get()))
@@ -233,7 +240,7 @@ final class Session implements Runnable {
   }
 
   private JsonNode output(JsonNode request) throws IOException, InterruptedException {
-    Optional<MapInArrowTask> task = MapInArrowTask.find(request.path("conversation").asText());
+    Optional<MapInArrowTask> task = MapInArrowTask.find(request.path("mapTask").asText());
     ArrowBuf draft = handles.get(request.path("draft"), ArrowBuf.class);
     boolean taken =
         task.isPresent()
@@ -249,8 +256,8 @@ final class Session implements Runnable {
     return exported.description.put("id", id);
   }
 
-  private HostValue hostValue(JsonNode request) {
-    return new HostValue(runtime, "value " + request.path("key").asText());
+  private static String key(JsonNode request) {
+    return "value " + request.path("key").asText();
   }
 
   private static BatchId descriptor(JsonNode request) {

@@ -1,6 +1,7 @@
 package io.weft.spark.report;
 
 import io.weft.spark.conf.Settings;
+import java.io.Serializable;
 import java.util.List;
 import java.util.stream.Collectors;
 
@@ -11,7 +12,7 @@ import java.util.stream.Collectors;
  * @param reason why, with the figures at hand
  * @param remedy what would change that
  */
-public record Fallback(String what, String reason, String remedy) {
+public record Fallback(String what, String reason, String remedy) implements Serializable {
   /** The failure that strict mode makes of them. */
   public static IllegalStateException forbidden(List<Fallback> fallbacks) {
     return new IllegalStateException(

@@ -2,19 +2,17 @@ package io.weft.spark.report;
 
 import io.weft.fabric.rank.Fabric;
 import io.weft.fabric.rank.Peer;
-import io.weft.fabric.rank.Rank;
-import io.weft.fabric.rank.Wire;
-import java.io.DataInputStream;
-import java.io.DataOutput;
-import java.io.IOException;
+import java.io.Serializable;
 import java.util.Comparator;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
 import java.util.stream.Collectors;
 
 /** What only a process itself knows: its heap's limit and use, and how it reaches its peers. */
-public record ProcessState(long limitBytes, long usedBytes, List<Reach> reaches) {
+public record ProcessState(long limitBytes, long usedBytes, List<Reach> reaches)
+    implements Serializable {
   static final ProcessState UNKNOWN = new ProcessState(0, 0, List.of());
 
   /** Keeps the message small in a large cluster. */
@@ -27,13 +25,14 @@ public record ProcessState(long limitBytes, long usedBytes, List<Reach> reaches)
    * @param passedOver why the first of them is not reached by each preferred transport
    */
   public record Reach(
-      String transport, int count, List<String> peers, Map<String, String> passedOver) {
+      String transport, int count, List<String> peers, Map<String, String> passedOver)
+      implements Serializable {
     private static Reach of(List<Peer> peers) {
       return new Reach(
           peers.get(0).transport().name(),
           peers.size(),
           peers.stream().limit(MOST_NAMED).map(peer -> peer.rank().name()).toList(),
-          peers.get(0).refusals());
+          new LinkedHashMap<>(peers.get(0).refusals()));
     }
   }
 
@@ -48,30 +47,5 @@ public record ProcessState(long limitBytes, long usedBytes, List<Reach> reaches)
         fabric.heap().limit(),
         fabric.heap().usedBytes(),
         byTransport.values().stream().map(Reach::of).toList());
-  }
-
-  public void writeTo(DataOutput out) throws IOException {
-    out.writeLong(limitBytes);
-    out.writeLong(usedBytes);
-    out.writeInt(reaches.size());
-    for (Reach reach : reaches) {
-      out.writeUTF(reach.transport());
-      out.writeInt(reach.count());
-      Rank.writeAll(reach.peers().stream().map(Rank::new).toList(), out);
-      Wire.writeStrings(reach.passedOver(), out);
-    }
-  }
-
-  public static ProcessState readFrom(DataInputStream in) throws IOException {
-    return new ProcessState(
-        in.readLong(), in.readLong(), Wire.readList(in, ProcessState::readReach));
-  }
-
-  private static Reach readReach(DataInputStream in) throws IOException {
-    return new Reach(
-        in.readUTF(),
-        in.readInt(),
-        Rank.readAll(in).stream().map(Rank::name).toList(),
-        Wire.readStrings(in));
   }
 }

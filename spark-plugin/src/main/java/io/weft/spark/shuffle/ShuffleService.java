@@ -13,6 +13,8 @@ import io.weft.spark.shuffle.format.FramePacker;
 import io.weft.spark.shuffle.format.WeftShuffleHandle;
 import io.weft.spark.shuffle.read.FetchLimits;
 import io.weft.spark.shuffle.read.MapOutputClient;
+import io.weft.spark.shuffle.read.ReadContext;
+import io.weft.spark.shuffle.read.ReadFallbacks;
 import io.weft.spark.shuffle.read.ReadRequest;
 import io.weft.spark.shuffle.read.WeftShuffleReader;
 import io.weft.spark.shuffle.store.MapOutputCommitter;
@@ -68,8 +70,17 @@ public final class ShuffleService {
           provideFiles(request.getInt(), request.getLong());
           return ByteBuffer.allocate(0);
         });
-    MapOutputClient.Rules rules = new MapOutputClient.Rules(FetchLimits.of(conf), packer, policy);
-    this.client = new MapOutputClient(fabric, leases, endpoint, server, rules, fallbacks);
+    this.client =
+        new MapOutputClient(
+            new ReadContext(
+                fabric,
+                FetchLimits.of(conf),
+                packer,
+                policy,
+                new ReadFallbacks(fabric.self().rank(), fallbacks)),
+            leases,
+            endpoint,
+            server);
   }
 
   public <K, V> ShuffleWriter<K, V> writer(

@@ -56,7 +56,7 @@ final class BatchesRdd extends RDD<VectorSchemaRoot> {
 
   /** On the driver. Throws if the table was released. */
   static BatchesRdd of(TableSlice slice) {
-    return new BatchesRdd((BlocksRdd) Tables.desk().get(slice.table()).blocks(), slice);
+    return new BatchesRdd((BlocksRdd) Tables.master().get(slice.table()).blocks(), slice);
   }
 
   @Override

@@ -4,7 +4,7 @@ import io.weft.arrow.format.UnloadedBatch;
 import io.weft.arrow.share.BatchId;
 import io.weft.arrow.share.Batches;
 import io.weft.spark.batches.Iterators;
-import io.weft.spark.plugin.WeftRuntime;
+import io.weft.spark.runtime.Services;
 import java.util.Iterator;
 import java.util.Optional;
 import org.apache.arrow.vector.FieldVector;
@@ -63,7 +63,7 @@ final class BlocksRdd extends RDD<byte[]> {
       return Iterators.toScala(computeUncached(partition, task));
     }
     TableBlockStore.Holding holding =
-        WeftRuntime.require().tableBlocks().begin(new RDDBlockId(id(), partition.index()), task);
+        Services.get(TableBlockStore.class).begin(new RDDBlockId(id(), partition.index()), task);
     return Iterators.toScala(new Entries(partition, task, holding));
   }
 

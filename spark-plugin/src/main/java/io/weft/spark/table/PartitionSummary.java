@@ -37,11 +37,7 @@ public final class PartitionSummary {
   private final ByteBuffer bytes;
 
   public PartitionSummary(byte[] bytes) {
-    this(ByteBuffer.wrap(bytes));
-  }
-
-  public PartitionSummary(ByteBuffer bytes) {
-    this.bytes = bytes;
+    this.bytes = ByteBuffer.wrap(bytes);
   }
 
   public long sizeInBytes() {
@@ -60,7 +56,8 @@ public final class PartitionSummary {
     return bytes.getLong(HEADER + batch * Long.BYTES);
   }
 
-  ByteBuffer toBuffer() {
-    return bytes.duplicate();
+  @SuppressWarnings("ByteBufferBackingArray") // it wraps one
+  byte[] toBytes() {
+    return bytes.array();
   }
 }

@@ -1,6 +1,7 @@
 package io.weft.spark.table;
 
 import io.weft.spark.batches.Iterators;
+import io.weft.spark.batches.NumberArrays;
 import java.util.ArrayList;
 import java.util.List;
 import org.apache.arrow.vector.VectorSchemaRoot;

@@ -1,13 +1,14 @@
 package io.weft.spark.table;
 
+import io.weft.spark.batches.ColumnarRows;
 import io.weft.spark.batches.Iterators;
 import java.util.List;
 import java.util.Objects;
+import org.apache.spark.TaskContext;
 import org.apache.spark.rdd.RDD;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.catalyst.expressions.Attribute;
 import org.apache.spark.sql.catalyst.expressions.AttributeSet;
-import org.apache.spark.sql.catalyst.expressions.UnsafeProjection;
 import org.apache.spark.sql.execution.SparkPlan;
 import org.apache.spark.sql.execution.metric.SQLMetric;
 import org.apache.spark.sql.execution.metric.SQLMetrics;
@@ -142,9 +143,10 @@ public final class SharedTableScan extends SparkPlan {
   private static RDD<InternalRow> toRows(RDD<ColumnarBatch> batches, StructType schema) {
     return batches
         .toJavaRDD()
-        .flatMap(ColumnarBatch::rowIterator)
         .<InternalRow>mapPartitions(
-            rows -> Iterators.map(rows, UnsafeProjection.create(schema)::apply))
+            each ->
+                Iterators.toJava(
+                    ColumnarRows.of(Iterators.toScala(each), schema, TaskContext.get())))
         .rdd();
   }
 }

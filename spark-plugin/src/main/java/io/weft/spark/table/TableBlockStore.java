@@ -2,6 +2,7 @@ package io.weft.spark.table;
 
 import io.weft.arrow.share.BatchId;
 import io.weft.arrow.share.Batches;
+import io.weft.fabric.heap.Heap;
 import io.weft.fabric.rank.Fabric;
 import io.weft.spark.conf.Settings;
 import io.weft.spark.report.Fallback;
@@ -82,7 +83,7 @@ public final class TableBlockStore {
     this.isCached = isCached;
     this.fallbacks = fallbacks;
     fabric.onUpkeep(this::releaseUncached);
-    fabric.heap().addEvictor(this::releaseUncached);
+    fabric.heap().addEvictor(Heap.Cost.GARBAGE, this::releaseUncached);
   }
 
   public Holding begin(BlockId block, TaskContext task) {

@@ -5,42 +5,33 @@ import io.weft.spark.task.RunningTasks;
 import java.util.Optional;
 import org.apache.spark.TaskContext;
 
-/** What one reader of a table asks the driver. */
-final class TableClient {
-  private final DriverRpc driver;
-  private final RunningTasks tasks;
-  private final Optional<Long> reader;
-
-  /** {@code reader} is the task attempt that it reads for, where the thread does not tell. */
-  TableClient(DriverRpc driver, RunningTasks tasks, Optional<Long> reader) {
-    this.driver = driver;
-    this.tasks = tasks;
-    this.reader = reader;
-  }
-
-  /** Throws if the table was released. */
+/**
+ * What this process's readers of tables ask the driver. Each call throws if the table was released.
+ */
+public record TableClient(DriverRpc driver, RunningTasks tasks) {
   PartitionSummary summary(TableId table, int partition) {
-    return new PartitionSummary(
-        ask(table, partition, /* missing= */ false, Optional.empty()).detail());
+    return new PartitionSummary(ask(table, new TableMaster.Summarize(table, partition)).detail());
   }
 
-  TableMaster.Answer reportMissing(TableId table, int partition, boolean offersCore) {
-    return ask(table, partition, /* missing= */ true, offersCore ? waiter() : Optional.empty());
+  TableMaster.Reply reportMissing(
+      TableId table, int partition, Optional<TableMaster.Waiter> waiter) {
+    return ask(
+        table,
+        new TableMaster.Missing(table, partition, TaskContext.get() != null, waiter.orElse(null)));
   }
 
-  private Optional<TableMaster.Waiter> waiter() {
+  /** {@code reader} is the task attempt that waits, where the thread does not tell. */
+  Optional<TableMaster.Waiter> waiter(Optional<Long> reader) {
     Optional<Long> known =
         Optional.ofNullable(TaskContext.get()).map(TaskContext::taskAttemptId).or(() -> reader);
     return known.or(tasks::latest).map(id -> new TableMaster.Waiter(id, known.isPresent()));
   }
 
-  private TableMaster.Answer ask(
-      TableId table, int partition, boolean missing, Optional<TableMaster.Waiter> waiter) {
-    TableMaster.Answer answer =
-        TableMaster.ask(driver, table, partition, missing, TaskContext.get() != null, waiter);
-    if (answer.advice() == TableMaster.Status.RELEASED) {
+  private TableMaster.Reply ask(TableId table, DriverRpc.Request<TableMaster.Reply> request) {
+    TableMaster.Reply reply = driver.ask(request);
+    if (reply.status() == TableMaster.Status.RELEASED) {
       throw table.released();
     }
-    return answer;
+    return reply;
   }
 }

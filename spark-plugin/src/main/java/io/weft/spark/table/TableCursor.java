@@ -39,6 +39,7 @@ public final class TableCursor<T> {
 
   private final TableSlice slice;
   private final TableClient driver;
+  private final Optional<Long> reader;
   private final Function<byte[], T> opener;
   private int partition;
   private PartitionSummary summary;
@@ -53,10 +54,15 @@ public final class TableCursor<T> {
    * block locked outside a task.
    */
   TableCursor(
-      TableSlice slice, TableClient driver, Function<byte[], T> opener, boolean surelyClosed) {
+      TableSlice slice,
+      TableClient driver,
+      Optional<Long> reader,
+      Function<byte[], T> opener,
+      boolean surelyClosed) {
     this.surelyClosed = surelyClosed;
     this.slice = slice;
     this.driver = driver;
+    this.reader = reader;
     this.opener = opener;
     this.partition = slice.firstPartition();
     this.summary = driver.summary(slice.table(), partition);
@@ -154,14 +160,17 @@ public final class TableCursor<T> {
   private Iterator<byte[]> recover(RDDBlockId block, boolean isStale) {
     TaskContext task = TaskContext.get();
     for (int polls = 1; ; polls++) {
-      TableMaster.Answer answer =
-          driver.reportMissing(slice.table(), partition, polls % POLLS_PER_OFFER == 0);
-      if (answer.advice() == TableMaster.Status.COMPUTE) {
-        return compute(answer.detail(), requireNonNull(task), isStale);
+      TableMaster.Reply answer =
+          driver.reportMissing(
+              slice.table(),
+              partition,
+              polls % POLLS_PER_OFFER == 0 ? driver.waiter(reader) : Optional.empty());
+      if (answer.status() == TableMaster.Status.COMPUTE) {
+        return compute(ByteBuffer.wrap(answer.detail()), requireNonNull(task), isStale);
       }
-      if (answer.advice() == TableMaster.Status.FAILED) {
+      if (answer.status() == TableMaster.Status.FAILED) {
         throw lost(
-            block, "recomputing it failed: " + StandardCharsets.UTF_8.decode(answer.detail()));
+            block, "recomputing it failed: " + new String(answer.detail(), StandardCharsets.UTF_8));
       }
       pause(task);
       Optional<Iterator<byte[]>> found = cached(block);

@@ -1,38 +1,26 @@
 package io.weft.spark.table;
 
-import io.weft.fabric.rank.Wire;
 import io.weft.spark.net.DriverRpc;
-import java.nio.ByteBuffer;
+import java.io.Serializable;
 import java.nio.charset.StandardCharsets;
 import java.security.SecureRandom;
-import java.util.ArrayDeque;
-import java.util.Arrays;
-import java.util.Deque;
-import java.util.HashMap;
-import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.Objects;
 import java.util.Optional;
-import java.util.Set;
 import java.util.concurrent.CancellationException;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.ExecutionException;
+import java.util.concurrent.Executor;
+import java.util.concurrent.Future;
+import java.util.concurrent.atomic.AtomicReference;
 import java.util.stream.Collectors;
-import java.util.stream.IntStream;
-import org.apache.spark.Dependency;
-import org.apache.spark.ShuffleDependency;
-import org.apache.spark.SparkContext;
-import org.apache.spark.api.java.JavaFutureAction;
-import org.apache.spark.api.java.JavaSparkContext;
 import org.apache.spark.rdd.RDD;
 import org.apache.spark.scheduler.SparkListener;
 import org.apache.spark.scheduler.SparkListenerExecutorRemoved;
 import org.apache.spark.sql.SparkSession;
-import org.apache.spark.storage.BlockId;
-import org.apache.spark.storage.RDDBlockId;
-import org.apache.spark.util.Utils;
-import scala.Tuple2;
+import org.jspecify.annotations.Nullable;
 
 /** The driver's list of shared tables. It tells tasks what to do about a partition that is lost. */
 public final class TableMaster extends SparkListener {
@@ -53,198 +41,173 @@ public final class TableMaster extends SparkListener {
     }
   }
 
+  /** What Spark does for a table. All but {@link #unpersist} may be slow. */
+  public interface Recomputation {
+    /** The RDD and the partition, serialized as for a task; empty if a task cannot compute it. */
+    Optional<byte[]> lineage(Table table, int partition);
+
+    /** Starts a job that computes the partitions that are not cached. */
+    Future<Void> repair(Table table);
+
+    void hurry(Future<Void> repair, @Nullable Waiter waiter);
+
+    boolean needsRepair(Table table, SparkListenerExecutorRemoved event);
+
+    void unpersist(Table table);
+  }
+
   /**
    * A task that holds a core while it waits for a partition.
    *
    * @param isCertain false if it is only some task of the reader's executor
    */
-  public record Waiter(long taskAttemptId, boolean isCertain) {}
+  public record Waiter(long taskAttemptId, boolean isCertain) implements Serializable {}
 
-  /** The driver's word on a partition. The ordinals are sent. */
-  public enum Status {
+  record Summarize(TableId table, int partition) implements DriverRpc.Request<Reply> {}
+
+  record Missing(TableId table, int partition, boolean canCompute, @Nullable Waiter waiter)
+      implements DriverRpc.Request<Reply> {}
+
+  enum Status {
     RELEASED,
-    /** Its block should be there. Its summary follows. */
+    /** With the partition's summary. */
     READ,
-    /** The RDD and the partition follow, serialized as for a task. */
+    /** With its lineage. */
     COMPUTE,
-    /** A job is recomputing it. */
     WAIT,
-
-    /** That job failed; the cause follows, in UTF-8. */
+    /** With why the repair failed, in UTF-8. */
     FAILED
   }
 
-  /** The driver's advice, and what follows it. */
-  public record Answer(Status advice, ByteBuffer detail) {}
+  @SuppressWarnings("ArrayRecordComponent") // never compared, and never changed
+  record Reply(Status status, byte[] detail) implements Serializable {
+    Reply(Status status) {
+      this(status, new byte[0]);
+    }
+  }
 
-  /** Well within what Spark's RPC carries. */
-  private static final int LONGEST_LINEAGE = 16 << 20;
+  private static final class Entry {
+    final Table table;
+    final Map<Integer, CompletableFuture<Optional<byte[]>>> lineages = new ConcurrentHashMap<>();
+    final AtomicReference<@Nullable Future<Void>> repair = new AtomicReference<>();
 
-  private final SparkContext spark;
-  private final RepairPriority priority;
+    Entry(Table table) {
+      this.table = table;
+    }
+  }
+
+  private final Recomputation spark;
+  private final Executor background;
   private final long application = new SecureRandom().nextLong();
-  private final Map<TableId, Table> tables = new ConcurrentHashMap<>();
-  private final Map<TableId, JavaFutureAction<Void>> repairs = new HashMap<>();
+  private final Map<TableId, Entry> entries = new ConcurrentHashMap<>();
 
-  public TableMaster(SparkContext spark) {
+  /** {@code background} runs one thing at a time. */
+  public TableMaster(Recomputation spark, Executor background, DriverRpc.Handlers handlers) {
     this.spark = spark;
-    this.priority = new RepairPriority(spark);
+    this.background = background;
+    handlers.register(Summarize.class, this::summarize);
+    handlers.register(Missing.class, this::advise);
   }
 
-  /** A task's side. Unless {@code missing}, it only asks for the summary. */
-  @SuppressWarnings("EnumOrdinal") // both sides run the same jar
-  public static Answer ask(
-      DriverRpc driver,
-      TableId id,
-      int partition,
-      boolean missing,
-      boolean canCompute,
-      Optional<Waiter> waiter) {
-    byte[] request =
-        Wire.encode(
-            out -> {
-              out.writeLong(id.application());
-              out.writeInt(id.rddId());
-              out.writeInt(partition);
-              out.writeBoolean(missing);
-              out.writeBoolean(canCompute);
-              out.writeBoolean(waiter.isPresent());
-              if (waiter.isPresent()) {
-                out.writeLong(waiter.get().taskAttemptId());
-                out.writeBoolean(waiter.get().isCertain());
-              }
-            });
-    ByteBuffer reply = ByteBuffer.wrap(driver.ask(DriverRpc.Desk.TABLES, request));
-    return new Answer(Status.values()[reply.get()], reply.slice());
-  }
-
-  /** The driver's side. */
-  @SuppressWarnings("EnumOrdinal") // both sides run the same jar
-  public byte[] answer(byte[] request) {
-    Answer answer =
-        Wire.decode(
-            request,
-            in ->
-                advise(
-                    new TableId(in.readLong(), in.readInt()),
-                    in.readInt(),
-                    in.readBoolean(),
-                    in.readBoolean(),
-                    in.readBoolean()
-                        ? Optional.of(new Waiter(in.readLong(), in.readBoolean()))
-                        : Optional.empty()));
-    return ByteBuffer.allocate(1 + answer.detail().remaining())
-        .put((byte) answer.advice().ordinal())
-        .put(answer.detail())
-        .array();
-  }
-
-  public TableId add(Table table) {
-    TableId id = new TableId(application, table.blocks().id());
-    tables.put(id, table);
+  TableId add(int rddId, Table table) {
+    TableId id = new TableId(application, rddId);
+    entries.put(id, new Entry(table));
     return id;
   }
 
   public Map<TableId, Table> all() {
-    return Map.copyOf(tables);
+    return entries.entrySet().stream()
+        .collect(Collectors.toMap(Map.Entry::getKey, entry -> entry.getValue().table));
   }
 
   public Table get(TableId id) {
-    Table table = tables.get(id);
-    if (table == null) {
-      throw id.released();
-    }
-    return table;
+    return Optional.ofNullable(entries.get(id)).orElseThrow(id::released).table;
   }
 
-  public synchronized void release(TableId id) {
-    Table table = tables.remove(id);
-    JavaFutureAction<Void> repair = repairs.remove(id);
-    if (repair != null) {
-      repair.cancel(true);
-    }
-    if (table != null) {
-      table.blocks().unpersist(/* blocking= */ false);
+  public void release(TableId id) {
+    Entry entry = entries.remove(id);
+    if (entry != null) {
+      spark.unpersist(entry.table);
+      background.execute(
+          () -> Optional.ofNullable(entry.repair.get()).ifPresent(job -> job.cancel(true)));
     }
   }
 
   /** Starts early, so that the repair is ahead of later jobs in Spark's queue. */
   @Override
-  @SuppressWarnings("FutureReturnValueIgnored") // a reader that needs it starts it again
   public void onExecutorRemoved(SparkListenerExecutorRemoved event) {
-    boolean wasIdle =
-        Utils.isDynamicAllocationEnabled(spark.conf())
-            && event.reason().contains("killed by driver");
-    if (!wasIdle && !spark.isStopped()) {
-      tables.forEach(
-          (id, table) -> {
-            if (needsScheduler(table.blocks())
-                && hasLostBlocks(table.blocks(), event.executorId())) {
-              repair(id, table);
-            }
-          });
-    }
+    entries.forEach(
+        (id, entry) -> {
+          if (spark.needsRepair(entry.table, event)) {
+            background.execute(() -> repair(id, null));
+          }
+        });
   }
 
-  private Answer advise(
-      TableId id, int partition, boolean missing, boolean canCompute, Optional<Waiter> waiter) {
-    ByteBuffer nothing = ByteBuffer.allocate(0);
-    Table table = tables.get(id);
-    if (table == null) {
-      return new Answer(Status.RELEASED, nothing);
+  private Reply summarize(Summarize request) {
+    Entry entry = entries.get(request.table());
+    if (entry == null) {
+      return new Reply(Status.RELEASED);
     }
-    if (!missing) {
-      return new Answer(
-          Status.READ,
-          partition < table.partitions().size()
-              ? table.partitions().get(partition).toBuffer()
-              : nothing);
+    List<PartitionSummary> all = entry.table.partitions();
+    return all.isEmpty()
+        ? new Reply(Status.READ)
+        : new Reply(Status.READ, all.get(request.partition()).toBytes());
+  }
+
+  private Reply advise(Missing request) {
+    Entry entry = entries.get(request.table());
+    if (entry == null) {
+      return new Reply(Status.RELEASED);
     }
-    RDD<byte[]> blocks = table.blocks();
-    if (canCompute && !needsScheduler(blocks)) {
-      Object lineage = new Tuple2<>(blocks, blocks.partitions()[partition]);
-      ByteBuffer bytes =
-          spark
-              .env()
-              .closureSerializer()
-              .newInstance()
-              .serialize(lineage, scala.reflect.ClassTag$.MODULE$.AnyRef());
-      if (bytes.remaining() <= LONGEST_LINEAGE) {
-        return new Answer(Status.COMPUTE, bytes);
+    if (request.canCompute()) {
+      // One that is empty stays, so that it is not made again for each poll.
+      var lineage =
+          entry.lineages.computeIfAbsent(
+              request.partition(),
+              partition ->
+                  CompletableFuture.supplyAsync(
+                          () -> spark.lineage(entry.table, partition), background)
+                      .exceptionally(failure -> Optional.empty()));
+      if (!lineage.isDone()) {
+        return new Reply(Status.WAIT);
+      }
+      if (lineage.join().isPresent()) {
+        entry.lineages.remove(request.partition());
+        return new Reply(Status.COMPUTE, lineage.join().get());
       }
     }
-    Optional<String> failure = takeFailure(id);
+    Optional<String> failure = takeFailure(entry);
     if (failure.isPresent()) {
-      return new Answer(Status.FAILED, StandardCharsets.UTF_8.encode(failure.get()));
+      return new Reply(Status.FAILED, failure.get().getBytes(StandardCharsets.UTF_8));
     }
-    priority.hurry(stagesOf(repair(id, table)), waiter);
-    return new Answer(Status.WAIT, nothing);
+    background.execute(() -> repair(request.table(), request.waiter()));
+    return new Reply(Status.WAIT);
   }
 
-  /** Visits every partition, which computes those that are not cached. */
-  private synchronized JavaFutureAction<Void> repair(TableId id, Table table) {
-    JavaFutureAction<Void> job = repairs.get(id);
-    if (job == null || job.isDone()) {
-      job =
-          table
-              .settings()
-              .forJobs(spark, () -> table.blocks().toJavaRDD().foreachPartitionAsync(block -> {}));
-      if (tables.containsKey(id)) {
-        repairs.put(id, job);
+  private void repair(TableId id, @Nullable Waiter waiter) {
+    Entry entry = entries.get(id);
+    if (entry != null) {
+      Future<Void> job = entry.repair.get();
+      if (job == null || (job.isDone() && failureOf(job).isEmpty())) {
+        job = spark.repair(entry.table);
+        entry.repair.set(job);
       }
+      spark.hurry(job, waiter);
     }
-    return job;
   }
 
   /** Each failed repair is told once, so that a later reader tries again. */
-  private synchronized Optional<String> takeFailure(TableId id) {
-    JavaFutureAction<Void> job = repairs.get(id);
-    if (job == null || !job.isDone()) {
-      return Optional.empty();
-    }
-    repairs.remove(id);
+  private static Optional<String> takeFailure(Entry entry) {
+    Future<Void> job = entry.repair.get();
+    return job == null || !job.isDone()
+        ? Optional.empty()
+        : failureOf(job).filter(cause -> entry.repair.compareAndSet(job, null));
+  }
+
+  private static Optional<String> failureOf(Future<Void> ended) {
     try {
-      job.get();
+      ended.get();
       return Optional.empty();
     } catch (InterruptedException e) {
       Thread.currentThread().interrupt();
@@ -252,47 +215,5 @@ public final class TableMaster extends SparkListener {
     } catch (ExecutionException | CancellationException e) {
       return Optional.of(String.valueOf(Objects.requireNonNullElse(e.getCause(), e).getMessage()));
     }
-  }
-
-  private Set<Integer> stagesOf(JavaFutureAction<Void> repair) {
-    var tracker = JavaSparkContext.fromSparkContext(spark).statusTracker();
-    return repair.jobIds().stream()
-        .map(tracker::getJobInfo)
-        .filter(Objects::nonNull)
-        .flatMapToInt(job -> Arrays.stream(job.stageIds()))
-        .boxed()
-        .collect(Collectors.toSet());
-  }
-
-  /** Spark may not have struck the executor from its list of blocks yet. */
-  private boolean hasLostBlocks(RDD<byte[]> blocks, String lostExecutor) {
-    BlockId[] ids =
-        IntStream.range(0, blocks.getNumPartitions())
-            .mapToObj(partition -> new RDDBlockId(blocks.id(), partition))
-            .toArray(BlockId[]::new);
-    return spark
-        .env()
-        .blockManager()
-        .master()
-        .getLocations(ids)
-        .exists(holders -> holders.forall(holder -> holder.executorId().equals(lostExecutor)));
-  }
-
-  /** A fetch failure in a task whose own stage has no such shuffle would break the scheduler. */
-  private static boolean needsScheduler(RDD<?> last) {
-    Set<Integer> seen = new HashSet<>();
-    Deque<RDD<?>> pending = new ArrayDeque<>(List.of(last));
-    while (!pending.isEmpty()) {
-      for (var each = pending.pop().dependencies().iterator(); each.hasNext(); ) {
-        Dependency<?> dependency = each.next();
-        if (dependency instanceof ShuffleDependency<?, ?, ?>) {
-          return true;
-        }
-        if (seen.add(dependency.rdd().id())) {
-          pending.push(dependency.rdd());
-        }
-      }
-    }
-    return last.isBarrier();
   }
 }

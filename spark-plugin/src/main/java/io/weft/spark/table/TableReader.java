@@ -3,6 +3,7 @@ package io.weft.spark.table;
 import io.weft.arrow.memory.Scope;
 import io.weft.arrow.share.Batches;
 import java.io.IOException;
+import java.util.Optional;
 import org.apache.arrow.vector.VectorSchemaRoot;
 import org.apache.arrow.vector.VectorUnloader;
 import org.apache.arrow.vector.ipc.ArrowReader;
@@ -29,6 +30,7 @@ final class TableReader extends ArrowReader {
         new TableCursor<>(
             slice,
             driver,
+            Optional.empty(),
             entry -> BlockEntry.open(entry, slice.columns()),
             /* surelyClosed= */ false);
     this.scope = memory.scope();

@@ -5,8 +5,7 @@ import io.weft.arrow.share.Batches;
 import io.weft.spark.conf.RepeatableOrder;
 import io.weft.spark.exchange.ArrowRowsRdd;
 import io.weft.spark.exchange.AutoRule;
-import io.weft.spark.plugin.WeftDriver;
-import io.weft.spark.plugin.WeftRuntime;
+import io.weft.spark.runtime.Services;
 import io.weft.spark.shim.SparkShim;
 import java.util.Iterator;
 import java.util.List;
@@ -34,7 +33,7 @@ public final class Tables {
 
   /** {@code origin} is the place in the job that asks for it. */
   public static TableSlice share(Dataset<?> dataFrame, String origin) {
-    TableMaster desk = desk();
+    TableMaster master = master();
     SparkSession session = dataFrame.sparkSession();
     StructType schema = dataFrame.schema();
     String timeZone = session.conf().get("spark.sql.session.timeZone");
@@ -51,7 +50,7 @@ public final class Tables {
     TableMaster.Table table =
         RepeatableOrder.during(session.sparkContext(), () -> AutoRule.forArrowResult(action));
     return new TableSlice(
-        desk.add(table),
+        master.add(table.blocks().id(), table),
         schema,
         timeZone,
         IntStream.range(0, schema.size()).boxed().toList(),
@@ -98,11 +97,13 @@ public final class Tables {
 
   /** By partition, of the whole table. */
   public static List<Long> rowCounts(TableSlice slice) {
-    return desk().get(slice.table()).partitions().stream().map(PartitionSummary::rowCount).toList();
+    return master().get(slice.table()).partitions().stream()
+        .map(PartitionSummary::rowCount)
+        .toList();
   }
 
   public static Dataset<Row> toDataFrame(TableSlice slice) {
-    TableMaster.Table table = desk().get(slice.table());
+    TableMaster.Table table = master().get(slice.table());
 
     double share = slice.partitionCount() / Math.max(1.0, table.blocks().getNumPartitions());
     TableSlice named = slice.withDistinctNames();
@@ -119,7 +120,7 @@ public final class Tables {
   }
 
   public static ArrowReader open(TableSlice slice) {
-    return new TableReader(slice, client(Optional.empty()), Batches.current());
+    return new TableReader(slice, Services.get(TableClient.class), Batches.current());
   }
 
   /**
@@ -135,7 +136,8 @@ public final class Tables {
       Function<VectorSchemaRoot, T> elsewhere) {
     return new TableCursor<>(
         slice,
-        client(reader),
+        Services.get(TableClient.class),
+        reader,
         entry ->
             BlockEntry.idOf(entry)
                 .map(inHeap)
@@ -144,18 +146,13 @@ public final class Tables {
   }
 
   public static void release(TableSlice slice) {
-    if (WeftRuntime.current().isPresent()) {
-      desk().release(slice.table());
+    if (Services.find(TableClient.class).isPresent()) {
+      master().release(slice.table());
     }
   }
 
-  static TableMaster desk() {
-    return WeftDriver.require("only the driver can do this with a table; a task can open() it")
-        .tables();
-  }
-
-  private static TableClient client(Optional<Long> reader) {
-    WeftRuntime runtime = WeftRuntime.require();
-    return new TableClient(runtime.driver(), runtime.tasks(), reader);
+  static TableMaster master() {
+    return Services.onDriver(
+        TableMaster.class, "only the driver can do this with a table; a task can open() it");
   }
 }

@@ -11,7 +11,6 @@ import io.weft.fabric.rank.Wire;
 import io.weft.spark.net.DriverRpc;
 import io.weft.spark.task.RunningTasks;
 import java.nio.ByteBuffer;
-import java.nio.charset.StandardCharsets;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
@@ -106,7 +105,7 @@ public final class LocalValues implements Batches.Listing {
     task.ifPresent(own -> own.scope().onFailure(id.object(), () -> drop(id.object())));
     updatePin();
     if (!knownToDriver) {
-      driver.ask(DriverRpc.Desk.VALUES, rank.name().getBytes(StandardCharsets.UTF_8));
+      driver.tell(new SharedValueMaster.FirstShare(rank));
       knownToDriver = true;
     }
   }

@@ -8,10 +8,11 @@ import io.weft.fabric.rank.PeerLostException;
 import io.weft.fabric.rank.Rank;
 import io.weft.fabric.rank.Replies;
 import io.weft.fabric.rank.Wire;
+import io.weft.spark.net.DriverRpc;
+import io.weft.spark.runtime.Services;
 import io.weft.spark.table.TableId;
 import io.weft.spark.table.TableMaster;
 import java.nio.ByteBuffer;
-import java.nio.charset.StandardCharsets;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.HashMap;
@@ -23,6 +24,8 @@ import java.util.concurrent.ConcurrentHashMap;
 
 /** The driver's view of all shared values: it lists, names and releases them. */
 public final class SharedValueMaster implements DroppedResults.Sink {
+  record FirstShare(Rank rank) implements DriverRpc.Notice {}
+
   private static final int LONGEST_NAME = 1000;
 
   private final Fabric fabric;
@@ -37,18 +40,23 @@ public final class SharedValueMaster implements DroppedResults.Sink {
   private final Map<String, ListedValue> byName = new ConcurrentHashMap<>();
 
   public SharedValueMaster(
-      Fabric fabric, Leases leases, Messenger messenger, LocalValues own, TableMaster tables) {
+      Fabric fabric,
+      Leases leases,
+      Messenger messenger,
+      LocalValues own,
+      TableMaster tables,
+      DriverRpc.Handlers handlers) {
     this.fabric = fabric;
     this.leases = leases;
     this.messenger = messenger;
     this.own = own;
     this.tables = tables;
+    handlers.listen(FirstShare.class, notice -> sharers.add(notice.rank()));
   }
 
-  /** A process says that it has shared its first value. */
-  public byte[] answer(byte[] rank) {
-    sharers.add(new Rank(new String(rank, StandardCharsets.UTF_8)));
-    return new byte[0];
+  public static SharedValueMaster get() {
+    return Services.onDriver(
+        SharedValueMaster.class, "only the driver can name or list shared values");
   }
 
   /** To be called before the value is made. */

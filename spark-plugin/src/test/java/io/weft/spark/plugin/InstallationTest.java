@@ -54,7 +54,7 @@ class InstallationTest {
         () ->
             Installation.installBroadcast(
                 new WeftConf(conf),
-                () -> WeftBroadcastFactory.install(new Object(), null, null, null),
+                () -> WeftBroadcastFactory.install(new Object(), null, null, null, 0),
                 fallbacks::add);
     installBroadcast.run();
     assertThat(fallbacks)

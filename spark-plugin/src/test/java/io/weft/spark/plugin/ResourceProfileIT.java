@@ -31,7 +31,9 @@ class ResourceProfileIT {
                   (proxy, method, arguments) ->
                       WeftDriver.current().orElseThrow().answer((byte[]) arguments[0]));
 
-      assertThat(new DriverProtocol.Client(toDriver).profileSettings(profile.id()))
+      assertThat(
+              DriverProtocol.connect(toDriver)
+                  .ask(new DriverProtocol.ProfileSettings(profile.id())))
           .isEqualTo(
               Map.of("spark.executor.memory", "512m", "spark.executor.memoryOverhead", "1024m"));
       cluster

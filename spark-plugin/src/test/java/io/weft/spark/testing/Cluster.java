@@ -33,10 +33,16 @@ public final class Cluster implements AutoCloseable {
     T call() throws Exception;
   }
 
+  /** Still running after its last test, for the next one with equal settings. */
+  private static Cluster kept;
+
+  private List<String> sharedSettings;
+
   public final SparkSession spark;
   public final JavaSparkContext context;
 
   private Cluster(SparkConf conf, String... settings) {
+    stopKept();
     conf.setAppName("test")
         .set("spark.ui.enabled", "false")
         .set("spark.sql.session.timeZone", "UTC")
@@ -90,6 +96,25 @@ public final class Cluster implements AutoCloseable {
             .set("spark.plugins", "io.weft.spark.WeftPlugin")
             .set("spark.weft.strict", "true"),
         settings);
+  }
+
+  /**
+   * As {@link #weft}, but closing keeps it for the next test that asks for these settings, so its
+   * report does not begin at zero. Classes that share one have adjacent {@code @Order}s.
+   */
+  public static Cluster shared(String... settings) {
+    if (kept == null || !kept.sharedSettings.equals(List.of(settings))) {
+      kept = weft(settings);
+      kept.sharedSettings = List.of(settings);
+    }
+    return kept;
+  }
+
+  private static void stopKept() {
+    if (kept != null) {
+      kept.spark.stop();
+      kept = null;
+    }
   }
 
   public Report report() {
@@ -192,6 +217,10 @@ public final class Cluster implements AutoCloseable {
 
   @Override
   public void close() {
-    spark.stop();
+    if (sharedSettings == null) {
+      spark.stop();
+    } else {
+      removeAllShuffles();
+    }
   }
 }

@@ -6,21 +6,18 @@ import io.weft.fabric.FabricException;
 import io.weft.fabric.lease.Lease;
 import io.weft.fabric.lease.ObjectId;
 import io.weft.fabric.lease.ObjectReleasedException;
-import io.weft.fabric.rank.Directory;
-import io.weft.fabric.rank.Rank;
-import io.weft.spark.broadcast.store.DeskMessages.Reply;
-import io.weft.spark.broadcast.store.DeskMessages.Request;
-import io.weft.spark.broadcast.store.DeskMessages.Status;
+import io.weft.fabric.share.Draft;
+import io.weft.fabric.share.SharedObjectDirectory;
+import io.weft.spark.net.DriverRpc;
 import io.weft.spark.report.BroadcastCounters;
 import java.io.IOException;
-import java.util.HashMap;
+import java.io.Serializable;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.ExecutorService;
-import java.util.concurrent.ThreadLocalRandom;
-import java.util.stream.Stream;
+import java.util.concurrent.atomic.AtomicBoolean;
 import org.apache.spark.SparkEnv;
 import org.apache.spark.util.ThreadUtils;
 import org.jspecify.annotations.Nullable;
@@ -28,20 +25,29 @@ import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /**
- * The driver's record of where each broadcast's bytes are. They are always in the driver's heap, or
- * in {@link Pieces}, or both; every other copy may vanish at any time.
+ * The driver's part in broadcasts. Each one's bytes are always in the driver's heap, or in {@link
+ * Pieces}, or both; every other copy may vanish at any time.
  */
 public final class BroadcastMaster implements AutoCloseable {
-  /** Guarded by the desk, except for the writing of pieces, which holds the entry's own lock. */
+  /** Asked again until they are written. */
+  record WritePieces(long id) implements DriverRpc.Request<PiecesReply> {}
+
+  record PiecesReply(boolean written, @Nullable String failure) implements Serializable {}
+
+  record Fetched(long id, String transport, long length) implements DriverRpc.Notice {}
+
+  /** The broadcast is a join table that is being probed in place. */
+  record Probed(long id) implements DriverRpc.Notice {}
+
+  /** Its own lock is held while its pieces are written. */
   private static final class Entry {
     final long id;
-    volatile long length;
-    final Map<String, ObjectId> copies = new HashMap<>();
-    final Map<String, Rank> fetchers = new HashMap<>();
+    final AtomicBoolean probed = new AtomicBoolean();
     volatile @Nullable ObjectId original;
     volatile boolean hasPieces;
+
+    /** Guarded by the master. */
     @Nullable CompletableFuture<Void> writingPieces;
-    boolean probed;
 
     Entry(long id) {
       this.id = id;
@@ -50,39 +56,45 @@ public final class BroadcastMaster implements AutoCloseable {
 
   private static final Logger LOG = LoggerFactory.getLogger(BroadcastMaster.class);
 
-  /** Copies then spread as a tree, and not all from the driver. */
-  private static final int FETCHERS_PER_COPY = 4;
-
   private final SparkEnv env;
   private final BroadcastStore store;
-  private final Directory directory;
+  private final SharedObjectDirectory directory;
   private final BroadcastCounters counters;
   private final Map<Long, Entry> entries = new ConcurrentHashMap<>();
   private final ExecutorService background =
       ThreadUtils.newDaemonCachedThreadPool("weft-broadcast", 4, 10);
 
   public BroadcastMaster(
-      SparkEnv env, BroadcastStore store, Directory directory, BroadcastCounters counters) {
+      SparkEnv env,
+      BroadcastStore store,
+      SharedObjectDirectory directory,
+      BroadcastCounters counters,
+      DriverRpc.Handlers handlers) {
     this.env = env;
     this.store = store;
     this.directory = directory;
     this.counters = counters;
+    handlers.register(WritePieces.class, request -> startPieces(request.id()));
+    handlers.listen(
+        Fetched.class, copy -> counters.addFetched(copy.id(), copy.transport(), copy.length()));
+    handlers.listen(Probed.class, table -> noteProbed(table.id()));
   }
 
   /** The caller closes it. */
   public Draft newDraft(long expectedLength, Reading reading) {
-    return store.copies().newDraft(expectedLength, reading);
+    return store.newDraft(expectedLength, reading);
   }
 
   /** Takes the draft's memory. */
   public void add(long id, Draft draft) {
     Entry entry = new Entry(id);
-    entry.length = draft.length();
+
     counters.addToHeap(id, draft.length());
     // Under the lock, so that an eviction finds the entry complete.
     synchronized (entry) {
       entries.put(id, entry);
-      entry.original = store.copies().publish(draft, () -> forgetOriginal(entry));
+      entry.original = store.publish(draft, () -> forgetOriginal(entry));
+      directory.setOrigin(BroadcastStore.key(id), store.objects.domain(), entry.original);
     }
   }
 
@@ -92,12 +104,12 @@ public final class BroadcastMaster implements AutoCloseable {
     entry.hasPieces = true;
     long length;
     try {
-      length = store.pieces().write(id, payload);
+      length = store.pieces.write(id, payload);
     } catch (IOException | RuntimeException | Error e) {
       env.blockManager().removeBroadcast(id, /* tellMaster= */ true);
       throw e;
     }
-    entry.length = length;
+
     entries.put(id, entry);
     counters.addToDisk(id, length);
     return length;
@@ -111,39 +123,21 @@ public final class BroadcastMaster implements AutoCloseable {
     if (entry == null) {
       return;
     }
-    List<ObjectId> copies;
-    synchronized (this) {
-      copies = List.copyOf(entry.copies.values());
-      entry.copies.clear();
-    }
-    Runnable freeOriginal =
-        () -> {
-          ObjectId original = entry.original;
-          if (original != null) {
+    ObjectId original = entry.original;
+    List<ObjectId> copies = store.objects.remove(BroadcastStore.key(id));
+    if (original != null) {
+      run(
+          () -> {
             if (!forGood) {
               forgetOriginal(entry);
             }
-            store.leases().release(original);
-          }
-        };
-    run(freeOriginal, blocking || forGood);
-    copies.forEach(copy -> run(() -> store.leases().release(copy), blocking));
-  }
-
-  /** Never blocks. */
-  public synchronized byte[] answer(byte[] message) {
-    Request request = Request.fromBytes(message);
-    Entry entry = entries.get(request.broadcast());
-    if (entry == null) {
-      return new Reply(Status.UNAVAILABLE, null, "it was destroyed").toBytes();
+            store.leases.release(original);
+          },
+          blocking || forGood);
     }
-    Reply reply =
-        switch (request.kind()) {
-          case LOCATE, LOCATE_ANYWHERE -> locate(entry, request);
-          case FETCHED -> noteFetched(entry, request);
-          case PROBED -> noteProbed(entry);
-        };
-    return reply.toBytes();
+    copies.stream()
+        .filter(copy -> !copy.equals(original))
+        .forEach(copy -> run(() -> store.leases.release(copy), blocking));
   }
 
   @Override
@@ -151,52 +145,11 @@ public final class BroadcastMaster implements AutoCloseable {
     background.shutdownNow();
   }
 
-  private Reply locate(Entry entry, Request request) {
-    String memoryDomain = request.memoryDomain();
-    ObjectId unreadable = request.object();
-    if (unreadable != null && entry.copies.remove(memoryDomain, unreadable)) {
-      run(() -> store.leases().release(unreadable), /* blocking= */ false);
+  private synchronized PiecesReply startPieces(long id) {
+    Entry entry = entries.get(id);
+    if (entry == null || entry.hasPieces) {
+      return new PiecesReply(entry != null, entry == null ? "it was destroyed" : null);
     }
-    ObjectId original = entry.original;
-    ObjectId copy =
-        original != null
-                && memoryDomain.equals(store.memoryDomain())
-                && !original.equals(unreadable)
-            ? original
-            : entry.copies.get(memoryDomain);
-    if (copy != null) {
-      return new Reply(Status.COPY, copy, "");
-    }
-    List<ObjectId> sources =
-        request.kind() == DeskMessages.Kind.LOCATE_ANYWHERE && !memoryDomain.isEmpty()
-            ? Stream.concat(Stream.ofNullable(original), entry.copies.values().stream()).toList()
-            : List.of();
-    if (sources.isEmpty() && !entry.hasPieces) {
-      return startPieces(entry);
-    }
-    if (memoryDomain.isEmpty()) {
-      return Reply.of(Status.PIECES);
-    }
-    Rank fetcher = entry.fetchers.get(memoryDomain);
-    // A process reads a broadcast in one thread at a time, so its own claim is one that it dropped.
-    if (fetcher != null
-        && !fetcher.equals(request.rank())
-        && !directory.find(List.of(fetcher)).isEmpty()) {
-      return Reply.of(Status.WAIT_FOR_NEIGHBOUR);
-    }
-    entry.fetchers.remove(memoryDomain);
-    if (!sources.isEmpty()
-        && directory.find(entry.fetchers.values()).size() >= FETCHERS_PER_COPY * sources.size()) {
-      return Reply.of(Status.WAIT_FOR_NEIGHBOUR);
-    }
-    entry.fetchers.put(memoryDomain, request.rank());
-    return sources.isEmpty()
-        ? Reply.of(Status.FETCH)
-        : new Reply(
-            Status.FETCH, sources.get(ThreadLocalRandom.current().nextInt(sources.size())), "");
-  }
-
-  private Reply startPieces(Entry entry) {
     CompletableFuture<Void> writing = entry.writingPieces;
     if (writing == null) {
       entry.writingPieces = CompletableFuture.runAsync(() -> writePieces(entry), background);
@@ -204,36 +157,22 @@ public final class BroadcastMaster implements AutoCloseable {
       // The task's retry tries again.
       entry.writingPieces = null;
       Throwable failure = writing.handle((done, cause) -> cause).join();
-      return new Reply(
-          Status.UNAVAILABLE, null, "the driver cannot write it to disk: " + failure.getMessage());
+      return new PiecesReply(false, "the driver cannot write it to disk: " + failure.getMessage());
     }
-    return Reply.of(Status.WAIT_FOR_PIECES);
+    return new PiecesReply(false, null);
   }
 
-  private Reply noteFetched(Entry entry, Request request) {
-    entry.fetchers.remove(request.memoryDomain(), request.rank());
-    ObjectId copy = request.object();
-    if (copy != null) {
-      counters.addFetched(entry.id, request.path(), entry.length);
+  private void noteProbed(long id) {
+    Entry entry = entries.get(id);
+    if (entry != null && !entry.probed.getAndSet(true)) {
+      counters.addJoinProbedInPlace(id);
     }
-    ObjectId replaced = copy == null ? null : entry.copies.put(request.memoryDomain(), copy);
-    if (replaced != null) {
-      run(() -> store.leases().release(replaced), /* blocking= */ false);
-    }
-    return Reply.of(Status.NOTED);
-  }
-
-  private Reply noteProbed(Entry entry) {
-    if (!entry.probed) {
-      entry.probed = true;
-      counters.addJoinProbedInPlace(entry.id);
-    }
-    return Reply.of(Status.NOTED);
   }
 
   private void forgetOriginal(Entry entry) {
     writePieces(entry);
     entry.original = null;
+    directory.setOrigin(BroadcastStore.key(entry.id), store.objects.domain(), null);
   }
 
   private void writePieces(Entry entry) {
@@ -241,9 +180,9 @@ public final class BroadcastMaster implements AutoCloseable {
       if (entry.hasPieces) {
         return;
       }
-      try (Lease lease = store.leases().take(requireNonNull(entry.original))) {
+      try (Lease lease = store.leases.take(requireNonNull(entry.original))) {
         counters.addToDisk(
-            entry.id, store.pieces().write(entry.id, LeaseInput.open(lease)::transferTo));
+            entry.id, store.pieces.write(entry.id, LeaseInput.open(lease)::transferTo));
         entry.hasPieces = true;
       } catch (ObjectReleasedException destroyedMeanwhile) {
         // Nobody can ask for it any more.

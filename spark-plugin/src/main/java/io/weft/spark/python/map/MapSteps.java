@@ -4,7 +4,6 @@ import static java.util.Objects.requireNonNull;
 
 import io.weft.arrow.share.Batches;
 import io.weft.spark.batches.Iterators;
-import io.weft.spark.plugin.WeftRuntime;
 import io.weft.spark.python.plan.Step;
 import io.weft.spark.python.plan.StepNode;
 import io.weft.spark.shim.ArrowSchemas;
@@ -31,11 +30,9 @@ import org.apache.spark.unsafe.types.UTF8String;
  * Python worker, and carries only the name of a {@link MapInArrowTask}.
  */
 public final class MapSteps {
-  private static final StructType NAME = new StructType().add("conversation", DataTypes.StringType);
+  private static final StructType NAME = new StructType().add("task", DataTypes.StringType);
 
-  /**
-   * Spark computes a partition of both nodes in one thread, with no other conversation in between.
-   */
+  /** Spark computes a partition of both nodes in one thread, with no other such task in between. */
   private static final ThreadLocal<MapInArrowTask> BEGUN = new ThreadLocal<>();
 
   private record Begin(StructType schema, String timeZone, boolean largeTypes, int mostRows)
@@ -47,7 +44,7 @@ public final class MapSteps {
 
     @Override
     public scala.collection.Iterator<InternalRow> run(scala.collection.Iterator<InternalRow> rows) {
-      WeftRuntime.require();
+      Batches.current();
       Schema arrowSchema = arrowSchema();
       MapInArrowTask mapTask =
           MapInArrowTask.open(
@@ -107,7 +104,7 @@ public final class MapSteps {
     return append(input, begin, NAME);
   }
 
-  public static Dataset<Row> end(Dataset<Row> conversations, StructType schema) {
+  public static Dataset<Row> end(Dataset<Row> tasks, StructType schema) {
     StructField[] numbered = schema.fields().clone();
     Arrays.setAll(
         numbered,
@@ -119,8 +116,7 @@ public final class MapSteps {
                 numbered[i].metadata()));
     // Spark can tell the sides of a self-join apart by aliases, but not by an unknown node's
     // output.
-    return append(conversations, new End(schema), new StructType(numbered))
-        .toDF(schema.fieldNames());
+    return append(tasks, new End(schema), new StructType(numbered)).toDF(schema.fieldNames());
   }
 
   private static Dataset<Row> append(Dataset<Row> input, Step step, StructType output) {

@@ -1,6 +1,8 @@
 package io.weft.spark.shuffle.columns;
 
 import java.util.Arrays;
+import java.util.function.IntFunction;
+import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.catalyst.expressions.UnsafeRow;
 import org.apache.spark.sql.types.StructType;
 import org.apache.spark.sql.vectorized.ColumnarBatch;
@@ -40,6 +42,28 @@ public final class RowBuilder {
     return Arrays.stream(schema.fields())
         .map(field -> Layout.find(field.dataType()))
         .allMatch(layout -> layout != null && (layout.fitsWord() || layout.isBytes()));
+  }
+
+  /** Whether its columns are those of a {@link BatchView}. */
+  public static boolean suits(ColumnarBatch batch) {
+    return batch.numCols() == 0 || batch.column(0) instanceof BufferVector;
+  }
+
+  /** The batch's rows, which must be asked for in order. */
+  public IntFunction<InternalRow> rowsOf(ColumnarBatch batch) {
+    return new IntFunction<>() {
+      private int first;
+      private int end;
+
+      @Override
+      public InternalRow apply(int index) {
+        if (index == end) {
+          first = end;
+          end += build(batch, first);
+        }
+        return row(index - first);
+      }
+    };
   }
 
   /** Builds some of the rows from {@code first} on, in place of the last ones; returns how many. */

@@ -1,9 +1,17 @@
 package io.weft.spark.shuffle.read;
 
+import io.weft.fabric.rank.Peer;
 import io.weft.spark.shuffle.format.Frame;
 
 /** A stretch of a task's input that comes from one owner by one path. */
 interface BlockSource {
+  /** A source that gets from its owner's heap, and can say where that failed. */
+  interface InHeap extends BlockSource {
+    Peer owner();
+
+    RemainingBlocks rest();
+  }
+
   /** Returns false at the end. */
   boolean next(Frame into);
 

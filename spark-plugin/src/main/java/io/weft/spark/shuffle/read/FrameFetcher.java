@@ -1,11 +1,17 @@
 package io.weft.spark.shuffle.read;
 
 import io.weft.fabric.FabricException;
+import io.weft.fabric.lease.Lease;
 import io.weft.fabric.memory.Garbage;
 import io.weft.fabric.memory.Leftovers;
+import io.weft.fabric.rank.Peer;
 import io.weft.fabric.rank.Rank;
+import io.weft.spark.conf.OutputFiles;
 import io.weft.spark.shuffle.format.BlockRange;
 import io.weft.spark.shuffle.format.Frame;
+import io.weft.spark.shuffle.format.FrameGatherer;
+import io.weft.spark.shuffle.format.HeapLocation;
+import io.weft.spark.shuffle.format.OutputMovedException;
 import io.weft.spark.shuffle.format.WeftShuffleHandle;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
@@ -13,8 +19,10 @@ import java.util.Collections;
 import java.util.Comparator;
 import java.util.Deque;
 import java.util.List;
+import java.util.Optional;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.ThreadLocalRandom;
+import java.util.function.BooleanSupplier;
 import org.apache.spark.TaskContext;
 import org.apache.spark.shuffle.FetchFailedException;
 import org.apache.spark.unsafe.Platform;
@@ -27,13 +35,17 @@ import org.jspecify.annotations.Nullable;
  */
 final class FrameFetcher implements FrameSource {
   private final MapOutputClient client;
-  private final int shuffleId;
+  private final WeftShuffleHandle<?, ?, ?> handle;
 
   private final TaskContext context;
   private final ReadMetrics metrics;
   private final Deque<BlockSource> sources = new ArrayDeque<>();
   private final Deque<BlockSource> notYetRequested = new ArrayDeque<>();
-  private final List<Runnable> holds = new CopyOnWriteArrayList<>();
+
+  /** All in one source, so that Spark's limits hold for them together. */
+  private final List<BlockRequest> inFiles = new ArrayList<>();
+
+  private final List<Lease.Retention> holds = new CopyOnWriteArrayList<>();
   private volatile boolean mayBeMidFrame;
   private @Nullable BlockRequest last;
   private boolean beganRange;
@@ -45,30 +57,32 @@ final class FrameFetcher implements FrameSource {
       TaskContext context,
       ReadMetrics metrics) {
     this.client = client;
-    this.shuffleId = handle.shuffleId();
+    this.handle = handle;
     this.context = context;
     this.metrics = metrics;
     List<List<BlockRequest>> ordered =
         handle.isReadInOrder()
             ? inMapOrder(byOwner)
-            : inAnyOrder(byOwner, client.fabric().self().rank());
+            : inAnyOrder(byOwner, client.context().fabric().self().rank());
     try {
       client.connect(byOwner.stream().map(wanted -> wanted.get(0).rank()).toList());
     } catch (FabricException e) {
       // Planning meets the same failure, and knows whom to blame.
     }
     context.addTaskCompletionListener((TaskCompletionListener) ended -> endHolds());
-    Itinerary planner = new Itinerary(client, handle, context, metrics, holds);
+
     for (List<BlockRequest> wanted : ordered) {
       try {
-        planner.add(wanted);
+        plan(wanted);
       } catch (FabricException e) {
         throw fetchFailure(wanted.get(0), e);
       }
     }
-    sources.addAll(planner.sources());
+    if (!inFiles.isEmpty()) {
+      sources.add(fromFiles(RemainingBlocks.allOf(inFiles)));
+    }
     sources.stream().filter(BlockSource::prefetches).forEach(notYetRequested::add);
-    for (int i = client.limits().replies(); i > 0 && !notYetRequested.isEmpty(); i--) {
+    for (int i = client.context().limits().replies(); i > 0 && !notYetRequested.isEmpty(); i--) {
       requestAnother();
     }
   }
@@ -100,12 +114,12 @@ final class FrameFetcher implements FrameSource {
 
   /** After a task that stopped early, another thread may be in the middle of a frame. */
   private void endHolds() {
-    List<Runnable> ends = List.copyOf(holds);
+    List<Lease.Retention> ends = List.copyOf(holds);
     if (mayBeMidFrame && !ends.isEmpty()) {
-      Garbage.whenCollected(this, () -> ends.forEach(Runnable::run));
+      Garbage.whenCollected(this, () -> ends.forEach(Lease.Retention::close));
       Leftovers.add(this, 0);
     } else {
-      ends.forEach(Runnable::run);
+      ends.forEach(Lease.Retention::close);
     }
   }
 
@@ -117,11 +131,12 @@ final class FrameFetcher implements FrameSource {
   }
 
   @Override
-  @SuppressWarnings("ReferenceEquality") // a leg returns the very objects that it was given
+  @SuppressWarnings("ReferenceEquality") // a source returns the very objects that it was given
   public boolean next(Frame into) {
     mayBeMidFrame = true;
     for (BlockSource source = sources.peek(); source != null; source = sources.peek()) {
-      if (nextOf(source, into)) {
+      if (nextOfFirst(into)) {
+        source = sources.element();
         BlockRequest wanted = source.current();
         beganRange = wanted != last;
         last = wanted;
@@ -147,31 +162,128 @@ final class FrameFetcher implements FrameSource {
     return beganRange;
   }
 
-  private boolean nextOf(BlockSource source, Frame into) {
+  private boolean nextOfFirst(Frame into) {
+    BlockSource source = sources.element();
     try {
       return source.next(into);
     } catch (FabricException e) {
+      if (source instanceof BlockSource.InHeap heap && !Thread.currentThread().isInterrupted()) {
+        return failOver(heap, e, into);
+      }
       throw fetchFailure(source.current(), e);
     }
+  }
+
+  /** Goes on at the same place another way. If the owner has died, that fails in its turn. */
+  private boolean failOver(BlockSource.InHeap failed, FabricException cause, Frame into) {
+    boolean hasFiles = client.context().policy() == OutputFiles.ALWAYS;
+    sources.remove();
+    sources.addFirst(hasFiles ? fromFiles(failed.rest()) : served(failed.owner(), failed.rest()));
+    boolean more = nextOfFirst(into);
+    if (cause instanceof OutputMovedException) {
+      client.locateAgain(failed.owner(), handle.shuffleId());
+    } else if (!hasFiles) {
+      client.context().fallbacks().failedGet(failed.owner(), cause);
+    }
+    return more;
   }
 
   /** Makes Spark recompute the owner's output; any other exception would only retry this task. */
   private RuntimeException fetchFailure(BlockRequest wanted, FabricException cause) {
     // A killed task or a stopping executor must not cost a healthy peer its output.
     context.killTaskIfInterrupted();
-    if (context.isCompleted() || client.fabric().isClosed()) {
+    if (context.isCompleted() || client.context().fabric().isClosed()) {
       return cause;
     }
     BlockRange range = wanted.range();
     Platform.throwException(
         new FetchFailedException(
             wanted.owner(),
-            shuffleId,
+            handle.shuffleId(),
             range.mapId(),
             wanted.mapIndex(),
             range.startPartition(),
             "Weft cannot read from executor " + wanted.rank() + ": " + cause.getMessage(),
             cause));
     return cause;
+  }
+
+  /** For ranges of one owner. Keeps their order, so that one executor reads as stock Spark does. */
+  private void plan(List<BlockRequest> blocks) {
+    Peer owner;
+    List<MapOutputLocation> places;
+    try {
+      owner = client.peer(blocks.get(0).rank());
+      places = client.locate(owner, handle.shuffleId(), blocks);
+    } catch (FabricException e) {
+      if (!client.filesMayRemain(blocks.get(0).owner())) {
+        throw e;
+      }
+      addFromFiles(blocks);
+      return;
+    }
+    for (int start = 0, end = 0; start < blocks.size(); start = end) {
+      MapOutputLocation.Kind kind = places.get(start).kind();
+      while (end < blocks.size() && places.get(end).kind() == kind) {
+        end++;
+      }
+      List<BlockRequest> stretch = blocks.subList(start, end);
+      switch (kind) {
+        case HEAP -> addFromHeap(owner, stretch, places.subList(start, end));
+        case OWNER -> sources.add(served(owner, RemainingBlocks.allOf(stretch)));
+        case FILES -> addFromFiles(stretch);
+      }
+    }
+  }
+
+  private void addFromFiles(List<BlockRequest> blocks) {
+    if (handle.isReadInOrder()) {
+      // Spark's fetcher brings blocks in any order.
+      blocks.forEach(each -> sources.add(fromFiles(RemainingBlocks.allOf(List.of(each)))));
+    } else {
+      inFiles.addAll(blocks);
+    }
+  }
+
+  private void addFromHeap(Peer owner, List<BlockRequest> blocks, List<MapOutputLocation> places) {
+    if (!client.isSelf(owner) && owner.transport().crossesNetwork()) {
+      List<FrameGatherer.Source> ranges = new ArrayList<>();
+      for (int i = 0; i < blocks.size(); i++) {
+        ranges.add(new FrameGatherer.Source(blocks.get(i).range(), places.get(i).inHeap()));
+      }
+      client.context().fallbacks().refusals(owner);
+      sources.add(
+          new RemoteHeapBlockSource(owner, blocks, client.gatherer(owner, ranges), metrics));
+      return;
+    }
+    BooleanSupplier isHeld = hold(owner, places.get(0).inHeap());
+    for (int i = 0; i < blocks.size(); i++) {
+      sources.add(
+          new HeapBlockSource(client, owner, blocks.get(i), places.get(i).inHeap(), isHeld));
+    }
+  }
+
+  private BooleanSupplier hold(Peer owner, HeapLocation anyOutput) {
+    try {
+      Optional<Lease.Retention> hold =
+          handle.encoding() == WeftShuffleHandle.Encoding.COLUMNS
+              ? client.hold(owner, handle.shuffleId(), anyOutput)
+              : Optional.empty();
+      if (hold.isPresent()) {
+        holds.add(hold.get());
+        return () -> !context.isCompleted();
+      }
+    } catch (FabricException e) {
+      // Copying needs no lease, and meets the same failure if the owner is lost.
+    }
+    return () -> false;
+  }
+
+  private BlockSource served(Peer owner, RemainingBlocks rest) {
+    return new RpcBlockSource(client, owner, handle.shuffleId(), rest, metrics);
+  }
+
+  private BlockSource fromFiles(RemainingBlocks rest) {
+    return new FileBlockSource(handle, rest, context, metrics);
   }
 }

@@ -11,7 +11,7 @@ import java.util.function.BooleanSupplier;
 import org.jspecify.annotations.Nullable;
 
 /** Frames that the reader gets from the owner's heap by itself, for as long as they stay there. */
-final class HeapBlockSource implements FailoverBlockSource.Interruptible {
+final class HeapBlockSource implements BlockSource.InHeap {
   private final MapOutputClient client;
   private final Peer owner;
 
@@ -58,9 +58,14 @@ final class HeapBlockSource implements FailoverBlockSource.Interruptible {
     if (!route.transport().equals(carrier)) {
       carrier = route.transport();
       if (!carrier.isOneSided()) {
-        client.detours().slowerRoute(owner, route);
+        client.context().fallbacks().slowerRoute(owner, route);
       }
     }
+  }
+
+  @Override
+  public Peer owner() {
+    return owner;
   }
 
   @Override

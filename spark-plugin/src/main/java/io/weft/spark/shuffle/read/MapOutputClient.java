@@ -15,10 +15,8 @@ import io.weft.spark.conf.OutputFiles;
 import io.weft.spark.net.Endpoint;
 import io.weft.spark.net.Operation;
 import io.weft.spark.net.SparkTransport;
-import io.weft.spark.report.Fallback;
 import io.weft.spark.shuffle.format.FetchRequest;
 import io.weft.spark.shuffle.format.FrameGatherer;
-import io.weft.spark.shuffle.format.FramePacker;
 import io.weft.spark.shuffle.format.HeapLocation;
 import io.weft.spark.shuffle.format.LocateMessages;
 import io.weft.spark.shuffle.store.MapOutputServer;
@@ -32,7 +30,6 @@ import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.Executor;
-import java.util.function.Consumer;
 import java.util.function.Supplier;
 import org.apache.spark.storage.BlockManagerId;
 import org.apache.spark.util.ThreadUtils;
@@ -48,8 +45,7 @@ public final class MapOutputClient {
   private final ShuffleLeaseCache held = new ShuffleLeaseCache();
   private final Endpoint endpoint;
   private final MapOutputServer localServer;
-  private final Rules rules;
-  private final ReadFallbacks detours;
+  private final ReadContext context;
   private final Executor gathering =
       ThreadUtils.newDaemonCachedThreadPool("weft-gather", GATHERING_THREADS, 10);
 
@@ -60,21 +56,12 @@ public final class MapOutputClient {
   /** Their output may be read from its files for a long time yet. */
   private final Set<Rank> departed = ConcurrentHashMap.newKeySet();
 
-  /** What the settings say of reading. */
-  public record Rules(FetchLimits limits, FramePacker packer, OutputFiles policy) {}
-
   public MapOutputClient(
-      Fabric fabric,
-      Leases leases,
-      Endpoint endpoint,
-      MapOutputServer localServer,
-      Rules rules,
-      Consumer<Fallback> fallbacks) {
-    this.fabric = fabric;
+      ReadContext context, Leases leases, Endpoint endpoint, MapOutputServer localServer) {
+    this.context = context;
+    this.fabric = context.fabric();
     this.endpoint = endpoint;
     this.localServer = localServer;
-    this.rules = rules;
-    this.detours = new ReadFallbacks(fabric.self().rank(), fallbacks);
     this.leases = leases;
     fabric.onUpkeep(() -> held.drop(any -> true));
   }
@@ -84,24 +71,8 @@ public final class MapOutputClient {
     held.drop(id -> id == shuffleId);
   }
 
-  Fabric fabric() {
-    return fabric;
-  }
-
-  FetchLimits limits() {
-    return rules.limits();
-  }
-
-  FramePacker packer() {
-    return rules.packer();
-  }
-
-  OutputFiles policy() {
-    return rules.policy();
-  }
-
-  ReadFallbacks detours() {
-    return detours;
+  ReadContext context() {
+    return context;
   }
 
   /** Finds the routes to all of them in one trip to the directory. */
@@ -123,7 +94,7 @@ public final class MapOutputClient {
 
   /** Whether output at this address can be read with no executor there. */
   boolean filesMayRemain(BlockManagerId address) {
-    return policy() == OutputFiles.ALWAYS
+    return context.policy() == OutputFiles.ALWAYS
         || address.equals(org.apache.spark.storage.FallbackStorage.FALLBACK_BLOCK_MANAGER_ID());
   }
 
@@ -138,7 +109,7 @@ public final class MapOutputClient {
   /** For each of an owner's ranges. It is asked once for all its outputs of the shuffle. */
   List<MapOutputLocation> locate(Peer owner, int shuffleId, List<BlockRequest> wanted) {
     boolean reachesHeap = isSelf(owner) || owner.transport().isOneSided();
-    if (!reachesHeap && policy() != OutputFiles.ON_DECOMMISSIONING) {
+    if (!reachesHeap && context.policy() != OutputFiles.ON_DECOMMISSIONING) {
       // The shuffle service sends bytes that are compressed already.
       return Collections.nCopies(wanted.size(), unlisted());
     }
@@ -162,7 +133,7 @@ public final class MapOutputClient {
   }
 
   private MapOutputLocation unlisted() {
-    return policy() == OutputFiles.NEVER
+    return context.policy() == OutputFiles.NEVER
         ? MapOutputLocation.WITH_OWNER
         : MapOutputLocation.IN_FILES;
   }
@@ -174,8 +145,8 @@ public final class MapOutputClient {
             call(owner, Operation.LOCATE_MAP_OUTPUTS, LocateMessages.request(shuffleId)).get());
   }
 
-  /** Lets the caller read the owner's part of the shuffle in place, until it runs the result. */
-  Optional<Runnable> hold(Peer owner, int shuffleId, HeapLocation anyOutput) {
+  /** Lets the caller read the owner's part of the shuffle in place, until it closes the result. */
+  Optional<Lease.Retention> hold(Peer owner, int shuffleId, HeapLocation anyOutput) {
     return owner.window(anyOutput.guard().regionId()) instanceof HostWindow
         ? held.hold(owner.rank(), shuffleId, () -> lease(owner, shuffleId))
         : Optional.empty();
@@ -220,7 +191,7 @@ public final class MapOutputClient {
     return () -> {
       ByteBuffer body = reply.get();
       // Only now: a dead peer cannot be mapped either, and that is no news.
-      detours.refusals(owner);
+      context.fallbacks().refusals(owner);
       return body;
     };
   }
@@ -236,7 +207,7 @@ public final class MapOutputClient {
           return Replies.await(attempt);
         } catch (PeerLostException e) {
           if (retries >= endpoint.maxRetries()
-              || policy() == OutputFiles.ALWAYS
+              || context.policy() == OutputFiles.ALWAYS
               || departsWithin(endpoint.retryWait(), owner.rank())) {
             throw e;
           }

@@ -12,7 +12,7 @@ import java.util.function.Consumer;
 import java.util.function.UnaryOperator;
 
 /** Tells of reads that take a slower way than they could. */
-final class ReadFallbacks {
+public final class ReadFallbacks {
   private static final String SHARE_MEMORY =
       "point "
           + Settings.HEAP_DIRECTORY.key()
@@ -21,7 +21,7 @@ final class ReadFallbacks {
   private final Rank self;
   private final Consumer<Fallback> fallbacks;
 
-  ReadFallbacks(Rank self, Consumer<Fallback> fallbacks) {
+  public ReadFallbacks(Rank self, Consumer<Fallback> fallbacks) {
     this.self = self;
     this.fallbacks = fallbacks;
   }

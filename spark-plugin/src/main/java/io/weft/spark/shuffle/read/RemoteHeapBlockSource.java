@@ -11,7 +11,7 @@ import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 
 /** Frames that the reader gets across a network by itself, a haul ahead of need. */
-final class RemoteHeapBlockSource implements FailoverBlockSource.Interruptible {
+final class RemoteHeapBlockSource implements BlockSource.InHeap {
   private final Peer owner;
   private final List<BlockRequest> wanted;
   private final FrameGatherer gatherer;
@@ -61,6 +61,11 @@ final class RemoteHeapBlockSource implements FailoverBlockSource.Interruptible {
     framesRead = run.framesRead();
     into.take(run.bytes());
     return true;
+  }
+
+  @Override
+  public Peer owner() {
+    return owner;
   }
 
   @Override

@@ -76,7 +76,8 @@ final class RpcBlockSource implements BlockSource {
       current = nextRange;
       prefetch();
       long start = System.nanoTime();
-      reply = new FetchReply(requireNonNull(pending).get(), requestSize(), client.packer());
+      reply =
+          new FetchReply(requireNonNull(pending).get(), requestSize(), client.context().packer());
       if (isRemote()) {
         metrics.addWait(System.nanoTime() - start);
       }
@@ -107,6 +108,7 @@ final class RpcBlockSource implements BlockSource {
 
   private int requestSize() {
     return Math.min(
-        Math.min(MOST_RANGES, client.limits().blocksPerAddress()), wanted.size() - nextRange);
+        Math.min(MOST_RANGES, client.context().limits().blocksPerAddress()),
+        wanted.size() - nextRange);
   }
 }

@@ -19,8 +19,8 @@ final class ShuffleLeaseCache {
 
   private final Map<Key, Lease> leases = new HashMap<>();
 
-  /** Keeps the owner's output where it is until the result is run; empty if it cannot. */
-  Optional<Runnable> hold(Rank owner, int shuffleId, Supplier<Optional<Lease>> take) {
+  /** Keeps the owner's output where it is until the result is closed; empty if it cannot. */
+  Optional<Lease.Retention> hold(Rank owner, int shuffleId, Supplier<Optional<Lease>> take) {
     Key key = new Key(owner, shuffleId);
     return share(key).or(() -> take.get().map(lease -> add(key, lease)));
   }
@@ -38,12 +38,12 @@ final class ShuffleLeaseCache {
     dropped.forEach(Lease::close);
   }
 
-  private synchronized Optional<Runnable> share(Key key) {
+  private synchronized Optional<Lease.Retention> share(Key key) {
     return Optional.ofNullable(leases.get(key)).map(Lease::retain);
   }
 
-  private Runnable add(Key key, Lease lease) {
-    Runnable end = lease.retain();
+  private Lease.Retention add(Key key, Lease lease) {
+    Lease.Retention end = lease.retain();
     Lease replaced;
     synchronized (this) {
       replaced = leases.put(key, lease);

@@ -5,6 +5,7 @@ import static java.util.Objects.requireNonNull;
 import io.weft.fabric.heap.Block;
 import io.weft.fabric.heap.FirstTier;
 import io.weft.fabric.heap.Guard;
+import io.weft.fabric.heap.Heap;
 import io.weft.fabric.heap.HeapFullException;
 import io.weft.fabric.heap.Tier;
 import io.weft.fabric.rank.Fabric;
@@ -20,16 +21,12 @@ import org.jspecify.annotations.Nullable;
 
 /**
  * Stores one running map task's frames, for one thread. They go to the device, if that is wanted
- * and has room, or else to the heap; if that is full and no colder shuffle can make way, the whole
+ * and has room, or else to the heap; if that is full and nothing colder can make way, the whole
  * output goes to a file. It never waits for space.
  */
 public final class MapOutputWriter {
   private static final long MIN_SEGMENT = 2L * Frame.MAX_LENGTH;
   private static final long MAX_SEGMENT = 1 << 20;
-
-  private interface Allocation<T> {
-    T attempt() throws HeapFullException;
-  }
 
   private final MapOutputStore store;
   private final Fabric fabric;
@@ -140,23 +137,31 @@ public final class MapOutputWriter {
   private Block allocate(long size, FirstTier first) throws HeapFullException {
     // The guard comes first, or the data could take the last of the budget.
     if (guard == null) {
-      guard = makingRoom(fabric.guards()::issue);
+      guard = makingRoom(0, fabric.guards()::issue);
     }
     Optional<Block> preferred = first.allocate(size);
     Block block =
-        preferred.isPresent() ? preferred.get() : makingRoom(() -> fabric.heap().allocate(size));
+        preferred.isPresent()
+            ? preferred.get()
+            : makingRoom(size, () -> fabric.heap().allocate(size));
     blocks.add(block);
     return block;
   }
 
-  private <T> T makingRoom(Allocation<T> allocation) throws HeapFullException {
-    while (true) {
-      try {
-        return allocation.attempt();
-      } catch (HeapFullException full) {
-        evicted.add(store.spillColdest(Tier.HOST, shuffleId).orElseThrow(() -> full));
-        store.reportFull(full);
-      }
+  private <T> T makingRoom(long size, Heap.Attempt<T> attempt) throws HeapFullException {
+    try {
+      return attempt.run();
+    } catch (HeapFullException full) {
+      return fabric
+          .heap()
+          .makingRoom(
+              size,
+              attempt,
+              () -> {
+                Optional<Spill> spill = store.spillColdest(Tier.HOST, shuffleId);
+                spill.ifPresent(unused -> store.reportFull(full));
+                return spill.map(evicted::add).orElse(false);
+              });
     }
   }
 

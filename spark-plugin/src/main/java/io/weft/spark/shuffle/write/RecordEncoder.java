@@ -1,16 +1,12 @@
 package io.weft.spark.shuffle.write;
 
 import io.weft.spark.shim.RowChecksums;
-import io.weft.spark.shuffle.format.ColumnsSerializer;
 import io.weft.spark.shuffle.format.RecordStreams;
-import io.weft.spark.shuffle.format.RowFormat;
-import io.weft.spark.shuffle.format.RowProducer;
 import io.weft.spark.shuffle.format.WeftShuffleHandle;
 import org.apache.spark.Partitioner;
 import org.apache.spark.ShuffleDependency;
 import org.apache.spark.TaskContext;
 import org.apache.spark.serializer.SerializationStream;
-import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.util.collection.ExternalSorter;
 import org.jspecify.annotations.Nullable;
 import scala.Option;
@@ -47,32 +43,11 @@ final class RecordEncoder<K, V, C> {
   /** Returns how many records were written, which combining may have made fewer. */
   long encode(Iterator<Product2<K, V>> records) {
     return switch (handle.encoding()) {
-      case ROWS -> encodeSql(records, new SqlRowWriter.Rows(buffers, checksums));
-      case COLUMNS ->
-          encodeSql(
-              records,
-              new SqlRowWriter.Batches(
-                  ((ColumnsSerializer) dependency.serializer()).schema(),
-                  partitioner.numPartitions(),
-                  buffers,
-                  checksums));
+      case ROWS, COLUMNS -> SqlRowWriter.write(records, dependency, buffers, checksums);
       case SHARED_STREAM -> encodeInSharedStream(records);
       case STREAM_PER_PARTITION -> encodeInStreamPerPartition(records);
       case SORTED -> encodeSorted(records);
     };
-  }
-
-  private long encodeSql(Iterator<Product2<K, V>> records, SqlRowWriter sink) {
-    while (records.hasNext()) {
-      Product2<K, V> record = records.next();
-      if (record._2() instanceof RowProducer producer) {
-        producer.pushTo(sink);
-      } else {
-        sink.add(partitioner.getPartition(record._1()), (InternalRow) record._2());
-      }
-    }
-    RowFormat.addDataSize(dependency.serializer(), sink.finish());
-    return sink.count;
   }
 
   private long encodeInSharedStream(Iterator<Product2<K, V>> records) {

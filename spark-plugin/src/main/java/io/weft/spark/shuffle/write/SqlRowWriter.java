@@ -2,13 +2,19 @@ package io.weft.spark.shuffle.write;
 
 import io.weft.spark.shim.RowChecksums;
 import io.weft.spark.shuffle.columns.Scatter;
+import io.weft.spark.shuffle.format.ColumnsSerializer;
+import io.weft.spark.shuffle.format.RowFormat;
+import io.weft.spark.shuffle.format.RowProducer;
 import io.weft.spark.shuffle.format.RowSink;
+import org.apache.spark.Partitioner;
+import org.apache.spark.ShuffleDependency;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.catalyst.expressions.UnsafeProjection;
 import org.apache.spark.sql.catalyst.expressions.UnsafeRow;
 import org.apache.spark.sql.types.StructType;
 import org.apache.spark.sql.vectorized.ColumnarBatch;
 import org.jspecify.annotations.Nullable;
+import scala.Product2;
 
 /** Encodes an SQL shuffle's rows, and keeps the figures that Spark plans by. */
 abstract class SqlRowWriter implements RowSink {
@@ -19,6 +25,29 @@ abstract class SqlRowWriter implements RowSink {
   SqlRowWriter(PartitionBuffers buffers, RowChecksums checksums) {
     this.buffers = buffers;
     this.checksums = checksums;
+  }
+
+  /** Returns how many rows there were. */
+  static <K, V> long write(
+      scala.collection.Iterator<Product2<K, V>> records,
+      ShuffleDependency<K, V, ?> dependency,
+      PartitionBuffers buffers,
+      RowChecksums checksums) {
+    Partitioner partitioner = dependency.partitioner();
+    SqlRowWriter writer =
+        dependency.serializer() instanceof ColumnsSerializer columns
+            ? new Batches(columns.schema(), partitioner.numPartitions(), buffers, checksums)
+            : new Rows(buffers, checksums);
+    while (records.hasNext()) {
+      Product2<K, V> record = records.next();
+      if (record._2() instanceof RowProducer producer) {
+        producer.pushTo(writer);
+      } else {
+        writer.add(partitioner.getPartition(record._1()), (InternalRow) record._2());
+      }
+    }
+    RowFormat.addDataSize(dependency.serializer(), writer.finish());
+    return writer.count;
   }
 
   /** Passes on what it still holds, and returns the size of all rows as {@link UnsafeRow}s. */

@@ -1,4 +1,4 @@
-package io.weft.spark.plugin;
+package io.weft.spark.shuffle;
 
 import io.weft.spark.report.Fallback;
 import java.util.Optional;

@@ -11,8 +11,7 @@ import io.weft.fabric.rank.Fabric;
 import io.weft.fabric.rank.LocalDirectory;
 import io.weft.fabric.rank.Rank;
 import io.weft.fabric.transport.Transport;
-import java.io.IOException;
-import java.lang.reflect.InvocationHandler;
+import io.weft.spark.net.DriverRpc;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
@@ -20,11 +19,12 @@ import java.util.Optional;
 import java.util.UUID;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.stream.IntStream;
-import org.apache.spark.api.plugin.PluginContext;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
 /** Real ranks in this process join, read a few peers and leave, by the executors' own messages. */
-class DirectoryScaleTest {
+@Tag("long")
+class DirectoryScaleIT {
   private static final int PEERS = 8;
   private static final int REGIONS = 8;
 
@@ -110,12 +110,14 @@ class DirectoryScaleTest {
     final AtomicLong cpuNanos = new AtomicLong();
     private final Thread simulation = Thread.currentThread();
 
+    private final DriverRpc.Handlers handlers = new DriverRpc.Handlers();
+
+    Driver() {
+      DriverProtocol.serve(directory, handlers);
+    }
+
     Directory client() {
-      InvocationHandler ask = (proxy, method, arguments) -> answer((byte[]) arguments[0]);
-      return new DriverProtocol.Client(
-          (PluginContext)
-              java.lang.reflect.Proxy.newProxyInstance(
-                  getClass().getClassLoader(), new Class<?>[] {PluginContext.class}, ask));
+      return new DriverProtocol(DriverRpc.over(this::answer));
     }
 
     void leave(Rank rank) {
@@ -124,9 +126,9 @@ class DirectoryScaleTest {
       cpuNanos.addAndGet(THREADS.getCurrentThreadCpuTime() - start);
     }
 
-    private byte[] answer(byte[] message) throws IOException {
+    private byte[] answer(byte[] message) {
       long start = THREADS.getCurrentThreadCpuTime();
-      byte[] reply = DriverProtocol.answer(message, directory, null, null, null);
+      byte[] reply = handlers.answer(message);
       if (Thread.currentThread().equals(simulation)) {
         cpuNanos.addAndGet(THREADS.getCurrentThreadCpuTime() - start);
         messages.incrementAndGet();

@@ -1,10 +1,11 @@
-package io.weft.spark.broadcast.store;
+package io.weft.fabric.share;
 
 import static java.util.Objects.requireNonNull;
 
 import io.weft.fabric.heap.Block;
 import io.weft.fabric.heap.HeapFullException;
 import io.weft.fabric.lease.Extent;
+import io.weft.fabric.lease.Lease;
 import java.io.OutputStream;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
@@ -12,9 +13,7 @@ import java.util.List;
 import java.util.OptionalLong;
 import java.util.function.LongConsumer;
 
-/**
- * Heap memory that is being filled with a broadcast's bytes. Closing frees it, unless it was taken.
- */
+/** Heap memory that is being filled with a copy's bytes. Closing frees it, unless it was taken. */
 public final class Draft extends OutputStream {
   /** The heap has no room. Unchecked, as it passes through serializers. */
   public static final class NoRoomException extends RuntimeException {
@@ -24,7 +23,7 @@ public final class Draft extends OutputStream {
       super(full.reason(), full);
     }
 
-    HeapFullException full() {
+    public HeapFullException full() {
       return (HeapFullException) requireNonNull(getCause());
     }
   }
@@ -35,6 +34,7 @@ public final class Draft extends OutputStream {
   }
 
   private static final long LONGEST_STEP = 64L << 20;
+  private static final int PIECE = 2 << 20;
 
   private final Blocks source;
   private final long firstSize;
@@ -69,6 +69,16 @@ public final class Draft extends OutputStream {
       usedOfLast += piece;
       length += piece;
       done += piece;
+    }
+  }
+
+  /** Appends an extent of a leased object. The caller then verifies the lease's reads. */
+  public void write(Lease source, Extent extent) {
+    byte[] piece = new byte[(int) Math.min(PIECE, extent.length())];
+    for (long done = 0; done < extent.length(); done += PIECE) {
+      int count = (int) Math.min(PIECE, extent.length() - done);
+      source.get(List.of(new Lease.Read(extent, done, ByteBuffer.wrap(piece, 0, count))));
+      write(piece, 0, count);
     }
   }
 

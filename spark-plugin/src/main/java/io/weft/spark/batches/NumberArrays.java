@@ -1,4 +1,4 @@
-package io.weft.spark.table;
+package io.weft.spark.batches;
 
 import java.util.BitSet;
 import java.util.Set;
@@ -32,7 +32,7 @@ public final class NumberArrays {
   private final BitSet nulls = new BitSet();
   private int count;
 
-  NumberArrays(int ordinal, ListVector lists) {
+  public NumberArrays(int ordinal, ListVector lists) {
     this.ordinal = ordinal;
     this.lists = lists;
     this.values = (BaseFixedWidthVector) lists.getDataVector();
@@ -43,14 +43,14 @@ public final class NumberArrays {
     return type instanceof ArrayType array && NUMBERS.contains(array.elementType());
   }
 
-  void reset() {
+  public void reset() {
     lists.reset();
     nulls.clear();
     count = 0;
   }
 
   /** {@code rowsExpected} only sizes the buffer. */
-  void add(UnsafeRow row, int at, int rowsExpected) {
+  public void add(UnsafeRow row, int at, int rowsExpected) {
     if (row.isNullAt(ordinal)) {
       return;
     }
@@ -80,7 +80,7 @@ public final class NumberArrays {
   }
 
   /** After the root has its row count. */
-  void finish() {
+  public void finish() {
     ArrowBuf validity = values.getValidityBuffer();
     validity.setOne(0L, (count + 7L) / Byte.SIZE);
     nulls.stream().forEach(index -> BitVectorHelper.unsetBit(validity, index));

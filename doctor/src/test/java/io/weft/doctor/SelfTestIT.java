@@ -15,7 +15,7 @@ import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 @Timeout(120)
-class DoctorTest {
+class SelfTestIT {
   private static final String PASSED =
       "passed all " + Conformance.Check.values().length + " checks in two processes";
 

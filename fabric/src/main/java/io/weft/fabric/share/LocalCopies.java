@@ -1,4 +1,4 @@
-package io.weft.spark.broadcast.store;
+package io.weft.fabric.share;
 
 import static java.util.Objects.requireNonNull;
 
@@ -14,8 +14,6 @@ import io.weft.fabric.lease.ObjectId;
 import io.weft.fabric.rank.Fabric;
 import java.time.Duration;
 import java.util.ArrayList;
-import java.util.Collections;
-import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -25,27 +23,23 @@ import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.atomic.AtomicReference;
 import java.util.concurrent.locks.LockSupport;
+import java.util.function.Function;
 import java.util.stream.Collectors;
 import org.jspecify.annotations.Nullable;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
 
 /**
- * The broadcasts in this process's heap. They are a cache: one that has no lease makes way when the
- * heap is full, or when broadcasts hold more than half of it.
+ * The copies of shared objects in this rank's heap. They are a cache: one that has no lease makes
+ * way when the heap is full, or when copies hold more than half of it.
  */
-final class HeapCopies {
+public final class LocalCopies {
 
   /** {@code backUp} makes sure that its bytes can be had again, or else throws. */
   private record Copy(Set<Tier> tiers, Runnable backUp) {}
 
-  private static final Logger LOG = LoggerFactory.getLogger(HeapCopies.class);
-
-  /** Readers end their leases a moment after their tasks. */
-  private static final Duration LEASE_WAIT = Duration.ofSeconds(1);
+  private static final System.Logger LOG = System.getLogger(LocalCopies.class.getName());
 
   private final Heap heap;
-  private final FirstTier device;
+
   private final Leases leases;
 
   private final Map<ObjectId, Copy> copies = new ConcurrentHashMap<>();
@@ -53,29 +47,31 @@ final class HeapCopies {
   /** On the host, of copies that are not freed yet, released or not. */
   private final AtomicLong heldBytes = new AtomicLong();
 
-  HeapCopies(Fabric fabric, FirstTier device, Leases leases) {
-    this.device = device;
+  public LocalCopies(Fabric fabric, Leases leases) {
     this.heap = fabric.heap();
     this.leases = leases;
 
-    heap.addEvictor(() -> evictIdlest(Tier.HOST, /* spared= */ 0));
-    fabric.addDeviceEvictor(() -> evictIdlest(Tier.DEVICE, /* spared= */ 0));
+    heap.addEvictor(Heap.Cost.COPY, () -> evictIdlest(Tier.HOST, /* spared= */ 0));
+    fabric.addDeviceEvictor(Heap.Cost.COPY, () -> evictIdlest(Tier.DEVICE, /* spared= */ 0));
     fabric.onUpkeep(this::trim);
   }
 
-  /** The caller closes it. */
-  Draft newDraft(long expectedLength, Reading reading) {
-    FirstTier first = reading == Reading.COPIED ? device : FirstTier.NONE;
+  /** The caller closes it. Where copies fill the heap, it waits so long for their leases to end. */
+  public Draft newDraft(long expectedLength, FirstTier first, Duration leaseWait) {
     return new Draft(
         size -> {
           Optional<Block> preferred = first.allocate(size);
-          return preferred.isPresent() ? preferred.get() : allocate(size);
+          return preferred.isPresent() ? preferred.get() : allocate(size, leaseWait);
         },
         expectedLength);
   }
 
-  /** Takes the draft's memory, which is freed when anyone releases the object. */
-  ObjectId publish(Draft draft, Runnable backUp) {
+  /**
+   * Takes the draft's memory, which is freed when anyone releases the object.
+   *
+   * @param describe gets the extents that the draft filled
+   */
+  public ObjectId publish(Draft draft, Function<List<Extent>, Contents> describe, Runnable backUp) {
 
     List<Extent> extents = new ArrayList<>();
     List<Block> blocks = draft.take(extents);
@@ -85,7 +81,7 @@ final class HeapCopies {
     heldBytes.addAndGet(length);
     ObjectId id =
         leases.publish(
-            new Contents(new byte[0], extents),
+            describe.apply(extents),
             () -> {
               blocks.forEach(Block::free);
               heldBytes.addAndGet(-length);
@@ -96,14 +92,14 @@ final class HeapCopies {
     return id;
   }
 
-  private Block allocate(long size) throws HeapFullException {
+  private Block allocate(long size, Duration leaseWait) throws HeapFullException {
     long start = System.nanoTime();
     while (true) {
       long held = heldBytes.get();
       try {
         return heap.allocateEvicting(size);
       } catch (HeapFullException full) {
-        if (held == 0 || size > heap.limit() || System.nanoTime() - start > LEASE_WAIT.toNanos()) {
+        if (held == 0 || size > heap.limit() || System.nanoTime() - start > leaseWait.toNanos()) {
           throw full;
         }
         LockSupport.parkNanos(TimeUnit.MILLISECONDS.toNanos(20));
@@ -120,17 +116,16 @@ final class HeapCopies {
   }
 
   private boolean evictIdlest(Tier tier, int spared) {
-    Map<ObjectId, Duration> idle = new HashMap<>();
-    copies.forEach(
-        (id, copy) ->
-            leases
-                .idleTime(id)
-                .filter(time -> copy.tiers().contains(tier))
-                .ifPresent(time -> idle.put(id, time)));
+    List<ObjectId> idle =
+        leases.idlestFirst(
+            copies.entrySet().stream()
+                .filter(copy -> copy.getValue().tiers().contains(tier))
+                .map(Map.Entry::getKey)
+                .toList());
     if (idle.size() <= spared) {
       return false;
     }
-    ObjectId idlest = Collections.max(idle.entrySet(), Map.Entry.comparingByValue()).getKey();
+    ObjectId idlest = idle.get(0);
     Copy copy = copies.get(idlest);
     try {
       if (copy != null) {
@@ -139,7 +134,7 @@ final class HeapCopies {
       }
       return true;
     } catch (RuntimeException e) {
-      LOG.warn("Weft cannot move a broadcast out of its heap", e);
+      LOG.log(System.Logger.Level.WARNING, "Weft cannot move a copy out of its heap", e);
       return false;
     }
   }

@@ -1,4 +1,4 @@
-package io.weft.spark.plugin;
+package io.weft.spark.shuffle;
 
 import static org.assertj.core.api.Assertions.assertThat;
 

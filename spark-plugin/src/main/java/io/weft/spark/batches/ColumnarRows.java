@@ -1,0 +1,77 @@
+package io.weft.spark.batches;
+
+import io.weft.spark.shuffle.columns.RowBuilder;
+import java.util.ArrayList;
+import java.util.NoSuchElementException;
+import java.util.function.IntFunction;
+import org.apache.spark.TaskContext;
+import org.apache.spark.sql.catalyst.InternalRow;
+import org.apache.spark.sql.types.StructType;
+import org.apache.spark.sql.vectorized.ColumnarBatch;
+import scala.collection.AbstractIterator;
+
+/** The rows of batches. Each is valid until the next call of {@link #next}. */
+public final class ColumnarRows extends AbstractIterator<InternalRow> {
+  /** Gives one batch's rows, which are asked for in order. */
+  private interface Converter {
+    IntFunction<InternalRow> rowsOf(ColumnarBatch batch);
+  }
+
+  private final scala.collection.Iterator<ColumnarBatch> batches;
+  private final Converter converter;
+  private final TaskContext task;
+  private IntFunction<InternalRow> rows = new ArrayList<InternalRow>()::get;
+  private int next;
+  private int count;
+
+  private ColumnarRows(
+      scala.collection.Iterator<ColumnarBatch> batches, Converter converter, TaskContext task) {
+    this.batches = batches;
+    this.converter = converter;
+    this.task = task;
+  }
+
+  /** As {@code UnsafeRow}s, by the fastest way that each batch allows. */
+  public static ColumnarRows of(
+      scala.collection.Iterator<ColumnarBatch> batches, StructType schema, TaskContext task) {
+    RowBuilder builder = RowBuilder.suits(schema) ? new RowBuilder(schema.size()) : null;
+    ProjectedRows projected = new ProjectedRows(schema);
+    return new ColumnarRows(
+        batches,
+        batch ->
+            builder != null && RowBuilder.suits(batch)
+                ? builder.rowsOf(batch)
+                : projected.rowsOf(batch),
+        task);
+  }
+
+  /** Each row is a view of its batch. */
+  public static ColumnarRows views(
+      scala.collection.Iterator<ColumnarBatch> batches, TaskContext task) {
+    return new ColumnarRows(batches, batch -> batch::getRow, task);
+  }
+
+  @Override
+  public boolean hasNext() {
+    task.killTaskIfInterrupted();
+    return next < count || nextBatch();
+  }
+
+  @Override
+  public InternalRow next() {
+    if (next == count && !nextBatch()) {
+      throw new NoSuchElementException("no more rows");
+    }
+    return rows.apply(next++);
+  }
+
+  private boolean nextBatch() {
+    while (next == count && batches.hasNext()) {
+      ColumnarBatch batch = batches.next();
+      rows = converter.rowsOf(batch);
+      next = 0;
+      count = batch.numRows();
+    }
+    return next < count;
+  }
+}

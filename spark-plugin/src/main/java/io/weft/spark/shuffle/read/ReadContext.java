@@ -1,0 +1,13 @@
+package io.weft.spark.shuffle.read;
+
+import io.weft.fabric.rank.Fabric;
+import io.weft.spark.conf.OutputFiles;
+import io.weft.spark.shuffle.format.FramePacker;
+
+/** What all of a process's shuffle readers go by. */
+public record ReadContext(
+    Fabric fabric,
+    FetchLimits limits,
+    FramePacker packer,
+    OutputFiles policy,
+    ReadFallbacks fallbacks) {}
