@@ -25,6 +25,7 @@
     <module>spark-plugin</module>
     <module>spark-plugin/versions</module>
     <module>spark-suites</module>
+    <module>stress</module>
     <module>doctor</module>
     <module>benchmarks</module>
     <module>examples</module>

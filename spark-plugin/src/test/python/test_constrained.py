@@ -1,5 +1,7 @@
 """The driver shares no memory with the executors, whose heaps and workers are small."""
 
+import sys
+
 import cluster
 import numpy as np
 import pyarrow as pa
@@ -62,10 +64,12 @@ def test_a_worker_under_a_memory_limit_maps_only_what_it_opens(spark):
 
 def test_full_heaps_send_batches_through_the_socket(spark):
     def take_the_heap():
-        handles = []
+        # Open, or they would move to disk. A worker's modules outlive its task.
+        handles, sys.kept_open = [], []
         try:
             while True:
                 handles.append(weft.share(np.zeros(MIB, np.uint8)))
+                sys.kept_open.append(handles[-1].open())
         except weft.HeapFullError:
             return handles
 
@@ -80,5 +84,6 @@ def test_full_heaps_send_batches_through_the_socket(spark):
     )
     assert total(spark, "streamed_bytes") - before > 2 * rows.nbytes
     table.release()
+    on_each_worker(spark, lambda: vars(sys).pop("kept_open").clear())
     for each in fillers:
         each.release()

@@ -30,7 +30,7 @@ class SharedValue:
         """On the driver: as releasing its handle. Harmless the second time."""
         _spark.require_driver("release a listed value")
         with suppress(NotRunningError):  # It ended with its application.
-            _line.current().ask("releaseListed", value=self._id, isTable=self.is_table)
+            _line.current().ask("releaseListed", value=self._id)
 
 
 def shared_values() -> list[SharedValue]:

@@ -48,7 +48,7 @@ public final class SharedValue {
   /** On the driver: as releasing its handle. Harmless if it is already released or lost. */
   public void release() {
     if (WeftRuntime.current().isPresent()) {
-      SharedValueMaster.get().release(value.id(), value.isTable());
+      SharedValueMaster.get().release(value.id());
     }
   }
 

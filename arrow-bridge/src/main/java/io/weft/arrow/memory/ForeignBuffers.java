@@ -1,13 +1,11 @@
 package io.weft.arrow.memory;
 
-import io.weft.fabric.FabricException;
 import io.weft.fabric.memory.Garbage;
 import io.weft.fabric.memory.HostWindow;
 import java.lang.ref.Cleaner;
 import org.apache.arrow.memory.ArrowBuf;
 import org.apache.arrow.memory.BufferAllocator;
 import org.apache.arrow.memory.ForeignAllocation;
-import org.apache.arrow.memory.OutOfMemoryException;
 
 /** Arrow buffers on memory that is not their allocator's, but counts against it. */
 public final class ForeignBuffers {
@@ -42,12 +40,7 @@ public final class ForeignBuffers {
 
   /** On fresh memory of this process. */
   static ArrowBuf allocate(BufferAllocator allocator, long length) {
-    HostWindow memory;
-    try {
-      memory = HostWindow.allocatePrivate(length);
-    } catch (FabricException e) {
-      throw new OutOfMemoryException(e.getMessage(), e);
-    }
+    HostWindow memory = HeapAllocator.privateMemory(length);
     long address = memory.pin();
     memory.close();
     return wrap(address, length, allocator, memory::unpin);

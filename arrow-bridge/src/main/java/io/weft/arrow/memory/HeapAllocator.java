@@ -76,13 +76,16 @@ public final class HeapAllocator {
         });
   }
 
-  private HeapAllocation outsideHeap(Request request) {
-    HostWindow memory;
+  static HostWindow privateMemory(long size) {
     try {
-      memory = HostWindow.allocatePrivate(request.size());
+      return HostWindow.allocatePrivate(size);
     } catch (FabricException e) {
       throw new OutOfMemoryException(e.getMessage(), e);
     }
+  }
+
+  private HeapAllocation outsideHeap(Request request) {
+    HostWindow memory = privateMemory(request.size());
     long address = memory.pin();
     memory.close();
     return tracked(request, address, null, memory::unpin);

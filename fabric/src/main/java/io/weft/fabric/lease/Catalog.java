@@ -97,11 +97,6 @@ final class Catalog {
     return entry != null;
   }
 
-  /** For a request that is about none. */
-  ObjectId noObject() {
-    return new ObjectId(rank, token, 0);
-  }
-
   synchronized List<Peer> holders() {
     return holders.values().stream().map(Holder::peer).toList();
   }

@@ -180,7 +180,7 @@ public final class Leases {
 
   /** Has this process and its readers free what their tasks left open, with its leases. */
   private boolean collectLeftovers() {
-    byte[] request = request(COLLECT, catalog.noObject(), 0);
+    byte[] request = request(COLLECT, new ObjectId(fabric.self().rank(), 0, 0), 0);
     List<CompletableFuture<Boolean>> readers =
         catalog.holders().stream()
             .filter(reader -> !reader.equals(fabric.self()))

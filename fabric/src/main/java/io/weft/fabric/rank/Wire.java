@@ -101,7 +101,8 @@ public final class Wire {
           ObjectInputFilter.Config.createFilter(
               "maxarray=" + message.length + ";io.weft.**;java.lang.*;java.util.*;!*"));
       return in.readObject();
-    } catch (IOException | ClassNotFoundException e) {
+    } catch (IOException | ClassNotFoundException | InternalError e) {
+      // The last is how an immutable map refuses a damaged length.
       throw new FabricException("a message is damaged: " + e, e);
     }
   }

@@ -47,6 +47,8 @@ public final class LocalCopies {
   /** On the host, of copies that are not freed yet, released or not. */
   private final AtomicLong heldBytes = new AtomicLong();
 
+  private final AtomicLong evictions = new AtomicLong();
+
   public LocalCopies(Fabric fabric, Leases leases) {
     this.heap = fabric.heap();
     this.leases = leases;
@@ -115,7 +117,17 @@ public final class LocalCopies {
     }
   }
 
+  /**
+   * A copy that is being backed up has a lease, so another thread waits to see the room it frees.
+   */
   private boolean evictIdlest(Tier tier, int spared) {
+    long before = evictions.get();
+    synchronized (evictions) {
+      return evictions.get() != before || evictOne(tier, spared);
+    }
+  }
+
+  private boolean evictOne(Tier tier, int spared) {
     List<ObjectId> idle =
         leases.idlestFirst(
             copies.entrySet().stream()
@@ -131,6 +143,7 @@ public final class LocalCopies {
       if (copy != null) {
         copy.backUp().run();
         leases.release(idlest);
+        evictions.incrementAndGet();
       }
       return true;
     } catch (RuntimeException e) {

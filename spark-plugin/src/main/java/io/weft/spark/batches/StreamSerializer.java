@@ -3,12 +3,12 @@ package io.weft.spark.batches;
 import static java.util.Objects.requireNonNull;
 
 import io.weft.spark.shuffle.format.ArrowRecords;
+import io.weft.spark.shuffle.format.StreamsOnly;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
 import java.io.Serializable;
 import java.io.UncheckedIOException;
-import java.nio.ByteBuffer;
 import java.util.NoSuchElementException;
 import org.apache.spark.serializer.DeserializationStream;
 import org.apache.spark.serializer.SerializationStream;
@@ -38,11 +38,7 @@ abstract class StreamSerializer extends Serializer implements ArrowRecords, Seri
     return true;
   }
 
-  private static UnsupportedOperationException onlyForShuffles() {
-    return new UnsupportedOperationException("this serializer only streams a shuffle's records");
-  }
-
-  private final class Instance extends SerializerInstance {
+  private final class Instance extends StreamsOnly {
     @Override
     public SerializationStream serializeStream(OutputStream out) {
       return new Writer(out);
@@ -51,21 +47,6 @@ abstract class StreamSerializer extends Serializer implements ArrowRecords, Seri
     @Override
     public DeserializationStream deserializeStream(InputStream in) {
       return new Reader(in);
-    }
-
-    @Override
-    public <T> ByteBuffer serialize(T value, ClassTag<T> tag) {
-      throw onlyForShuffles();
-    }
-
-    @Override
-    public <T> T deserialize(ByteBuffer bytes, ClassTag<T> tag) {
-      throw onlyForShuffles();
-    }
-
-    @Override
-    public <T> T deserialize(ByteBuffer bytes, ClassLoader loader, ClassTag<T> tag) {
-      throw onlyForShuffles();
     }
   }
 
@@ -138,7 +119,7 @@ abstract class StreamSerializer extends Serializer implements ArrowRecords, Seri
 
     @Override
     public <T> T readObject(ClassTag<T> tag) {
-      throw onlyForShuffles();
+      throw StreamsOnly.unsupported();
     }
 
     @Override

@@ -6,7 +6,10 @@ import io.weft.arrow.format.View;
 import io.weft.arrow.memory.Scope;
 import io.weft.arrow.share.Batches;
 import io.weft.fabric.lease.Lease;
+import io.weft.spark.broadcast.store.BroadcastStore;
 import io.weft.spark.broadcast.store.Reading;
+import io.weft.spark.broadcast.store.ValueCache;
+import io.weft.spark.runtime.Services;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.ObjectInputStream;
@@ -66,20 +69,16 @@ public final class BatchBroadcast extends WeftBroadcast<VectorSchemaRoot> {
   }
 
   private View open(Scope scope) {
-    BroadcastService service = BroadcastService.current();
-    return service
-        .cache()
+    return Services.get(ValueCache.class)
         .exclusively(
             id(),
             () ->
-                service
-                    .cache()
+                Services.get(ValueCache.class)
                     .find(id())
                     .flatMap(copy -> ((BatchFile) copy).open(scope))
                     .orElseGet(
                         () ->
-                            service
-                                .store()
+                            Services.get(BroadcastStore.class)
                                 .read(
                                     id(),
                                     length(),
@@ -106,7 +105,7 @@ public final class BatchBroadcast extends WeftBroadcast<VectorSchemaRoot> {
     BatchFile file = BatchFile.of(bytes);
     View view = file.open(scope).orElseThrow();
     ClassTag<BatchFile> tag = scala.reflect.ClassTag$.MODULE$.apply(BatchFile.class);
-    if (!BroadcastService.current().cache().put(id(), file, StorageLevel.MEMORY_ONLY(), tag)) {
+    if (!Services.get(ValueCache.class).put(id(), file, StorageLevel.MEMORY_ONLY(), tag)) {
       file.close();
     }
     return view;

@@ -1,7 +1,10 @@
 package io.weft.spark.broadcast;
 
 import io.weft.fabric.FabricException;
+import io.weft.spark.broadcast.store.BroadcastStore;
 import io.weft.spark.broadcast.store.Reading;
+import io.weft.spark.broadcast.store.ValueCache;
+import io.weft.spark.runtime.Services;
 import java.io.IOException;
 import java.io.InputStream;
 import java.lang.ref.SoftReference;
@@ -32,7 +35,7 @@ public final class CopiedBroadcast<T> extends WeftBroadcast<T> {
 
   /** Keeps the very object, as stock Spark does for the driver's own use. */
   void remember(T own) {
-    if (!BroadcastService.current().cache().put(id(), own, StorageLevel.MEMORY_AND_DISK(), tag)) {
+    if (!Services.get(ValueCache.class).put(id(), own, StorageLevel.MEMORY_AND_DISK(), tag)) {
       throw new FabricException("Spark cannot store broadcast " + id());
     }
   }
@@ -42,7 +45,7 @@ public final class CopiedBroadcast<T> extends WeftBroadcast<T> {
     SoftReference<T> reference = value;
     T known = reference == null ? null : reference.get();
     if (known == null) {
-      known = BroadcastService.current().cache().exclusively(id(), this::findOrLoad);
+      known = Services.get(ValueCache.class).exclusively(id(), this::findOrLoad);
       value = new SoftReference<>(known);
     }
     return known;
@@ -50,13 +53,13 @@ public final class CopiedBroadcast<T> extends WeftBroadcast<T> {
 
   @SuppressWarnings("unchecked")
   private T findOrLoad() {
-    BroadcastService service = BroadcastService.current();
-    Optional<Object> cached = service.cache().find(id());
+    Optional<Object> cached = Services.get(ValueCache.class).find(id());
     if (cached.isPresent()) {
       return (T) cached.get();
     }
     T loaded =
-        service.store().read(id(), length(), Reading.COPIED, (lease, bytes) -> decode(bytes));
+        Services.get(BroadcastStore.class)
+            .read(id(), length(), Reading.COPIED, (lease, bytes) -> decode(bytes));
     remember(loaded);
     return loaded;
   }

@@ -27,7 +27,7 @@ import scala.reflect.ClassTag;
  * The join tables that this process's tasks are probing. They share one mapping of each, so that
  * its pages are faulted in once, and it outlasts the last of them by a moment, for the next task.
  */
-final class OpenTables {
+public final class OpenTables {
   private static final Executor AFTER_LINGER =
       CompletableFuture.delayedExecutor(250, TimeUnit.MILLISECONDS);
   private static final ClassTag<long[]> WORDS = scala.reflect.ClassTag$.MODULE$.apply(long[].class);
@@ -50,7 +50,7 @@ final class OpenTables {
   private final ValueCache cache;
   private final Map<Long, Open> tables = new HashMap<>();
 
-  OpenTables(BroadcastStore store, ValueCache cache) {
+  public OpenTables(BroadcastStore store, ValueCache cache) {
     this.store = store;
     this.cache = cache;
   }

@@ -5,6 +5,7 @@ import io.weft.arrow.share.Batches;
 import io.weft.spark.broadcast.join.TableMemory;
 import io.weft.spark.broadcast.join.TableShape;
 import io.weft.spark.broadcast.join.TableSource;
+import io.weft.spark.runtime.Services;
 import java.util.function.Function;
 import org.apache.spark.sql.execution.joins.HashedRelation;
 
@@ -30,8 +31,7 @@ public final class TableBroadcast extends WeftBroadcast<HashedRelation> {
   private final class Source implements TableSource {
     @Override
     public TableMemory acquire(Object user) {
-      return BroadcastService.current()
-          .tables()
+      return Services.get(OpenTables.class)
           .acquire(id(), length(), Batches.current().scope(), user);
     }
 
@@ -39,7 +39,7 @@ public final class TableBroadcast extends WeftBroadcast<HashedRelation> {
     public <T> T briefly(Function<TableMemory, T> work) {
       Scope scope = new Scope();
       try {
-        return work.apply(BroadcastService.current().tables().acquire(id(), length(), scope, this));
+        return work.apply(Services.get(OpenTables.class).acquire(id(), length(), scope, this));
       } finally {
         scope.end(/* failed= */ false);
       }

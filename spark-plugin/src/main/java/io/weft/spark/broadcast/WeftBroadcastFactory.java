@@ -21,14 +21,13 @@ import java.io.OutputStream;
 import java.lang.reflect.Field;
 import java.util.List;
 import java.util.Map;
-import java.util.Objects;
 import java.util.Optional;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.BooleanSupplier;
 import java.util.function.Consumer;
 import java.util.function.LongSupplier;
-import java.util.stream.Stream;
 import org.apache.arrow.vector.VectorSchemaRoot;
+import org.apache.commons.lang3.exception.ExceptionUtils;
 import org.apache.spark.SparkConf;
 import org.apache.spark.SparkEnv;
 import org.apache.spark.broadcast.Broadcast;
@@ -267,12 +266,10 @@ public final class WeftBroadcastFactory implements BroadcastFactory {
       return Optional.of(length);
     } catch (RuntimeException e) {
       // Serializers wrap what their streams throw.
-      HeapFullException full =
-          Stream.<Throwable>iterate(e, Objects::nonNull, Throwable::getCause)
-              .filter(HeapFullException.class::isInstance)
-              .map(HeapFullException.class::cast)
-              .findFirst()
-              .orElseThrow(() -> e);
+      HeapFullException full = ExceptionUtils.throwableOfType(e, HeapFullException.class);
+      if (full == null) {
+        throw e;
+      }
       reporting
           .fallbacks()
           .accept(

@@ -26,7 +26,7 @@ import org.apache.spark.sql.types.UserDefinedType;
  * transitions. Until then they count as rows, since Spark would otherwise run a union of them by
  * columns, which loses the partitioning that the plan relies on.
  */
-final class ConnectColumns extends Rule<SparkPlan> {
+public final class ConnectColumns extends Rule<SparkPlan> {
   @Override
   public SparkPlan apply(SparkPlan plan) {
     return connect(plan, /* mayLoop= */ conf().wholeStageEnabled());

@@ -22,10 +22,10 @@ import org.apache.spark.sql.execution.exchange.ShuffleExchangeExec;
  * Gives a {@link RepeatableOrder} to the shuffles that are left to Spark, whose reader takes blocks
  * as they arrive. It sorts what they yield by each row's hash.
  */
-final class OrderStockReads extends Rule<SparkPlan> {
+public final class OrderStockReads extends Rule<SparkPlan> {
   private final SparkContext spark;
 
-  OrderStockReads(SparkContext spark) {
+  public OrderStockReads(SparkContext spark) {
     this.spark = spark;
   }
 

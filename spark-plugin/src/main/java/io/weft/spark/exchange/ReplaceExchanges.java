@@ -14,7 +14,7 @@ import org.apache.spark.sql.execution.SparkPlan;
 import org.apache.spark.sql.execution.exchange.ShuffleExchangeExec;
 
 /** Replaces Spark's exchanges with ones that carry rows or Arrow batches. */
-final class ReplaceExchanges extends Rule<SparkPlan> {
+public final class ReplaceExchanges extends Rule<SparkPlan> {
   @Override
   public SparkPlan apply(SparkPlan plan) {
     Optional<ShufflePolicy> policy = Services.find(ShufflePolicy.class);

@@ -4,9 +4,9 @@ import io.weft.fabric.rank.LocalDirectory;
 import io.weft.fabric.rank.Rank;
 import io.weft.fabric.share.SharedObjectDirectory;
 import io.weft.fabric.transport.memfabric.MemFabricTransport;
-import io.weft.spark.broadcast.BroadcastService;
 import io.weft.spark.broadcast.WeftBroadcastFactory;
 import io.weft.spark.broadcast.store.BroadcastMaster;
+import io.weft.spark.broadcast.store.BroadcastStore;
 import io.weft.spark.conf.RepeatableOrder;
 import io.weft.spark.conf.Settings;
 import io.weft.spark.conf.WeftConf;
@@ -107,7 +107,7 @@ public final class WeftDriver {
     this.broadcasts =
         new BroadcastMaster(
             spark.env(),
-            Services.get(BroadcastService.class).store(),
+            Services.get(BroadcastStore.class),
             objects,
             statistics.broadcastCounters(),
             handlers);

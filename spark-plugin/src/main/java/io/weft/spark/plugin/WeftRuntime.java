@@ -23,8 +23,9 @@ import io.weft.fabric.team.TeamMember;
 import io.weft.fabric.team.Teams;
 import io.weft.fabric.transport.Transport;
 import io.weft.spark.batches.ExchangedBatches;
-import io.weft.spark.broadcast.BroadcastService;
+import io.weft.spark.broadcast.OpenTables;
 import io.weft.spark.broadcast.store.BroadcastStore;
+import io.weft.spark.broadcast.store.ValueCache;
 import io.weft.spark.conf.HeapBudget;
 import io.weft.spark.conf.Settings;
 import io.weft.spark.conf.WeftConf;
@@ -125,6 +126,8 @@ public final class WeftRuntime implements AutoCloseable {
     fabric.onUpkeep(new StateSender(fabric, driver.rpc()));
     fabric.heap().addEvictor(Heap.Cost.SHUFFLE_SPILL, () -> spillShuffleOutput(Tier.HOST));
     fabric.addDeviceEvictor(Heap.Cost.SHUFFLE_SPILL, () -> spillShuffleOutput(Tier.DEVICE));
+    BroadcastStore broadcasts = new BroadcastStore(env, memory, device, driver.rpc(), fallbacks);
+    ValueCache cache = new ValueCache(env);
     batches.makeCurrent();
     Services.add(
         exchanged,
@@ -135,8 +138,9 @@ public final class WeftRuntime implements AutoCloseable {
             batches,
             block -> env.blockManager().blockInfoManager().get(block).isDefined(),
             fallbacks),
-        new BroadcastService(
-            env, new BroadcastStore(env, memory, device, driver.rpc(), fallbacks)));
+        broadcasts,
+        cache,
+        new OpenTables(broadcasts, cache));
   }
 
   static WeftRuntime start(SparkEnv env, WeftConf conf, Place place, Driver driver) {

@@ -9,6 +9,7 @@ import io.weft.arrow.memory.Scope;
 import io.weft.arrow.share.BatchId;
 import io.weft.arrow.share.Batches;
 import io.weft.fabric.FabricException;
+import io.weft.fabric.heap.HeapFullException;
 import io.weft.fabric.lease.Extent;
 import io.weft.fabric.lease.Lease;
 import io.weft.fabric.lease.ObjectReleasedException;
@@ -105,7 +106,8 @@ final class Session implements Runnable {
       message = "the value is lost: " + message;
     } else if (failure instanceof BatchUnavailableException) {
       kind = "unavailable";
-    } else if (failure instanceof OutOfMemoryException) {
+    } else if (failure instanceof OutOfMemoryException
+        || failure.getCause() instanceof HeapFullException) {
       kind = "full";
     } else if (failure instanceof IllegalArgumentException) {
       kind = "argument";
@@ -128,11 +130,7 @@ final class Session implements Runnable {
       case "values" ->
           reply().set("values", PythonConnection.JSON.valueToTree(SharedValueMaster.get().list()));
       case "releaseListed" ->
-          run(
-              () ->
-                  SharedValueMaster.get()
-                      .release(
-                          request.path("value").asText(), request.path("isTable").asBoolean()));
+          run(() -> SharedValueMaster.get().release(request.path("value").asText()));
       case "releaseAll" -> run(SharedValueMaster.get()::releaseAll);
       case "find" -> find(request);
       case "forget" ->

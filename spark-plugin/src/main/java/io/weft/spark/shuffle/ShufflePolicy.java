@@ -10,6 +10,12 @@ import org.apache.spark.ShuffleDependency;
 
 /** Decides, on the driver, whether Weft or Spark carries each shuffle. */
 public final class ShufflePolicy {
+  /** Beyond this, frames get so short that a task's index of them could fill the JVM's heap. */
+  private static final int MOST_PARTITIONS = 1 << 15;
+
+  /** A reader keeps a route and a connection to each of them. */
+  private static final int MOST_EXECUTORS = 10_000;
+
   private final BooleanSupplier isOn;
   private final IntSupplier executors;
   private final Consumer<Fallback> stepAside;
@@ -40,7 +46,9 @@ public final class ShufflePolicy {
 
   /** Whether Weft will carry a shuffle of SQL's rows with so many partitions, and no serializer. */
   public boolean carriesExchange(int partitions) {
-    return readsRowsItself && isOn.getAsBoolean() && obstacle("a shuffle", partitions).isEmpty();
+    return readsRowsItself
+        && isOn.getAsBoolean()
+        && obstacle("a shuffle", partitions, executors.getAsInt()).isEmpty();
   }
 
   public boolean carries(int shuffleId, ShuffleDependency<?, ?, ?> dependency) {
@@ -52,12 +60,25 @@ public final class ShufflePolicy {
       return false;
     }
     Optional<Fallback> obstacle =
-        obstacle("shuffle " + shuffleId, dependency.partitioner().numPartitions());
+        obstacle(
+            "shuffle " + shuffleId, dependency.partitioner().numPartitions(), executors.getAsInt());
     obstacle.ifPresent(stepAside);
     return obstacle.isEmpty();
   }
 
-  private Optional<Fallback> obstacle(String shuffle, int partitions) {
-    return ShuffleLimits.obstacle(shuffle, partitions, executors.getAsInt());
+  static Optional<Fallback> obstacle(String shuffle, int partitions, int executors) {
+    if (partitions > MOST_PARTITIONS) {
+      return Optional.of(
+          new Fallback(
+              shuffle, "it has " + partitions + " partitions", "use at most " + MOST_PARTITIONS));
+    }
+    if (executors > MOST_EXECUTORS) {
+      return Optional.of(
+          new Fallback(
+              shuffle,
+              "the application has " + executors + " executors",
+              "use at most " + MOST_EXECUTORS));
+    }
+    return Optional.empty();
   }
 }

@@ -1,10 +1,15 @@
 package io.weft.spark.sql;
 
 import io.weft.spark.conf.SessionSettings;
-import io.weft.spark.exchange.ExchangeRules;
+import io.weft.spark.exchange.ConnectColumns;
+import io.weft.spark.exchange.OrderStockReads;
+import io.weft.spark.exchange.ReplaceExchanges;
 import io.weft.spark.python.plan.StepStrategy$;
 import io.weft.spark.table.ColumnarScans;
 import org.apache.spark.sql.SparkSessionExtensions;
+import org.apache.spark.sql.catalyst.rules.Rule;
+import org.apache.spark.sql.execution.ColumnarRule;
+import org.apache.spark.sql.execution.SparkPlan;
 import scala.runtime.AbstractFunction1;
 import scala.runtime.BoxedUnit;
 
@@ -13,7 +18,29 @@ public final class WeftExtension extends AbstractFunction1<SparkSessionExtension
   @Override
   public BoxedUnit apply(SparkSessionExtensions extensions) {
     SessionSettings.declare();
-    ExchangeRules.addTo(extensions);
+    // With AQE the columnar rules run stage by stage, too late for EXPLAIN.
+    extensions.injectQueryStagePrepRule(session -> new ReplaceExchanges());
+    extensions.injectColumnar(
+        session ->
+            new ColumnarRule() {
+              @Override
+              public Rule<SparkPlan> preColumnarTransitions() {
+                return new ReplaceExchanges();
+              }
+
+              @Override
+              public Rule<SparkPlan> postColumnarTransitions() {
+                return new ConnectColumns();
+              }
+            });
+    extensions.injectColumnar(
+        session ->
+            new ColumnarRule() {
+              @Override
+              public Rule<SparkPlan> preColumnarTransitions() {
+                return new OrderStockReads(session.sparkContext());
+              }
+            });
     extensions.injectPlannerStrategy(session -> new ColumnarScans());
     extensions.injectPlannerStrategy(session -> StepStrategy$.MODULE$);
     return BoxedUnit.UNIT;

@@ -70,10 +70,10 @@ final class BatchesRdd extends RDD<VectorSchemaRoot> {
   public scala.collection.Iterator<VectorSchemaRoot> compute(
       Partition partition, TaskContext task) {
     Partition block = ((Part) partition).block;
-    PartitionBatches<VectorSchemaRoot> batches =
-        new PartitionBatches<>(
+    PartitionBatches batches =
+        new PartitionBatches(
             new RDDBlockId(blocks.id(), block.index()),
-            entry -> BlockEntry.open(entry, slice.columns()),
+            slice.columns(),
             Iterators.toJava(blocks.iterator(block, task)),
             () -> blocks.computeUncached(block, task));
     return Iterators.toScala(new OneAtATime<>(batches, VectorSchemaRoot::close));

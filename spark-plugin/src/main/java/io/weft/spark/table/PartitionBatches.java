@@ -5,9 +5,10 @@ import io.weft.fabric.lease.ObjectReleasedException;
 import io.weft.fabric.memory.RegionGoneException;
 import io.weft.fabric.rank.PeerLostException;
 import java.util.Iterator;
+import java.util.List;
 import java.util.NoSuchElementException;
-import java.util.function.Function;
 import java.util.function.Supplier;
+import org.apache.arrow.vector.VectorSchemaRoot;
 import org.apache.spark.SparkEnv;
 import org.apache.spark.storage.RDDBlockId;
 import org.jspecify.annotations.Nullable;
@@ -16,23 +17,23 @@ import org.jspecify.annotations.Nullable;
  * Opens the batches that a partition's block lists. The block may be stale: its executor can die
  * after sending it, and decommissioning moves the block but not the heap.
  */
-final class PartitionBatches<T> implements Iterator<T> {
+final class PartitionBatches implements Iterator<VectorSchemaRoot> {
   private final RDDBlockId block;
-  private final Function<byte[], T> opener;
+  private final List<Integer> columns;
   private Iterator<byte[]> entries;
 
   /** Null once a batch has been handed out: a recomputed partition may be in another order. */
   private @Nullable Supplier<Iterator<byte[]>> recompute;
 
-  private @Nullable T first;
+  private @Nullable VectorSchemaRoot first;
 
   PartitionBatches(
       RDDBlockId block,
-      Function<byte[], T> opener,
+      List<Integer> columns,
       Iterator<byte[]> entries,
       Supplier<Iterator<byte[]>> recompute) {
     this.block = block;
-    this.opener = opener;
+    this.columns = columns;
     this.entries = entries;
     this.recompute = recompute;
   }
@@ -52,18 +53,18 @@ final class PartitionBatches<T> implements Iterator<T> {
   }
 
   @Override
-  public T next() {
+  public VectorSchemaRoot next() {
     if (!hasNext()) {
       throw new NoSuchElementException("no more batches");
     }
-    T batch = first != null ? first : open();
+    VectorSchemaRoot batch = first != null ? first : open();
     first = null;
     return batch;
   }
 
-  private T open() {
+  private VectorSchemaRoot open() {
     try {
-      return opener.apply(entries.next());
+      return BlockEntry.open(entries.next(), columns);
     } catch (ObjectReleasedException | PeerLostException | RegionGoneException e) {
       // So that the next reader, such as this task's retry, recomputes it.
       SparkEnv.get().blockManager().master().removeBlock(block);

@@ -10,7 +10,7 @@ import org.apache.spark.TaskContext;
  */
 public record TableClient(DriverRpc driver, RunningTasks tasks) {
   PartitionSummary summary(TableId table, int partition) {
-    return new PartitionSummary(ask(table, new TableMaster.Summarize(table, partition)).detail());
+    return (PartitionSummary) ask(table, new TableMaster.Summarize(table, partition)).detail();
   }
 
   TableMaster.Reply reportMissing(

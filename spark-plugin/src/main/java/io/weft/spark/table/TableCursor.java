@@ -9,7 +9,6 @@ import io.weft.fabric.memory.RegionGoneException;
 import io.weft.fabric.rank.PeerLostException;
 import io.weft.spark.batches.Iterators;
 import java.nio.ByteBuffer;
-import java.nio.charset.StandardCharsets;
 import java.time.Duration;
 import java.util.Iterator;
 import java.util.Optional;
@@ -95,7 +94,7 @@ public final class TableCursor<T> {
   }
 
   private Optional<T> advance() {
-    while (slice.partitionCount() > 0 && batchesRead == summary.batchCount()) {
+    while (slice.partitionCount() > 0 && batchesRead == summary.fingerprints().size()) {
       // Reading to its end unlocks a block.
       if (entries != null) {
         entries.forEachRemaining(unused -> {});
@@ -136,7 +135,7 @@ public final class TableCursor<T> {
 
   private byte[] checked(RDDBlockId block, Iterator<byte[]> from, int batch) {
     byte[] entry = from.hasNext() ? from.next() : null;
-    if (entry == null || BlockEntry.fingerprint(entry) != summary.fingerprint(batch)) {
+    if (entry == null || BlockEntry.fingerprint(entry) != summary.fingerprints().get(batch)) {
       throw lost(
           block,
           "recomputing it gave other rows or another order, so its query is not deterministic. Share it again.");
@@ -166,11 +165,10 @@ public final class TableCursor<T> {
               partition,
               polls % POLLS_PER_OFFER == 0 ? driver.waiter(reader) : Optional.empty());
       if (answer.status() == TableMaster.Status.COMPUTE) {
-        return compute(ByteBuffer.wrap(answer.detail()), requireNonNull(task), isStale);
+        return compute(ByteBuffer.wrap((byte[]) answer.detail()), requireNonNull(task), isStale);
       }
       if (answer.status() == TableMaster.Status.FAILED) {
-        throw lost(
-            block, "recomputing it failed: " + new String(answer.detail(), StandardCharsets.UTF_8));
+        throw lost(block, "recomputing it failed: " + answer.detail());
       }
       pause(task);
       Optional<Iterator<byte[]>> found = cached(block);

@@ -2,7 +2,6 @@ package io.weft.spark.table;
 
 import io.weft.spark.net.DriverRpc;
 import java.io.Serializable;
-import java.nio.charset.StandardCharsets;
 import java.security.SecureRandom;
 import java.util.List;
 import java.util.Map;
@@ -75,14 +74,13 @@ public final class TableMaster extends SparkListener {
     /** With its lineage. */
     COMPUTE,
     WAIT,
-    /** With why the repair failed, in UTF-8. */
+    /** With why the repair failed. */
     FAILED
   }
 
-  @SuppressWarnings("ArrayRecordComponent") // never compared, and never changed
-  record Reply(Status status, byte[] detail) implements Serializable {
+  record Reply(Status status, Serializable detail) implements Serializable {
     Reply(Status status) {
-      this(status, new byte[0]);
+      this(status, "");
     }
   }
 
@@ -150,9 +148,8 @@ public final class TableMaster extends SparkListener {
       return new Reply(Status.RELEASED);
     }
     List<PartitionSummary> all = entry.table.partitions();
-    return all.isEmpty()
-        ? new Reply(Status.READ)
-        : new Reply(Status.READ, all.get(request.partition()).toBytes());
+    return new Reply(
+        Status.READ, all.isEmpty() ? PartitionSummary.EMPTY : all.get(request.partition()));
   }
 
   private Reply advise(Missing request) {
@@ -179,7 +176,7 @@ public final class TableMaster extends SparkListener {
     }
     Optional<String> failure = takeFailure(entry);
     if (failure.isPresent()) {
-      return new Reply(Status.FAILED, failure.get().getBytes(StandardCharsets.UTF_8));
+      return new Reply(Status.FAILED, failure.get());
     }
     background.execute(() -> repair(request.table(), request.waiter()));
     return new Reply(Status.WAIT);

@@ -2,6 +2,7 @@ package io.weft.spark.table;
 
 import io.weft.arrow.share.BatchId;
 import io.weft.arrow.share.Batches;
+import io.weft.fabric.rank.Wire;
 import io.weft.spark.conf.RepeatableOrder;
 import io.weft.spark.exchange.ArrowRowsRdd;
 import io.weft.spark.exchange.AutoRule;
@@ -72,7 +73,7 @@ public final class Tables {
     try {
       List<PartitionSummary> partitions =
           blocks.toJavaRDD().mapPartitions(Tables::summarize).collect().stream()
-              .map(PartitionSummary::new)
+              .map(bytes -> (PartitionSummary) Wire.deserialize(bytes))
               .toList();
       computed = true;
       return new TableMaster.Table(
@@ -84,15 +85,9 @@ public final class Tables {
     }
   }
 
+  /** As bytes, which travel by any serializer. */
   private static Iterator<byte[]> summarize(Iterator<byte[]> entries) {
-    PartitionSummary.Builder summary = new PartitionSummary.Builder();
-    entries.forEachRemaining(
-        entry ->
-            summary.add(
-                BlockEntry.sizeInBytes(entry),
-                BlockEntry.rowCount(entry),
-                BlockEntry.fingerprint(entry)));
-    return List.of(summary.toBytes()).iterator();
+    return List.of(Wire.serialize(PartitionSummary.of(entries))).iterator();
   }
 
   /** By partition, of the whole table. */

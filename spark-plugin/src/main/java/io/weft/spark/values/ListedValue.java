@@ -1,9 +1,7 @@
 package io.weft.spark.values;
 
 import io.weft.arrow.share.BatchId;
-import java.io.DataInputStream;
-import java.io.DataOutput;
-import java.io.IOException;
+import java.io.Serializable;
 import java.util.Base64;
 
 /**
@@ -20,7 +18,8 @@ public record ListedValue(
     long sizeInBytes,
     String holder,
     String origin,
-    long sharedAtMillis) {
+    long sharedAtMillis)
+    implements Serializable {
   static String idOf(BatchId batch) {
     return Base64.getEncoder().encodeToString(batch.toBytes());
   }
@@ -42,15 +41,5 @@ public record ListedValue(
 
   ListedValue named(String newName) {
     return new ListedValue(id, isTable, newName, sizeInBytes, holder, origin, sharedAtMillis);
-  }
-
-  void writeTo(DataOutput out) throws IOException {
-    out.writeUTF(id);
-    out.writeUTF(origin);
-    out.writeLong(sharedAtMillis);
-  }
-
-  static ListedValue readFrom(DataInputStream in) throws IOException {
-    return of(batchOf(in.readUTF()), in.readUTF(), in.readLong());
   }
 }

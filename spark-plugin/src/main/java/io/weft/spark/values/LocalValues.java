@@ -10,7 +10,7 @@ import io.weft.fabric.rank.Rank;
 import io.weft.fabric.rank.Wire;
 import io.weft.spark.net.DriverRpc;
 import io.weft.spark.task.RunningTasks;
-import java.nio.ByteBuffer;
+import java.io.Serializable;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
@@ -22,17 +22,10 @@ import org.apache.spark.SparkEnv;
 import org.apache.spark.storage.BlockId;
 import org.apache.spark.storage.BlockInfoManager;
 
-/**
- * The batches and Python values that jobs have shared in this process.
- *
- * <pre>
- * | action: 1 | the task attempt or the stage whose results were dropped: 8 |
- * </pre>
- */
+/** The batches and Python values that jobs have shared in this process. */
 public final class LocalValues implements Batches.Listing {
-  static final byte LIST = 1;
-  static final byte DROP_TASK = 2;
-  static final byte DROP_STAGE = 3;
+  /** Releases what that task attempt and that stage have shared, and lists the rest if asked to. */
+  record Request(long droppedTask, int droppedStage, boolean wantsList) implements Serializable {}
 
   private static final int LONGEST_ORIGIN = 500;
   private static final Pattern API =
@@ -63,7 +56,9 @@ public final class LocalValues implements Batches.Listing {
     this.leases = leases;
     this.tasks = tasks;
     this.driver = driver;
-    messenger.serve(Messenger.Topic.VALUES, this::answer);
+    messenger.serve(
+        Messenger.Topic.VALUES,
+        request -> Wire.serialize(answer((Request) Wire.deserialize(request))));
     fabric.onUpkeep(this::forgetReleased);
     this.pin = new ExecutorPin(env);
     fabric.onUpkeep(this::updatePin);
@@ -115,31 +110,18 @@ public final class LocalValues implements Batches.Listing {
     entries.remove(id.object());
   }
 
-  byte[] answer(byte[] message) {
-    ByteBuffer request = ByteBuffer.wrap(message);
-    byte action = request.get();
-    long number = request.getLong();
-    if (action != LIST) {
-      entries.forEach(
-          (object, entry) -> {
-            if (entry
+  List<ListedValue> answer(Request request) {
+    entries.forEach(
+        (object, entry) ->
+            entry
                 .task()
-                .filter(task -> number == (action == DROP_TASK ? task.attemptId() : task.stageId()))
-                .isPresent()) {
-              drop(object);
-            }
-          });
-      return new byte[0];
-    }
+                .filter(
+                    task ->
+                        task.attemptId() == request.droppedTask()
+                            || task.stageId() == request.droppedStage())
+                .ifPresent(task -> drop(object)));
     forgetReleased();
-    List<Entry> all = List.copyOf(entries.values());
-    return Wire.encode(
-        out -> {
-          out.writeInt(all.size());
-          for (Entry entry : all) {
-            entry.value().writeTo(out);
-          }
-        });
+    return request.wantsList() ? entries.values().stream().map(Entry::value).toList() : List.of();
   }
 
   /** A cached block outlives the task that computed it, however that ends. */

@@ -12,12 +12,12 @@ import io.weft.spark.net.DriverRpc;
 import io.weft.spark.runtime.Services;
 import io.weft.spark.table.TableId;
 import io.weft.spark.table.TableMaster;
-import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.Comparator;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
@@ -26,6 +26,10 @@ import java.util.concurrent.ConcurrentHashMap;
 public final class SharedValueMaster implements DroppedResults.Sink {
   record FirstShare(Rank rank) implements DriverRpc.Notice {}
 
+  /** No Base64 begins so. */
+  private static final String TABLE = "table ";
+
+  private static final int NONE = -1;
   private static final int LONGEST_NAME = 1000;
 
   private final Fabric fabric;
@@ -37,7 +41,7 @@ public final class SharedValueMaster implements DroppedResults.Sink {
   /** Most applications share nothing, and then nobody is asked. */
   private final Set<Rank> sharers = ConcurrentHashMap.newKeySet();
 
-  private final Map<String, ListedValue> byName = new ConcurrentHashMap<>();
+  private final Map<String, String> idsByName = new ConcurrentHashMap<>();
 
   public SharedValueMaster(
       Fabric fabric,
@@ -69,37 +73,32 @@ public final class SharedValueMaster implements DroppedResults.Sink {
 
   /** Releases the value that had the name. */
   public void name(String name, BatchId batch) {
-    name(name, ListedValue.of(batch, "", 0));
+    name(name, ListedValue.idOf(batch));
   }
 
   /** Releases the value that had the name. */
   public void name(String name, TableId table) {
-    name(name, describe(table, tables.get(table)));
+    name(name, idOf(table));
   }
 
-  private void name(String name, ListedValue value) {
-    ListedValue replaced = byName.put(name, value);
-    if (replaced != null) {
-      release(replaced.id(), replaced.isTable());
-    }
+  private void name(String name, String id) {
+    Optional.ofNullable(idsByName.put(name, id)).ifPresent(this::release);
   }
 
   /** The oldest first. */
   public List<ListedValue> list() {
     List<ListedValue> all = new ArrayList<>();
-    List<CompletableFuture<byte[]>> replies =
-        sharers.stream().map(rank -> send(rank, LocalValues.LIST, 0)).toList();
-    for (CompletableFuture<byte[]> reply : replies) {
+    LocalValues.Request request = new LocalValues.Request(NONE, NONE, /* wantsList= */ true);
+    for (var reply : sharers.stream().map(rank -> send(rank, request)).toList()) {
       try {
-        all.addAll(
-            Wire.decode(Replies.await(reply), in -> Wire.readList(in, ListedValue::readFrom)));
+        all.addAll(Replies.await(reply));
       } catch (PeerLostException tookItsValuesAlong) {
         // They cannot be opened either.
       }
     }
     tables.all().forEach((id, table) -> all.add(describe(id, table)));
     Map<String, String> names = new HashMap<>();
-    byName.forEach((name, value) -> names.put(value.id(), name));
+    idsByName.forEach((name, id) -> names.put(id, name));
     return all.stream()
         .map(value -> value.named(names.getOrDefault(value.id(), "")))
         .sorted(Comparator.comparingLong(ListedValue::sharedAtMillis))
@@ -107,9 +106,9 @@ public final class SharedValueMaster implements DroppedResults.Sink {
   }
 
   /** Harmless if it is already released or lost. */
-  public void release(String id, boolean isTable) {
-    byName.values().removeIf(value -> value.id().equals(id));
-    if (isTable) {
+  public void release(String id) {
+    idsByName.values().remove(id);
+    if (id.startsWith(TABLE)) {
       tables.all().keySet().stream()
           .filter(table -> idOf(table).equals(id))
           .forEach(tables::release);
@@ -119,7 +118,7 @@ public final class SharedValueMaster implements DroppedResults.Sink {
   }
 
   public void releaseAll() {
-    list().forEach(value -> release(value.id(), value.isTable()));
+    list().forEach(value -> release(value.id()));
   }
 
   @Override
@@ -128,7 +127,7 @@ public final class SharedValueMaster implements DroppedResults.Sink {
   public void dropTask(String executorId, long taskAttemptId) {
     Rank rank = new Rank(executorId);
     if (sharers.contains(rank)) {
-      send(rank, LocalValues.DROP_TASK, taskAttemptId);
+      send(rank, new LocalValues.Request(taskAttemptId, NONE, /* wantsList= */ false));
     }
   }
 
@@ -136,17 +135,19 @@ public final class SharedValueMaster implements DroppedResults.Sink {
   @SuppressWarnings("FutureReturnValueIgnored") // as above
   public void dropStage(int stageId) {
     for (Rank rank : sharers) {
-      send(rank, LocalValues.DROP_STAGE, stageId);
+      send(rank, new LocalValues.Request(NONE, stageId, /* wantsList= */ false));
     }
   }
 
-  private CompletableFuture<byte[]> send(Rank rank, byte action, long number) {
-    byte[] request = ByteBuffer.allocate(1 + Long.BYTES).put(action).putLong(number).array();
+  @SuppressWarnings("unchecked")
+  private CompletableFuture<List<ListedValue>> send(Rank rank, LocalValues.Request request) {
     if (rank.equals(fabric.self().rank())) {
       return CompletableFuture.completedFuture(own.answer(request));
     }
     try {
-      return messenger.call(fabric.peer(rank), Messenger.Topic.VALUES, request);
+      return messenger
+          .call(fabric.peer(rank), Messenger.Topic.VALUES, Wire.serialize(request))
+          .thenApply(reply -> (List<ListedValue>) Wire.deserialize(reply));
     } catch (PeerLostException e) {
       sharers.remove(rank);
       return CompletableFuture.failedFuture(e);
@@ -165,6 +166,6 @@ public final class SharedValueMaster implements DroppedResults.Sink {
   }
 
   private static String idOf(TableId table) {
-    return table.application() + "/" + table.rddId();
+    return TABLE + table.application() + "/" + table.rddId();
   }
 }

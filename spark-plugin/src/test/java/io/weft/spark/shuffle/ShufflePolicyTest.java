@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import io.weft.spark.report.Fallback;
 import java.util.ArrayList;
 import java.util.List;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
@@ -18,5 +19,18 @@ class ShufflePolicyTest {
 
     assertThat(fallbacks).hasSize(told).allMatch(each -> each.reason().contains("row serializer"));
     assertThat(policy.carriesExchange(200)).isEqualTo(isOn && readsRows);
+  }
+
+  @Test
+  void oneTooManyIsNamedWithTheLimit() {
+    assertThat(ShufflePolicy.obstacle("shuffle 1", 32_768, 10_000)).isEmpty();
+    assertThat(ShufflePolicy.obstacle("shuffle 1", 32_769, 1))
+        .get()
+        .asString()
+        .contains("32769 partitions", "at most 32768");
+    assertThat(ShufflePolicy.obstacle("shuffle 1", 1, 10_001))
+        .get()
+        .asString()
+        .contains("10001 executors", "at most 10000");
   }
 }

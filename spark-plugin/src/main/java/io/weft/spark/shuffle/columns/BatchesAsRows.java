@@ -2,6 +2,7 @@ package io.weft.spark.shuffle.columns;
 
 import io.weft.spark.shuffle.format.ColumnsSerializer;
 import io.weft.spark.shuffle.format.DamagedOutputException;
+import io.weft.spark.shuffle.format.StreamsOnly;
 import java.io.DataInputStream;
 import java.io.IOException;
 import java.io.InputStream;
@@ -19,7 +20,7 @@ import org.apache.spark.unsafe.Platform;
 import scala.reflect.ClassTag;
 
 /** Reads a block of Arrow batches as the rows that a reader of an SQL shuffle expects. */
-public final class BatchesAsRows extends SerializerInstance {
+public final class BatchesAsRows extends StreamsOnly {
   private final StructType schema;
 
   private BatchesAsRows(StructType schema) {
@@ -47,26 +48,7 @@ public final class BatchesAsRows extends SerializerInstance {
 
   @Override
   public SerializationStream serializeStream(OutputStream out) {
-    throw onlyReadsBlocks();
-  }
-
-  @Override
-  public <T> ByteBuffer serialize(T value, ClassTag<T> tag) {
-    throw onlyReadsBlocks();
-  }
-
-  @Override
-  public <T> T deserialize(ByteBuffer bytes, ClassTag<T> tag) {
-    throw onlyReadsBlocks();
-  }
-
-  @Override
-  public <T> T deserialize(ByteBuffer bytes, ClassLoader loader, ClassTag<T> tag) {
-    throw onlyReadsBlocks();
-  }
-
-  private static UnsupportedOperationException onlyReadsBlocks() {
-    return new UnsupportedOperationException("an Arrow exchange's serializer only reads blocks");
+    throw unsupported();
   }
 
   private final class Reader extends DeserializationStream {

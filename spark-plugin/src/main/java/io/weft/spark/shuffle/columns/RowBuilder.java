@@ -67,7 +67,7 @@ public final class RowBuilder {
   }
 
   /** Builds some of the rows from {@code first} on, in place of the last ones; returns how many. */
-  public int build(ColumnarBatch batch, int first) {
+  int build(ColumnarBatch batch, int first) {
     int rows = Math.min(cursors.length, batch.numRows() - first);
     layOut(batch, first, rows);
     for (int column = 0; column < columns; column++) {
@@ -89,7 +89,7 @@ public final class RowBuilder {
   }
 
   /** One of the rows last built, always as the same object. */
-  public UnsafeRow row(int index) {
+  UnsafeRow row(int index) {
     row.pointTo(
         words,
         (long) Platform.LONG_ARRAY_OFFSET + starts[index],
