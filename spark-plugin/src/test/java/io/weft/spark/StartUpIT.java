@@ -5,6 +5,8 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.awaitility.Awaitility.await;
 
 import com.fasterxml.jackson.databind.ObjectMapper;
+import io.weft.arrow.SharedBatch;
+import io.weft.arrow.testing.SampleBatches;
 import io.weft.fabric.testing.Footprint;
 import io.weft.nativeloader.testing.StandIn;
 import io.weft.nativeloader.ucx.Ucp;
@@ -18,6 +20,7 @@ import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
+import org.apache.arrow.vector.VectorSchemaRoot;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
@@ -54,6 +57,24 @@ class StartUpIT {
                  "readBytes": {"shm": 20000, "spark": 0, "disk": 0},
                  "heap": {"peakBytes": 8454144, "devicePeakBytes": 0},
                  "fallbacks": []}"""));
+  }
+
+  @Test
+  void unreleasedBatchesAndTheViewsOfTasksGoWithTheApplication() throws IOException {
+    try (Cluster cluster = Cluster.weft(LOCAL)) {
+      SharedBatch batch;
+      try (VectorSchemaRoot root = SampleBatches.counting(Weft.allocator(), 0, 100_000)) {
+        batch = Weft.share(root);
+      }
+      assertThat(
+              cluster
+                  .context
+                  .parallelize(List.of(0, 1), 2)
+                  .map(task -> SampleBatches.counts(batch.open(), 0, 100_000))
+                  .collect())
+          .containsExactly(true, true);
+    }
+    assertThat(Footprint.regionMappings(ProcessHandle.current().pid())).isZero();
   }
 
   /** M5. */

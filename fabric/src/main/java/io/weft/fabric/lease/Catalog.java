@@ -65,6 +65,15 @@ final class Catalog {
     }
   }
 
+  void releaseAll() {
+    List<Entry> all;
+    synchronized (this) {
+      all = List.copyOf(published.values());
+      published.clear();
+    }
+    all.forEach(Entry::drop);
+  }
+
   /** Empty if the object was released. Granting the same lease again changes nothing. */
   synchronized Optional<Storage> grant(ObjectId id, Peer reader, long lease) {
     Entry entry = published.get(id.sequence());

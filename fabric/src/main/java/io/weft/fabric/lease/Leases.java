@@ -107,6 +107,12 @@ public final class Leases {
     }
   }
 
+  /** Releases all of this rank's objects. Those that a living rank has leased wait for it. */
+  public void releaseAll() {
+    catalog.endLeasesOf(fabric::hasEnded);
+    catalog.releaseAll();
+  }
+
   /**
    * The caller closes the lease.
    *

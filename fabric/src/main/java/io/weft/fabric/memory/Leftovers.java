@@ -77,6 +77,14 @@ public final class Leftovers {
     return (!FRESH.isEmpty() || (!SURVIVORS.isEmpty() && isRested())) && collect();
   }
 
+  /** For a process that outlives its application, after which nothing else would ask. */
+  public static synchronized void collectAtEnd() {
+    forgetCollected();
+    if (!FRESH.isEmpty() || !SURVIVORS.isEmpty()) {
+      collect();
+    }
+  }
+
   private static boolean collect() {
     CountDownLatch cleaned = new CountDownLatch(1);
     Garbage.whenCollected(new Object(), cleaned::countDown);

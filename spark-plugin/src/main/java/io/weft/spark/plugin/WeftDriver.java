@@ -1,5 +1,6 @@
 package io.weft.spark.plugin;
 
+import io.weft.fabric.memory.Leftovers;
 import io.weft.fabric.rank.LocalDirectory;
 import io.weft.fabric.rank.Rank;
 import io.weft.fabric.share.SharedObjectDirectory;
@@ -235,7 +236,10 @@ public final class WeftDriver {
       conf.find(Settings.REPORT_PATH).ifPresent(file -> writeReport(report, file));
     } finally {
       broadcasts.close();
+      // Unlike an executor's, this process may go on, and keeps whatever is still pinned.
+      runtime.leases().releaseAll();
       runtime.close();
+      Leftovers.collectAtEnd();
     }
   }
 
