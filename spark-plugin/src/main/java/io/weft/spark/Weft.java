@@ -56,8 +56,8 @@ public final class Weft {
 
   /**
    * Arrow memory that lies in this process's heap, on the driver or in any task. When the heap is
-   * full, finished shuffles move to disk; after that, allocating throws Arrow's {@code
-   * OutOfMemoryException}.
+   * full, finished shuffles and idle shared batches move to disk; after that, allocating throws
+   * Arrow's {@code OutOfMemoryException}.
    *
    * <p>The process has one such allocator, so closing it does nothing: make a child for a limit or
    * a leak check. The caller closes its buffers, which may outlive the task.

@@ -26,20 +26,20 @@ class SoakIT {
   private static final int THREADS = 4;
 
   /** The most that an executor has. */
-  private record HandleTable(long jvmMegabytes, long regions, long mappings, long descriptors)
+  private record Holdings(long jvmMegabytes, long regions, long mappings, long descriptors)
       implements Serializable {
-    static HandleTable ofThisProcess() throws IOException {
+    static Holdings ofThisProcess() throws IOException {
       System.gc();
       long pid = ProcessHandle.current().pid();
-      return new HandleTable(
+      return new Holdings(
           (Runtime.getRuntime().totalMemory() - Runtime.getRuntime().freeMemory()) >> 20,
           Footprint.regionMappings(pid),
           Files.readAllLines(Path.of("/proc/self/maps")).size(),
           Footprint.descriptors(pid));
     }
 
-    HandleTable max(HandleTable other) {
-      return new HandleTable(
+    Holdings max(Holdings other) {
+      return new Holdings(
           Math.max(jvmMegabytes, other.jvmMegabytes),
           Math.max(regions, other.regions),
           Math.max(mappings, other.mappings),
@@ -52,9 +52,9 @@ class SoakIT {
     int jobs = Integer.getInteger("weft.soak.jobs", 160);
     try (Cluster cluster = Cluster.weft("spark.weft.heap.size=16m")) {
       Set<Long> executors = cluster.executorPids();
-      HandleTable first = runAndSettle(cluster, jobs / 4);
+      Holdings first = runAndSettle(cluster, jobs / 4);
       for (int quarter = 1; quarter < 4; quarter++) {
-        HandleTable now = runAndSettle(cluster, jobs / 4);
+        Holdings now = runAndSettle(cluster, jobs / 4);
         assertThat(now.jvmMegabytes()).isLessThan(first.jvmMegabytes() + 24);
         assertThat(now.regions()).isLessThan(first.regions() + 8);
         assertThat(now.mappings()).isLessThan(first.mappings() + 100);
@@ -66,7 +66,7 @@ class SoakIT {
     }
   }
 
-  private static HandleTable runAndSettle(Cluster cluster, int jobs) throws Exception {
+  private static Holdings runAndSettle(Cluster cluster, int jobs) throws Exception {
     ExecutorService users = Executors.newFixedThreadPool(THREADS);
     long start = System.nanoTime();
     try {
@@ -95,9 +95,9 @@ class SoakIT {
                   + cluster.leases();
             },
             left -> left == 0);
-    HandleTable most =
-        cluster.onEachExecutor(HandleTable::ofThisProcess).stream()
-            .reduce(HandleTable::max)
+    Holdings most =
+        cluster.onEachExecutor(Holdings::ofThisProcess).stream()
+            .reduce(Holdings::max)
             .orElseThrow();
     System.out.printf("Soak: %d jobs, %d ms each, %s%n", jobs, millis, most);
     return most;

@@ -7,7 +7,6 @@ import io.weft.fabric.memory.Daemons;
 import io.weft.fabric.memory.Garbage;
 import java.lang.ref.Reference;
 import java.lang.ref.WeakReference;
-import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.Queue;
@@ -49,8 +48,6 @@ public final class HandleCounts {
       endless.set(true);
     }
   }
-
-  private static final Contents NOTHING = new Contents(new byte[0], List.of());
 
   /** Ending a claim waits for its owner, which a cleaner must not. */
   private static final Executor ENDING =
@@ -125,7 +122,7 @@ public final class HandleCounts {
     counted.count().incrementAndGet();
     ObjectId claim =
         leases.publish(
-            NOTHING,
+            Contents.NONE,
             () -> {
               if (counted.count().decrementAndGet() == 0) {
                 leases.release(batch);

@@ -13,6 +13,9 @@ import java.util.List;
  */
 @SuppressWarnings("ArrayRecordComponent") // never compared, and never changed
 public record Contents(byte[] description, List<Extent> extents) {
+  /** For an object that stands only for its leases. */
+  public static final Contents NONE = new Contents(new byte[0], List.of());
+
   void writeTo(DataOutput out) throws IOException {
     Wire.writeBytes(description, out);
     out.writeInt(extents.size());

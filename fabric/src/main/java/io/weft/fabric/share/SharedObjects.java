@@ -82,21 +82,24 @@ public final class SharedObjects {
           drop(key, object.get());
           losses++;
         }
-      } else if (!pause(System.nanoTime() - start, patience, checkCancelled)) {
-        break;
+      } else {
+        long waited = System.nanoTime() - start;
+        pause(waited, checkCancelled);
+        if (waited >= patience.toNanos()) {
+          break;
+        }
       }
     }
     return new TimedOut();
   }
 
-  /** For one step of a wait that has lasted so long. Returns false once that is too long. */
-  public static boolean pause(long waitedNanos, Duration patience, Runnable checkCancelled) {
+  /** For one step of a wait that has lasted so long. */
+  public static void pause(long waitedNanos, Runnable checkCancelled) {
     checkCancelled.run();
     if (Thread.currentThread().isInterrupted()) {
       throw new FabricException("interrupted while waiting for a shared object");
     }
     LockSupport.parkNanos(Math.min(waitedNanos / 8, LONGEST_POLL.toNanos()));
-    return waitedNanos < patience.toNanos();
   }
 
   /** Gives up the domain's copy, if it is still this one. */

@@ -65,8 +65,8 @@ public final class ArrowRowsRdd extends RDD<InternalRow> implements HasBatches {
     private static final long serialVersionUID = 1L;
 
     @Override
-    public ColumnarBatch apply(InternalRow format) {
-      return ((BatchCarrier) format).batch();
+    public ColumnarBatch apply(InternalRow carrier) {
+      return ((BatchCarrier) carrier).batch();
     }
   }
 }

@@ -206,7 +206,7 @@ public final class BroadcastStore {
       if (reply.written()) {
         return pieces.open(id, length);
       }
-      SharedObjects.pause(System.nanoTime() - start, Duration.ZERO, BroadcastStore::checkCancelled);
+      SharedObjects.pause(System.nanoTime() - start, BroadcastStore::checkCancelled);
     }
   }
 

@@ -61,6 +61,15 @@ public final class FrameCursor {
     return next(into, 0);
   }
 
+  /** As {@link #nextFrame}, but unpacked if it is stored packed. */
+  public boolean nextUnpacked(FramePacker packer, Frame scratch, Frame into) {
+    boolean more = nextFrame(bytes.isPacked() ? scratch : into);
+    if (more && bytes.isPacked()) {
+      packer.unpack(scratch.buffer(), into);
+    }
+    return more;
+  }
+
   /** Like {@link #nextFrame}, but takes small frames that lie side by side in one copy. */
   public boolean nextRun(Frame into) {
     return next(into, Frame.MAX_LENGTH);

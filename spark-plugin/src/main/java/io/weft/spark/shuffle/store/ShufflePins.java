@@ -16,7 +16,6 @@ import java.util.Map;
  * and then looks for leases. So either the reader turns away or the memory waits for it.
  */
 final class ShufflePins {
-  private static final Contents NOTHING = new Contents(new byte[0], List.of());
 
   private record Hold(ObjectId id, List<StoredOutput> waiting) {}
 
@@ -31,7 +30,8 @@ final class ShufflePins {
   synchronized ObjectId idOf(int shuffleId) {
     return byShuffle
         .computeIfAbsent(
-            shuffleId, id -> new Hold(leases.publish(NOTHING, () -> end(id)), new ArrayList<>()))
+            shuffleId,
+            id -> new Hold(leases.publish(Contents.NONE, () -> end(id)), new ArrayList<>()))
         .id();
   }
 

@@ -73,7 +73,7 @@ public final class SparkFiles {
     private final FrameIndex.Place index;
     private final OutputStream file;
     private final Frame stored = new Frame();
-    private final Frame unpacked = new Frame();
+    private final Frame frame = new Frame();
 
     Blocks(OutputBytes bytes, FrameIndex.Place index, OutputStream file) {
       this.bytes = bytes;
@@ -89,12 +89,7 @@ public final class SparkFiles {
       }
       try (OutputStream block =
           SparkEnv.get().serializerManager().wrapStream(id, new KeptOpen(file))) {
-        while (cursor.nextFrame(stored)) {
-          Frame frame = stored;
-          if (bytes.isPacked()) {
-            packer.unpack(stored.buffer(), unpacked);
-            frame = unpacked;
-          }
+        while (cursor.nextUnpacked(packer, stored, frame)) {
           block.write(frame.bytes(), 0, frame.length());
         }
       }

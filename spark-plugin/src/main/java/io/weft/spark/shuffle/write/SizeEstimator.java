@@ -37,7 +37,7 @@ public final class SizeEstimator {
   private final FramePacker packer;
   private final StockBytes stockBytes;
   private final Frame stored = new Frame();
-  private final Frame unpacked = new Frame();
+  private final Frame frame = new Frame();
   private double samplePosition;
 
   public SizeEstimator(SparkConf conf, FramePacker packer, WeftShuffleHandle<?, ?, ?> handle) {
@@ -132,12 +132,7 @@ public final class SizeEstimator {
     long raw = 0;
     CountingOutputStream compressed = new CountingOutputStream(OutputStream.nullOutputStream());
     try (OutputStream out = codec.apply(compressed)) {
-      while (raw < SAMPLE_LENGTH && cursor.nextFrame(stored)) {
-        Frame frame = stored;
-        if (bytes.isPacked()) {
-          packer.unpack(stored.buffer(), unpacked);
-          frame = unpacked;
-        }
+      while (raw < SAMPLE_LENGTH && cursor.nextUnpacked(packer, stored, frame)) {
         stockBytes.write(frame, out);
         raw += frame.length();
       }

@@ -4,7 +4,6 @@ import io.weft.fabric.lease.Contents;
 import io.weft.fabric.lease.Lease;
 import io.weft.fabric.lease.ObjectId;
 import io.weft.fabric.lease.ObjectReleasedException;
-import java.util.List;
 import java.util.concurrent.atomic.AtomicInteger;
 import org.openjdk.jcstress.annotations.Actor;
 import org.openjdk.jcstress.annotations.Arbiter;
@@ -22,8 +21,7 @@ import org.openjdk.jcstress.infra.results.III_Result;
 @State
 public class GrantAgainstRelease {
   private final AtomicInteger frees = new AtomicInteger();
-  private final ObjectId id =
-      TwoRanks.OWNERS_LEASES.publish(new Contents(new byte[0], List.of()), frees::incrementAndGet);
+  private final ObjectId id = TwoRanks.OWNERS_LEASES.publish(Contents.NONE, frees::incrementAndGet);
   private Lease lease;
 
   @Actor
