@@ -1,9 +1,9 @@
 package io.weft.spark;
 
+import static io.weft.spark.testing.Idling.awaitIdling;
 import static org.apache.spark.sql.functions.col;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
-import static org.awaitility.Awaitility.await;
 
 import io.weft.spark.exchange.plan.WeftExchange;
 import io.weft.spark.report.Report;
@@ -265,7 +265,7 @@ class ArrowExchangeIT {
   void stoppingEarlyKillsNoExecutorAndLeaksNothing() {
     Set<Long> executors = cluster.executorPids();
     cluster.removeAllShuffles();
-    await().until(() -> cluster.leases() == 0);
+    awaitIdling().until(() -> cluster.leases() == 0);
     long idle = cluster.heapBytesInUse();
     Dataset<Row> rows =
         session("arrow")
@@ -283,7 +283,7 @@ class ArrowExchangeIT {
           assertThat(rows.queryExecution().toRdd().toJavaRDD().first().getString(1)).hasSize(32);
         });
     cluster.removeAllShuffles();
-    await().until(() -> cluster.heapBytesInUse() <= idle);
+    awaitIdling().until(() -> cluster.heapBytesInUse() <= idle);
     assertThat(cluster.executorPids()).isEqualTo(executors);
   }
 }

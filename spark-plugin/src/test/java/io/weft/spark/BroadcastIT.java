@@ -1,5 +1,6 @@
 package io.weft.spark;
 
+import static io.weft.spark.testing.Idling.awaitIdling;
 import static org.apache.spark.sql.functions.broadcast;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
@@ -13,7 +14,6 @@ import io.weft.spark.testing.Cluster;
 import io.weft.spark.testing.Gate;
 import java.io.NotSerializableException;
 import java.nio.file.Path;
-import java.time.Duration;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Set;
@@ -55,8 +55,7 @@ class BroadcastIT {
   /** Whatever a test has not destroyed, the driver's cleaner must. */
   @AfterEach
   void nothingLeaks() {
-    await()
-        .atMost(Duration.ofSeconds(60))
+    awaitIdling()
         .until(
             () -> {
               System.gc();
@@ -166,7 +165,7 @@ class BroadcastIT {
           .containsOnly(true);
       assertThat(driverBytes() + cluster.heapBytesInUse()).isBetween(8L * MILLION, 9L * MILLION);
       root.unpersist(blocking);
-      await().until(() -> driverBytes() + cluster.heapBytesInUse() == 0);
+      awaitIdling().until(() -> driverBytes() + cluster.heapBytesInUse() == 0);
     }
   }
 

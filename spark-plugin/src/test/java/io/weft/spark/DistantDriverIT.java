@@ -1,8 +1,8 @@
 package io.weft.spark;
 
+import static io.weft.spark.testing.Idling.awaitIdling;
 import static org.apache.spark.sql.functions.broadcast;
 import static org.assertj.core.api.Assertions.assertThat;
-import static org.awaitility.Awaitility.await;
 
 import io.weft.arrow.testing.SampleBatches;
 import io.weft.fabric.testing.Footprint;
@@ -98,7 +98,7 @@ class DistantDriverIT {
         }
       }
       shared.destroy(true);
-      await().until(() -> cluster.heapBytesInUse() == 0);
+      awaitIdling().until(() -> cluster.heapBytesInUse() == 0);
 
       BroadcastValues.assertEveryKindArrives(cluster, true);
       Dataset<Row> table = cluster.spark.range(1000).selectExpr("string(id * 2) AS k");

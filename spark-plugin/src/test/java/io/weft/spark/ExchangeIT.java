@@ -1,8 +1,8 @@
 package io.weft.spark;
 
+import static io.weft.spark.testing.Idling.awaitIdling;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
-import static org.awaitility.Awaitility.await;
 
 import io.weft.arrow.testing.SampleBatches;
 import io.weft.spark.testing.Cluster;
@@ -80,7 +80,7 @@ class ExchangeIT {
           .containsExactlyInAnyOrderElementsOf(
               Stream.of(0, 1, 40).map(ExchangeIT::sample).toList());
       cluster.removeAllShuffles();
-      await().until(() -> cluster.heapBytesInUse() == 0);
+      awaitIdling().until(() -> cluster.heapBytesInUse() == 0);
     }
   }
 

@@ -1,9 +1,9 @@
 package io.weft.spark;
 
+import static io.weft.spark.testing.Idling.awaitIdling;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatCode;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
-import static org.awaitility.Awaitility.await;
 
 import io.weft.arrow.BatchUnavailableException;
 import io.weft.arrow.SharedBatch;
@@ -186,7 +186,7 @@ class SharedBatchIT {
             return large.getRowCount();
           }
         });
-    await().until(() -> cluster.leases() == 0);
+    awaitIdling().until(() -> cluster.leases() == 0);
     shared.release();
   }
 

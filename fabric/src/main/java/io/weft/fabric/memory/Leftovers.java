@@ -27,6 +27,9 @@ public final class Leftovers {
   /** Collections that nothing waits for take at most one part in so many of the time. */
   private static final int REST_PER_PAUSE = 20;
 
+  /** Doubles each time, since a job may keep a survivor for good. */
+  private static final Duration FIRST_RETRY = Duration.ofSeconds(2);
+
   private static final class Entry extends WeakReference<Object> {
     final long bytes;
 
@@ -43,6 +46,8 @@ public final class Leftovers {
   private static final Set<Entry> SURVIVORS = new HashSet<>();
 
   private static long freshBytes;
+  private static long retryNanos;
+  private static long retryAtNanos;
   private static long restedAtNanos = System.nanoTime();
 
   private Leftovers() {}
@@ -66,7 +71,8 @@ public final class Leftovers {
   /** For a process that has nothing else to do. */
   public static synchronized void collectAtLeisure() {
     forgetCollected();
-    if (!FRESH.isEmpty() && isRested()) {
+    boolean retry = !SURVIVORS.isEmpty() && System.nanoTime() - retryAtNanos >= 0;
+    if ((!FRESH.isEmpty() || retry) && isRested()) {
       collect();
     }
   }
@@ -92,6 +98,9 @@ public final class Leftovers {
     System.gc();
     long end = System.nanoTime();
     restedAtNanos = end + REST_PER_PAUSE * (end - start);
+    retryNanos =
+        FRESH.isEmpty() ? Math.min(2 * retryNanos, Long.MAX_VALUE / 4) : FIRST_RETRY.toNanos();
+    retryAtNanos = end + retryNanos;
     SURVIVORS.addAll(FRESH);
     FRESH.clear();
     freshBytes = 0;

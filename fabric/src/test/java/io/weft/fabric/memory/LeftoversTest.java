@@ -1,0 +1,31 @@
+package io.weft.fabric.memory;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.awaitility.Awaitility.await;
+
+import java.time.Duration;
+import java.util.concurrent.atomic.AtomicBoolean;
+import org.junit.jupiter.api.Test;
+
+class LeftoversTest {
+  private Object held;
+
+  @Test
+  void anIdleProcessComesBackForWhatAThreadStillHeld() {
+    AtomicBoolean freed = new AtomicBoolean();
+    held = new Object();
+    Garbage.whenCollected(held, () -> freed.set(true));
+    Leftovers.add(held, 1);
+    Leftovers.collectNow();
+    assertThat(freed).isFalse();
+
+    held = null;
+    await()
+        .atMost(Duration.ofSeconds(30))
+        .until(
+            () -> {
+              Leftovers.collectAtLeisure();
+              return freed.get();
+            });
+  }
+}
