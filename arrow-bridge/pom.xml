@@ -37,6 +37,7 @@
     <dependency>
       <groupId>org.apache.arrow</groupId>
       <artifactId>arrow-c-data</artifactId>
+      <scope>provided</scope>
     </dependency>
     <dependency>
       <groupId>io.weft</groupId>
@@ -62,6 +63,24 @@
             <goals>
               <goal>test-jar</goal>
             </goals>
+          </execution>
+        </executions>
+      </plugin>
+      <!-- Each runtime jar does this with the version that suits its Spark; see PrivateLoader. -->
+      <plugin>
+        <artifactId>maven-dependency-plugin</artifactId>
+        <executions>
+          <execution>
+            <id>private-c-data</id>
+            <phase>generate-test-resources</phase>
+            <goals>
+              <goal>unpack-dependencies</goal>
+            </goals>
+            <configuration>
+              <includeArtifactIds>arrow-c-data</includeArtifactIds>
+              <includes>org/**,**/*arrow_cdata_jni*</includes>
+              <outputDirectory>${project.build.testOutputDirectory}/META-INF/weft/c-data</outputDirectory>
+            </configuration>
           </execution>
         </executions>
       </plugin>

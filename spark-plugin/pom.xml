@@ -45,7 +45,7 @@
         <artifactId>maven-dependency-plugin</artifactId>
         <executions>
           <execution>
-            <id>old-jna</id>
+            <id>neighbours</id>
             <phase>pre-integration-test</phase>
             <goals>
               <goal>copy</goal>
@@ -57,6 +57,12 @@
                   <artifactId>jna</artifactId>
                   <version>5.2.0</version>
                   <destFileName>old-jna.jar</destFileName>
+                </artifactItem>
+                <artifactItem>
+                  <groupId>org.apache.datafusion</groupId>
+                  <artifactId>comet-spark-spark4.1_2.13</artifactId>
+                  <version>1.2.0</version>
+                  <destFileName>comet.jar</destFileName>
                 </artifactItem>
               </artifactItems>
             </configuration>

@@ -24,6 +24,11 @@
       <artifactId>spark-sql_${scala.series}</artifactId>
     </dependency>
     <dependency>
+      <groupId>org.apache.arrow</groupId>
+      <artifactId>arrow-c-data</artifactId>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
       <groupId>io.weft</groupId>
       <artifactId>weft-arrow-bridge</artifactId>
       <version>${project.version}</version>
@@ -130,15 +135,7 @@
           <artifactId>maven-shade-plugin</artifactId>
           <configuration>
             <filters combine.children="append">
-              <!-- Weft's own two files cover these. -->
-              <filter>
-                <artifact>org.apache.arrow:*</artifact>
-                <excludes>
-                  <exclude>META-INF/LICENSE</exclude>
-                  <exclude>META-INF/NOTICE</exclude>
-                  <exclude>META-INF/DEPENDENCIES</exclude>
-                </excludes>
-              </filter>
+              <!-- Weft's own two files cover this. -->
               <filter>
                 <artifact>net.java.dev.jna:*</artifact>
                 <excludes>
@@ -190,6 +187,19 @@
         <plugin>
           <artifactId>maven-dependency-plugin</artifactId>
           <executions>
+            <!-- Off the class path, where Comet's jar has classes of the same names. -->
+            <execution>
+              <id>private-c-data</id>
+              <phase>generate-resources</phase>
+              <goals>
+                <goal>unpack-dependencies</goal>
+              </goals>
+              <configuration>
+                <includeArtifactIds>arrow-c-data</includeArtifactIds>
+                <includes>org/**,**/*arrow_cdata_jni*</includes>
+                <outputDirectory>${project.build.outputDirectory}/META-INF/weft/c-data</outputDirectory>
+              </configuration>
+            </execution>
             <execution>
               <phase>package</phase>
               <goals>

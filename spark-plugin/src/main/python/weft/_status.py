@@ -87,9 +87,9 @@ class Status:
             ]
             for each in self.processes
         ]
-        keys = ("heapBytes", "spilledBytes", "stockBytes")
-        written = [["Written", "To the heaps", "Spilled", "Left to Spark"]] + [
-            [kind, *(_size(self.report[kind][key]) for key in keys)]
+        keys = ("heapBytes", "diskBytes", "spilledBytes", "stockBytes")
+        written = [["Written", "To the heaps", "To files", "Spilled", "Left to Spark"]] + [
+            [kind, *(_size(self.report[kind].get(key, 0)) for key in keys)]
             for kind in ("shuffle", "broadcast")
         ]
         read = [["Shuffles read by", "Bytes"]] + [

@@ -2,10 +2,10 @@ package io.weft.arrow;
 
 import com.esotericsoftware.kryo.DefaultSerializer;
 import com.esotericsoftware.kryo.serializers.JavaSerializer;
+import io.weft.arrow.cdata.CData;
 import io.weft.arrow.format.Columns;
 import io.weft.arrow.share.BatchId;
 import io.weft.arrow.share.Batches;
-import io.weft.arrow.share.CExport;
 import io.weft.arrow.share.HandleCounts;
 import io.weft.fabric.lease.ObjectId;
 import io.weft.fabric.lease.ObjectReleasedException;
@@ -20,8 +20,6 @@ import java.lang.ref.Reference;
 import java.util.List;
 import java.util.Optional;
 import java.util.function.Function;
-import org.apache.arrow.c.ArrowArray;
-import org.apache.arrow.c.ArrowSchema;
 import org.apache.arrow.memory.BufferAllocator;
 import org.apache.arrow.vector.VectorSchemaRoot;
 import org.jspecify.annotations.Nullable;
@@ -173,12 +171,18 @@ public final class SharedBatch implements Serializable {
    * Exports a view, with its dictionaries, as a struct array of the Arrow C Data interface. Native
    * code then reads the same bytes. The consumer must call both structs' release callbacks; the
    * view lasts until then, also past the end of the task.
+   *
+   * @param array the address of an {@code ArrowArray} to fill
+   * @param schema the address of an {@code ArrowSchema} to fill
    */
-  public void exportTo(ArrowArray array, ArrowSchema schema) {
+  public void exportTo(long array, long schema) {
+    if (array == 0 || schema == 0) {
+      throw new IllegalArgumentException("a struct's address is null");
+    }
     BufferAllocator allocator = Batches.current().allocator();
     try (VectorSchemaRoot view = open(allocator);
         SharedDictionaries dictionaries = openDictionaries(allocator)) {
-      CExport.export(allocator, view, dictionaries, array, schema);
+      CData.get().exportBatch(allocator, view, dictionaries, array, schema);
     }
   }
 

@@ -1,4 +1,5 @@
 package io.weft.benchmarks;
+import io.weft.testbed.Yarn;
 
 import static java.util.Objects.requireNonNull;
 
@@ -82,6 +83,9 @@ final class BenchCommand implements Callable<Integer> {
           "Puts each executor on a host of its own, in namespaces, which needs root. The defaults are then narrow-200, wide-200 and ucx-get, with default, weft and ucx.")
   private boolean twoHosts;
 
+  @Option(names = "--yarn", description = "Runs on Hadoop's YARN on this host, with its memory checks on. SPARK_HOME must have Spark's YARN module, as PySpark does. The defaults are then narrow-200 and wide-200, with default and weft.")
+  private boolean onYarn;
+
   @Option(names = "--scale", description = "Multiplies the size of every workload.")
   private double scale = 1;
 
@@ -116,8 +120,7 @@ final class BenchCommand implements Callable<Integer> {
   @Override
   public Integer call() throws IOException, InterruptedException {
     if (twoHosts) {
-      chooseForTwoHosts();
-    }
+      chooseForTwoHosts(); } else if (onYarn) { chooseForYarn(); }
     checkOptions();
     checkPython();
     Launcher launcher = new Launcher();
@@ -134,7 +137,7 @@ final class BenchCommand implements Callable<Integer> {
     Scoreboard scores = new Scoreboard();
     ApiScores api = new ApiScores();
     MemoryScores memory = new MemoryScores();
-    try (Standalone hosts = twoHosts ? launcher.startHosts(1) : null) {
+    try (Standalone hosts = twoHosts ? launcher.startHosts(1) : null; Yarn yarn = onYarn ? launcher.startYarn() : null) {
       for (int round = 1; round <= rounds; round++) {
         for (String workload : workloads) {
           if (workload.equals(ApiScores.WORKLOAD)) {
@@ -156,6 +159,9 @@ final class BenchCommand implements Callable<Integer> {
             runRound(launcher, round, workload, tables, scores);
           }
         }
+      }
+      if (yarn != null && !yarn.kills().isEmpty()) {
+        throw new BenchmarkException("YARN killed containers: " + yarn.kills());
       }
     } finally {
       if (!SELF_CONTAINED.containsAll(workloads)) {
@@ -248,6 +254,19 @@ final class BenchCommand implements Callable<Integer> {
     }
   }
 
+  private void chooseForYarn() {
+    ParseResult given = requireNonNull(command).commandLine().getParseResult();
+    if (!given.hasMatchedOption("--workloads")) {
+      workloads = List.of("narrow-200", "wide-200");
+    }
+    if (!given.hasMatchedOption("--contenders")) {
+      contenders = List.of(Contender.DEFAULT, Contender.WEFT);
+    }
+    if (contenders.contains(Contender.TUNED) || workloads.stream().anyMatch(SELF_CONTAINED::contains)) {
+      throw new BenchmarkException("tuned, api, python and broadcast-memory do not run on YARN");
+    }
+  }
+
   private void checkPython() throws InterruptedException {
     if (workloads.contains(PythonTrials.WORKLOAD) && !PythonTrials.canRun()) {
       if (requireNonNull(command).commandLine().getParseResult().hasMatchedOption("--workloads")) {
@@ -259,6 +278,9 @@ final class BenchCommand implements Callable<Integer> {
   }
 
   private void checkOptions() {
+    if (twoHosts && onYarn) {
+      throw new BenchmarkException("choose one of --two-hosts and --yarn");
+    }
     if (!twoHosts
         && (workloads.contains(RemoteGet.WORKLOAD) || contenders.contains(Contender.UCX))) {
       throw new BenchmarkException("ucx and ucx-get need --two-hosts");

@@ -1,4 +1,5 @@
 package io.weft.benchmarks;
+import java.util.Arrays;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import io.weft.benchmarks.job.Plan;
@@ -54,13 +55,13 @@ final class DemoCommand implements Callable<Integer> {
         Locale.ROOT,
         "The answers agree. Weft put %s in its heaps and %s in files; %s was read from shared memory and %s over sockets.%n",
         mebibytes(report, "/shuffle/heapBytes"),
-        mebibytes(report, "/shuffle/spilledBytes"),
+        mebibytes(report, "/shuffle/diskBytes", "/shuffle/spilledBytes"),
         mebibytes(report, "/readBytes/shm"),
         mebibytes(report, "/readBytes/spark"));
     return 0;
   }
 
-  private static String mebibytes(JsonNode report, String path) {
-    return String.format(Locale.ROOT, "%,d MiB", report.at(path).asLong() >> 20);
+  private static String mebibytes(JsonNode report, String... paths) {
+    return String.format(Locale.ROOT, "%,d MiB", Arrays.stream(paths).mapToLong(path -> report.at(path).asLong()).sum() >> 20);
   }
 }

@@ -1,4 +1,5 @@
 package io.weft.benchmarks;
+import io.weft.testbed.Yarn;
 
 import com.fasterxml.jackson.core.type.TypeReference;
 import com.fasterxml.jackson.databind.JsonNode;
@@ -48,6 +49,7 @@ final class Launcher {
   private final Path benchmarksJar;
   private final Path workFolder;
   private @Nullable Standalone hosts;
+private @Nullable Yarn yarn;
 
   /** Takes its paths from {@code SPARK_HOME} and from the properties that {@code bin/weft} sets. */
   Launcher() {
@@ -78,6 +80,19 @@ final class Launcher {
     FileUtils.deleteDirectory(folder.toFile());
     hosts = Standalone.ofTwoHosts(sparkHome, folder, executors);
     return hosts;
+  }
+
+  /** From now on, applications run on it. The caller closes it. */
+  Yarn startYarn() throws IOException, InterruptedException {
+    try (var modules = Files.newDirectoryStream(sparkHome.resolve("jars"), "spark-yarn*")) {
+      if (!modules.iterator().hasNext()) {
+        throw new BenchmarkException(sparkHome + " has no YARN module; set SPARK_HOME to a Spark 4.1 or PySpark that has");
+      }
+    }
+    Path folder = workFolder.resolve("yarn");
+    FileUtils.deleteDirectory(folder.toFile());
+    yarn = new Yarn(sparkHome, required(System.getProperty("weft.yarn.jars"), "weft.yarn.jars") + "/*", folder, Map.of());
+    return yarn;
   }
 
   List<String> sentBytesFiles() {
@@ -249,8 +264,8 @@ final class Launcher {
       conf.put("spark.weft.transports", "shm,ucx,spark");
     }
     if (hosts != null) {
-      conf.putAll(hosts.settings());
-    }
+      conf.putAll(hosts.settings()); }
+if (yarn != null) { conf.putAll(yarn.settings()); }
     return conf;
   }
 
@@ -295,6 +310,7 @@ final class Launcher {
     builder.directory(workFolder.toFile()).redirectErrorStream(true);
     builder.environment().put("SPARK_LOCAL_IP", "127.0.0.1");
     builder.environment().remove("SPARK_LOCAL_DIRS");
+if (yarn != null) { builder.environment().putAll(yarn.environment()); }
     Process process = builder.start();
     try (BufferedReader output = process.inputReader(StandardCharsets.UTF_8);
         Writer copy = Files.newBufferedWriter(log)) {

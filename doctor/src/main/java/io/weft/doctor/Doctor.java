@@ -126,6 +126,6 @@ public final class Doctor implements Callable<Integer> {
         "  heap: up to %s for an executor with %s and %d of %d cores%n",
         Sizes.format(heap), Sizes.format(jvmHeap), cores, processors);
     out.println(
-        "  On YARN and Kubernetes the container's request decides instead; set spark.weft.heap.size there.");
+        "  On YARN and Kubernetes shuffles go through files, unless spark.weft.heap.size is set.");
   }
 }

@@ -148,20 +148,31 @@ class OtherPathsIT {
   }
 
   @Test
+  void withNoMemoryAndEncrypted() {
+    try (Cluster cluster =
+        Cluster.weft(
+            "spark.weft.heap.size=0",
+            "spark.shuffle.readHostLocalDisk=true",
+            "spark.io.encryption.enabled=true")) {
+      runScenarios(cluster).assertOnDisk("disk");
+    }
+  }
+
+  @Test
   void steppedAside() {
     try (DriverLog log = new DriverLog();
         Cluster cluster =
             Cluster.weft(
                 "spark.master=local[2]",
                 "spark.weft.strict=false",
-                "spark.io.encryption.enabled=true")) {
+                "spark.shuffle.useOldFetchProtocol=true")) {
       Traffic traffic = runScenarios(cluster);
       assertThat(traffic.stock()).isPositive();
       assertThat(traffic.heap() + traffic.spilled()).isZero();
       assertThat(log.weftWarnings())
           .singleElement()
           .asString()
-          .contains("not encrypted", "spark.io.encryption.enabled");
+          .contains("the old protocol", "spark.shuffle.useOldFetchProtocol");
       assertThat(cluster.report().fallbacks()).hasSize(1);
     }
   }

@@ -12,20 +12,22 @@ import io.weft.fabric.rank.Member;
 import io.weft.fabric.rank.Rank;
 import io.weft.fabric.testing.Damage;
 import io.weft.spark.net.DriverRpc;
+import io.weft.spark.net.IoCipher;
 import io.weft.spark.shuffle.format.BlockRange;
 import io.weft.spark.shuffle.format.FetchReply;
 import io.weft.spark.shuffle.format.FetchRequest;
+import io.weft.spark.shuffle.format.FileLocation;
 import io.weft.spark.shuffle.format.Frame;
 import io.weft.spark.shuffle.format.FrameIndex;
 import io.weft.spark.shuffle.format.FramePacker;
 import io.weft.spark.shuffle.format.HeapLocation;
 import io.weft.spark.shuffle.format.LocateMessages;
+import java.io.File;
 import java.io.Serializable;
 import java.nio.ByteBuffer;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
-import java.util.Optional;
 import net.jqwik.api.ForAll;
 import net.jqwik.api.Property;
 import net.jqwik.api.PropertyDefaults;
@@ -35,7 +37,7 @@ import org.apache.spark.SparkConf;
 /** Damaged messages give an exception, and never an error or a huge allocation. */
 @PropertyDefaults(tries = 10, shrinking = ShrinkingMode.OFF)
 class ParserFuzzTest {
-  private static final FramePacker PACKER = new FramePacker(new SparkConf());
+  private static final FramePacker PACKER = new FramePacker(new SparkConf(), IoCipher.NONE);
   private static final Rank RANK = new Rank("7");
 
   private record Carrying(Serializable content) implements DriverRpc.Notice {}
@@ -73,7 +75,9 @@ class ParserFuzzTest {
         bytes -> FetchRequest.decode(ByteBuffer.wrap(bytes)));
     HeapLocation location = new HeapLocation(new Guard(1, 8, 2), new FrameIndex.Place(2, 64, 4));
     Damage.assertWithstood(
-        bytesOf(LocateMessages.reply(Map.of(5L, Optional.of(location)))),
+        bytesOf(
+            LocateMessages.reply(
+                Map.of(5L, location, 6L, new FileLocation(new File("/a"), location.index())))),
         seed,
         bytes -> LocateMessages.readReply(ByteBuffer.wrap(bytes)));
 

@@ -11,7 +11,6 @@ import io.weft.nativeloader.testing.Requirements;
 import io.weft.nativeloader.testing.StandIn;
 import io.weft.spark.net.LoopbackProvider;
 import io.weft.spark.plugin.WeftRuntime;
-import io.weft.spark.report.Fallback;
 import io.weft.spark.testing.Cluster;
 import io.weft.spark.testing.Payloads;
 import io.weft.spark.testing.Traffic;
@@ -27,12 +26,13 @@ import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
-import java.util.stream.Collectors;
 import java.util.stream.Stream;
+import org.apache.arrow.vector.VarCharVector;
 import org.apache.arrow.vector.VectorSchemaRoot;
 import org.apache.spark.SparkEnv;
 import org.apache.spark.broadcast.Broadcast;
 import org.apache.spark.sql.functions;
+import org.apache.spark.sql.util.ArrowUtils;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.api.io.TempDir;
@@ -100,39 +100,94 @@ class SecurityIT {
               () -> WeftRuntime.require().fabric().self().contact("spark").orElseThrow());
       assertRefusesStrangers(contacts.get(0));
 
-      Path capture = folder.resolve("packets");
-      String ports =
-          contacts.stream()
-              .map(contact -> "port " + contact.split(" ")[1])
-              .collect(Collectors.joining(" or "));
-      Process tcpdump =
-          new ProcessBuilder(
-                  "tcpdump", "-i", "lo", "-B", "65536", "--immediate-mode", "-U", "-w", "-", ports)
-              .redirectOutput(capture.toFile())
-              .start();
-      try {
-        assertThat(tcpdump.errorReader().readLine()).contains("listening on lo");
-        assertThat(shuffleMarkers(cluster).read()).containsKeys("spark", "disk");
-        await().until(() -> Files.size(capture) > 500_000);
-      } finally {
-        tcpdump.destroy();
-        tcpdump.waitFor();
-      }
-      assertThat(hasMarker(capture)).isEqualTo(!encrypted);
+      assertThat(
+              packetsHaveMarker(
+                  cluster,
+                  () -> assertThat(shuffleMarkers(cluster).read()).containsKeys("spark", "disk")))
+          .isEqualTo(!encrypted);
       assertThat(cluster.onEachExecutor(SecurityIT::filesWithMarker))
           .as("spill files, as stock Spark's are")
           .anyMatch(count -> count > 0);
     }
   }
 
-  @Test
-  void withIoEncryptionNoFileHasTheMarker() {
-    try (Cluster cluster = start("spark.io.encryption.enabled=true")) {
-      assertThat(shuffleMarkers(cluster).stock()).isGreaterThan(100_000L * MARKER.length());
-      assertThat(cluster.onEachExecutor(SecurityIT::filesWithMarker)).containsOnly(0L);
-      assertThat(cluster.report().fallbacks())
-          .extracting(Fallback::what)
-          .containsExactlyInAnyOrder("all shuffles", "the transport ucx");
+  /** Captures the executors' ports, Weft's and Spark's, and Weft's on the driver. */
+  private boolean packetsHaveMarker(Cluster cluster, Runnable jobs) throws Exception {
+    Requirements.require(
+        Files.isExecutable(Path.of("/usr/bin/tcpdump")) && Network.isPossible(),
+        "root and tcpdump");
+    Cluster.Probe<String> ownPorts =
+        () ->
+            "port "
+                + WeftRuntime.require()
+                    .fabric()
+                    .self()
+                    .contact("spark")
+                    .orElseThrow()
+                    .split(" ", -1)[1]
+                + " or port "
+                + SparkEnv.get().blockManager().blockManagerId().port();
+    String ports = ownPorts.call() + " or " + String.join(" or ", cluster.onEachExecutor(ownPorts));
+
+    Path capture = folder.resolve("packets");
+    Process tcpdump =
+        new ProcessBuilder(
+                "tcpdump", "-i", "lo", "-B", "65536", "--immediate-mode", "-U", "-w", "-", ports)
+            .redirectOutput(capture.toFile())
+            .start();
+    try {
+      assertThat(tcpdump.errorReader().readLine()).contains("listening on lo");
+      jobs.run();
+      await().until(() -> Files.size(capture) > 500_000);
+    } finally {
+      tcpdump.destroy();
+      tcpdump.waitFor();
+    }
+    return hasMarker(capture);
+  }
+
+  @ParameterizedTest
+  @ValueSource(booleans = {false, true})
+  void onlyWithoutIoEncryptionIsTheMarkerInFilesAndPackets(boolean encrypted) throws Exception {
+    try (Cluster cluster =
+        start(
+            "spark.io.encryption.enabled=" + encrypted,
+            "spark.weft.transports=" + (encrypted ? "ucx,spark" : "spark"),
+            "spark.weft.ucx.trustedNetwork=true",
+            "spark.weft.heap.size=3m",
+            "spark.broadcast.compress=false",
+            "spark.cleaner.referenceTracking=false")) {
+      byte[] markers = MARKER.repeat(30_000).getBytes(StandardCharsets.UTF_8);
+      Runnable shuffle =
+          () -> {
+            Traffic traffic = shuffleMarkers(cluster);
+            assertThat(List.of(traffic.heap(), traffic.spilled())).allMatch(bytes -> bytes > 0);
+            assertThat(traffic.read()).containsKey("spark");
+          };
+      Runnable broadcast =
+          () -> {
+            Broadcast<byte[]> value = cluster.context.broadcast(markers);
+            assertThat(cluster.onEachExecutor(() -> value.value().length))
+                .containsOnly(markers.length);
+          };
+      Runnable share =
+          () -> {
+            VarCharVector text = new VarCharVector("text", Weft.allocator());
+            text.setSafe(0, markers);
+            text.setValueCount(1);
+            SharedBatch batch = Weft.share(VectorSchemaRoot.of(text));
+            assertThat(
+                    cluster.onEachExecutor(
+                        () -> batch.open(ArrowUtils.rootAllocator()).getRowCount()))
+                .containsOnly(1);
+          };
+      for (Runnable job : List.of(shuffle, broadcast, share)) {
+        assertThat(packetsHaveMarker(cluster, job)).isEqualTo(!encrypted);
+      }
+      assertThat(cluster.onEachExecutor(SecurityIT::filesWithMarker))
+          .allMatch(count -> (count == 0) == encrypted);
+      assertThat(cluster.report().fallbacks().toString().contains("UCX would send"))
+          .isEqualTo(encrypted);
     }
   }
 

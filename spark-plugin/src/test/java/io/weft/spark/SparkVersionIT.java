@@ -164,7 +164,7 @@ class SparkVersionIT {
                       ArrowSchema schema = ArrowSchema.allocateNew(Weft.allocator());
                       ArrowReader reader = table.open()) {
                     team.barrier();
-                    batch.exportTo(array, schema);
+                    batch.exportTo(array.memoryAddress(), schema.memoryAddress());
                     try (VectorSchemaRoot view =
                         Data.importVectorSchemaRoot(Weft.allocator(), array, schema, null)) {
                       return reader.loadNextBatch()

@@ -140,7 +140,7 @@ class SqlShuffleIT {
                       .repartition(5, col("id"))
                       .javaRDD()
                       .count());
-      assertThat(traffic).isEqualTo(new Traffic(bytes, 0, 0, Map.of("shm", bytes)));
+      assertThat(traffic).isEqualTo(new Traffic(bytes, 0, 0, 0, Map.of("shm", bytes)));
       assertThat(tasks.sum(task -> task.shuffleWriteMetrics().recordsWritten())).isEqualTo(100_000);
       assertThat(tasks.sum(task -> task.shuffleWriteMetrics().bytesWritten())).isEqualTo(bytes);
       assertThat(tasks.sum(task -> task.shuffleWriteMetrics().writeTime())).isPositive();

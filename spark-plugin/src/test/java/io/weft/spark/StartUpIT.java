@@ -155,7 +155,7 @@ class StartUpIT {
   @CsvSource({
     "spark.weft.heap.size=lots, spark.weft.heap.size is 'lots'",
     "spark.weft.report.path=/, spark.weft.report.path is '/'",
-    "spark.io.encryption.enabled=true, spark.weft.strict forbids this"
+    "spark.shuffle.useOldFetchProtocol=true, spark.weft.strict forbids this"
   })
   void aBadSettingFailsAtStartUp(String setting, String message) {
     assertThatThrownBy(() -> Cluster.weft(LOCAL, setting).close()).hasMessageContaining(message);

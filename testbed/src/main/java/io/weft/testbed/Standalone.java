@@ -1,7 +1,6 @@
 package io.weft.testbed;
 
 import java.io.IOException;
-import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -127,14 +126,7 @@ public final class Standalone implements AutoCloseable {
   }
 
   private static void awaitLine(Host host, String text) throws IOException, InterruptedException {
-    long deadline = System.nanoTime() + LONGEST_START.toNanos();
-    while (!Files.readString(log(host)).contains(text)) {
-      if (System.nanoTime() - deadline > 0) {
-        throw new IOException(
-            "Spark did not start on " + host.address() + ":\n" + Files.readString(log(host)));
-      }
-      Thread.sleep(50);
-    }
+    Commands.awaitLine(() -> true, log(host), text, LONGEST_START);
   }
 
   private static Path log(Host host) {

@@ -1,5 +1,6 @@
 package io.weft.arrow.device;
 
+import io.weft.arrow.cdata.CData;
 import io.weft.fabric.device.DeviceContext;
 import io.weft.fabric.device.DeviceSpan;
 import io.weft.fabric.device.LocalDevice;
@@ -8,8 +9,6 @@ import io.weft.nativeloader.arrow.CDeviceArray;
 import java.util.ArrayList;
 import java.util.Iterator;
 import java.util.List;
-import org.apache.arrow.c.ArrowSchema;
-import org.apache.arrow.c.Data;
 import org.apache.arrow.memory.BufferAllocator;
 import org.apache.arrow.vector.BufferLayout;
 import org.apache.arrow.vector.ipc.message.ArrowFieldNode;
@@ -49,7 +48,7 @@ public final class CDeviceExport {
     Runnable release = () -> releases.forEach(Runnable::run);
     try {
       releases.add(columns.retain()::close);
-      Data.exportSchema(allocator, columns.layout().schema(), null, ArrowSchema.wrap(schema));
+      CData.get().exportSchema(allocator, columns.layout().schema(), schema);
     } catch (RuntimeException | Error e) {
       release.run();
       throw e;

@@ -1,5 +1,6 @@
 package io.weft.arrow.device;
 
+import io.weft.arrow.cdata.CData;
 import io.weft.arrow.format.BatchLayout;
 import io.weft.arrow.format.ColumnLayout;
 import io.weft.fabric.device.DeviceContext;
@@ -13,9 +14,6 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.Supplier;
-import org.apache.arrow.c.ArrowSchema;
-import org.apache.arrow.c.CDataDictionaryProvider;
-import org.apache.arrow.c.Data;
 import org.apache.arrow.memory.BufferAllocator;
 import org.apache.arrow.vector.BufferLayout;
 import org.apache.arrow.vector.ipc.message.ArrowFieldNode;
@@ -49,12 +47,12 @@ public final class CDeviceImport {
     try {
       array = CDeviceArray.moveFrom(arrayAddress);
     } catch (IllegalArgumentException e) {
-      ArrowSchema.wrap(schemaAddress).release();
+      CData.get().releaseSchema(schemaAddress);
       throw e;
     }
     Runnable free = array.release();
-    try (CDataDictionaryProvider dictionaries = new CDataDictionaryProvider()) {
-      Schema schema = Data.importSchema(allocator, ArrowSchema.wrap(schemaAddress), dictionaries);
+    try {
+      Schema schema = CData.get().importSchema(allocator, schemaAddress);
       CDeviceImport reader = new CDeviceImport(device.get(), array.release());
       free = reader::free;
       return DeviceColumns.over(reader.read(schema, array), reader.buffers, free);

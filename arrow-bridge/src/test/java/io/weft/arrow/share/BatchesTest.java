@@ -342,7 +342,7 @@ class BatchesTest {
     try (ArrowArray array = ArrowArray.allocateNew(ordinary);
         ArrowSchema schema = ArrowSchema.allocateNew(ordinary);
         CDataDictionaryProvider dictionaries = new CDataDictionaryProvider()) {
-      shared.exportTo(array, schema);
+      shared.exportTo(array.memoryAddress(), schema.memoryAddress());
       shared.release();
       try (VectorSchemaRoot imported =
           Data.importVectorSchemaRoot(ordinary, array, schema, dictionaries)) {

@@ -32,7 +32,6 @@ import java.util.function.BiConsumer;
 import java.util.function.Consumer;
 import java.util.stream.LongStream;
 import java.util.stream.Stream;
-import org.apache.arrow.c.ArrowArray;
 import org.apache.arrow.c.ArrowSchema;
 import org.apache.arrow.c.Data;
 import org.apache.arrow.memory.ArrowBuf;
@@ -292,7 +291,7 @@ class DeviceBatchesTest {
         }
       } else {
         SharedBatch shared = SharedBatch.fromBytes(owner.share(root, null).toBytes());
-        shared.exportTo(ArrowArray.wrap(array), ArrowSchema.wrap(schema));
+        shared.exportTo(array, schema);
         shared.release();
       }
     }

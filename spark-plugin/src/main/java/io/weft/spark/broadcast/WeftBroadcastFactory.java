@@ -162,7 +162,7 @@ public final class WeftBroadcastFactory implements BroadcastFactory {
   private BatchBroadcast batch(long id, VectorSchemaRoot root) throws IOException {
     long length = BatchStreams.length(root);
     Payload payload = out -> BatchStreams.write(root, out);
-    if (toHeap(id, length, Reading.IN_PLACE, payload::writeTo).isEmpty()) {
+    if (!master.usesHeap() || toHeap(id, length, Reading.IN_PLACE, payload::writeTo).isEmpty()) {
       master.addOnDisk(id, payload);
     }
     return new BatchBroadcast(id, length);
@@ -191,6 +191,14 @@ public final class WeftBroadcastFactory implements BroadcastFactory {
       return Optional.empty();
     }
     long length = builder.shape().length();
+    Runtime jvm = Runtime.getRuntime();
+    if (!master.usesHeap()
+        && length > (jvm.maxMemory() - jvm.totalMemory() + jvm.freeMemory()) / 4) {
+      // It would be built in the JVM's heap, where Spark needs only a compressed copy.
+      reporting.counters().addToStock(id, relation.estimatedSize());
+      return Optional.empty();
+    }
+
     Payload viaArray =
         out -> {
           long[] words = new long[Math.toIntExact(length / Long.BYTES)];
@@ -246,6 +254,9 @@ public final class WeftBroadcastFactory implements BroadcastFactory {
       Payload payload,
       LongSupplier stockBytes)
       throws IOException {
+    if (!master.usesHeap()) {
+      return Optional.of(master.addOnDisk(id, payload));
+    }
     Optional<Long> length = toHeap(id, expected, reading, filler);
     if (length.isEmpty() && reporting.strict()) {
       return Optional.of(master.addOnDisk(id, payload));

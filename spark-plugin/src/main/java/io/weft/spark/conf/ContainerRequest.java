@@ -22,7 +22,11 @@ public final class ContainerRequest {
   /** Empty where the cluster manager does not hold the process to a request. */
   public static Optional<ContainerRequest> of(SparkConf conf, boolean isDriver) {
     boolean managed = isYarn(conf) || conf.get("spark.master", "").startsWith("k8s:");
-    boolean contained = !isDriver || conf.get("spark.submit.deployMode", "").equals("cluster");
+    // In its pod, a driver is submitted again in client mode.
+    boolean contained =
+        !isDriver
+            || conf.get("spark.submit.deployMode", "").equals("cluster")
+            || conf.getBoolean("spark.kubernetes.submitInDriver", false);
     return managed && contained
         ? Optional.of(new ContainerRequest(conf, isDriver ? "spark.driver." : "spark.executor."))
         : Optional.empty();
@@ -35,6 +39,11 @@ public final class ContainerRequest {
   /** The part of the overhead beyond Spark's default, which the JVM needs for itself. */
   public long spareBytes() {
     return Math.max(0, overhead() - defaultOverhead());
+  }
+
+  /** The rest of the overhead. */
+  public long jvmsBytes() {
+    return overhead() - spareBytes();
   }
 
   /** Raises the overhead by {@code bytes}, since what the user asked for has its own purpose. */

@@ -20,12 +20,16 @@ public final class HeapBudget implements MemoryBudget {
   /** Kept free even when every promise is met, for as long as giving back takes. */
   private static final long LARGEST_MARGIN = 2L << 30;
 
+  /** With less than this, nearly everything would spill. */
+  private static final long USEFUL_HEAP = 64L << 20;
+
   private final SystemMemory system;
   private final Optional<Neighbours> neighbours;
   private final long jvmBytes;
   private final long pythonBytes;
   private final long limit;
   private final boolean takesHalf;
+  private final boolean hasOwnMemory;
 
   public HeapBudget(WeftConf conf, Jvm jvm, SystemMemory system) {
     SparkConf spark = conf.spark();
@@ -42,21 +46,41 @@ public final class HeapBudget implements MemoryBudget {
     this.neighbours =
         container.isPresent() ? Optional.empty() : Optional.of(new Neighbours(system));
     this.takesHalf = container.isEmpty() && conf.find(Settings.HEAP_SIZE).isEmpty();
-    if (container.isPresent()) {
-      this.limit = limitIn(container.get(), conf);
-    } else {
-      long share =
-          HeapSizing.defaultLimit(totalMemory(system), jvm.hostShare(), jvmBytes + pythonBytes);
-      // The executors may have divided this very host among themselves.
-      boolean isBesideExecutors = jvm.isDriver() && !conf.isLocal();
-      this.limit = conf.find(Settings.HEAP_SIZE).orElse(isBesideExecutors ? share / 2 : share);
-    }
+    long own =
+        container.map(request -> limitIn(request, conf)).orElseGet(() -> limitOnHost(conf, jvm));
+    this.hasOwnMemory = isUseful(own, conf);
+    long overhead =
+        container
+            .map(ContainerRequest::jvmsBytes)
+            .orElse(HeapSizing.jvmBytes(jvm.maxHeap()) - jvm.maxHeap());
+    this.limit = hasOwnMemory ? own : overhead / 4;
   }
 
-  /** The limit under a cluster manager that enforces {@code request}. */
+  private long limitOnHost(WeftConf conf, Jvm jvm) {
+    long share =
+        HeapSizing.defaultLimit(totalMemory(system), jvm.hostShare(), jvmBytes + pythonBytes);
+    // The executors may have divided this very host among themselves.
+    boolean isBesideExecutors = jvm.isDriver() && !conf.isLocal();
+    return conf.find(Settings.HEAP_SIZE).orElse(isBesideExecutors ? share / 2 : share);
+  }
+
+  /** By default nothing, since whoever raised a container's overhead had a use for it. */
   public static long limitIn(ContainerRequest request, WeftConf conf) {
-    long spare = request.spareBytes();
-    return conf.find(Settings.HEAP_SIZE).map(size -> Math.min(size, spare)).orElse(spare / 2);
+    return Math.min(conf.find(Settings.HEAP_SIZE).orElse(0L), request.spareBytes());
+  }
+
+  /** Whether a heap with this limit is worth using for shuffles and broadcasts. */
+  private static boolean isUseful(long limit, WeftConf conf) {
+    return limit > 0
+        && limit >= Math.min(conf.find(Settings.HEAP_SIZE).orElse(USEFUL_HEAP), USEFUL_HEAP);
+  }
+
+  /**
+   * If not, shuffles and broadcasts go through files. The heap is then only for what a job puts
+   * there by the API, and borrows a quarter of the JVM's overhead.
+   */
+  public boolean hasOwnMemory() {
+    return hasOwnMemory;
   }
 
   @Override
@@ -72,7 +96,7 @@ public final class HeapBudget implements MemoryBudget {
             .min()
             .orElse(SystemMemory.UNLIMITED);
     // Each byte that is taken then also raises what is kept free.
-    return Math.max(0, takesHalf ? spare / 2 : spare);
+    return Math.max(0, takesHalf && hasOwnMemory ? spare / 2 : spare);
   }
 
   /**
@@ -88,6 +112,9 @@ public final class HeapBudget implements MemoryBudget {
   private long keptFree(SystemMemory.Pool pool) {
     // The JVMs and Python have been promised memory that they have not touched yet.
     Runtime jvm = Runtime.getRuntime();
+    if (!hasOwnMemory) {
+      return jvm.maxMemory() - jvm.totalMemory();
+    }
     long promised =
         Math.max(jvmBytes - system.residentPrivate(), jvm.maxMemory() - jvm.totalMemory())
             + pythonBytes
@@ -100,10 +127,30 @@ public final class HeapBudget implements MemoryBudget {
   @Override
   public String remedy(HeapFullException.Limit reached) {
     return switch (reached) {
-      case BUDGET -> "raise " + Settings.HEAP_SIZE.key();
+      case BUDGET -> (hasOwnMemory ? "raise " : "set ") + Settings.HEAP_SIZE.key();
       case HEADROOM -> "give the host or container more memory, or the JVM less";
       case SOURCE ->
           "free or enlarge the shared memory, or choose another " + Settings.HEAP_DIRECTORY.key();
+    };
+  }
+
+  /** For a heap in files, whose pages the kernel takes back by itself. */
+  public MemoryBudget inFiles(long filesLimit) {
+    return new MemoryBudget() {
+      @Override
+      public long limit() {
+        return filesLimit;
+      }
+
+      @Override
+      public long headroom() {
+        return Long.MAX_VALUE;
+      }
+
+      @Override
+      public String remedy(HeapFullException.Limit reached) {
+        return "set " + Settings.HEAP_SIZE.key();
+      }
     };
   }
 

@@ -36,12 +36,12 @@ public final class Settings {
               "`false` leaves every shuffle, plan and broadcast to Spark. A job's own calls of Weft's API go on working");
 
   public static final Setting<Long> HEAP_SIZE =
-      size("heap.size")
+      size("heap.size", /* mayBeZero= */ true)
           .meaning(
-              "The most memory that one process commits. Unset means [a share of what is free](memory.md#the-heaps-size)");
+              "The most memory that one process commits. Unset means [a share of what is free](memory.md#the-heaps-size), and on YARN and Kubernetes 0, which is [to use files](memory.md#with-no-memory-of-its-own)");
 
   public static final Setting<Long> DEVICE_SIZE =
-      size("device.size")
+      size("device.size", /* mayBeZero= */ false)
           .meaning(
               "The accelerator memory that one process takes. Unset means an eighth of the GPU, and at most a quarter of what is free");
 
@@ -116,7 +116,7 @@ public final class Settings {
   public static final Setting<Boolean> UCX_TRUSTED_NETWORK =
       flag("ucx.trustedNetwork", false)
           .meaning(
-              "Allows `ucx` under Spark's authentication or encryption, which it [bypasses](clusters.md#ucx)");
+              "Allows `ucx` under Spark's authentication or network encryption, which it [bypasses](clusters.md#ucx)");
 
   public static final Setting<Integer> MEMFABRIC_WORLD_SIZE =
       new Setting<>(
@@ -168,14 +168,14 @@ public final class Settings {
 
   private Settings() {}
 
-  private static Setting<Long> size(String name) {
+  private static Setting<Long> size(String name, boolean mayBeZero) {
     return new Setting<>(
         PREFIX + name,
         null,
-        "a size of at least 1m, such as 512m, 1.5g or 2GiB",
+        "a size of at least 1m, such as 512m, 1.5g or 2GiB" + (mayBeZero ? ", or 0" : ""),
         text -> {
           long bytes = parseSize(text);
-          return require(bytes >= SMALLEST_SIZE, bytes);
+          return require(bytes >= SMALLEST_SIZE || (mayBeZero && bytes == 0), bytes);
         });
   }
 

@@ -50,8 +50,11 @@ public final class WeftConf {
 
   /** Under encryption Spark keeps data in the clear in memory, but never in a file with a name. */
   public Optional<Path> heapDirectory() {
-    return find(Settings.HEAP_DIRECTORY)
-        .filter(folder -> !spark.getBoolean("spark.io.encryption.enabled", false));
+    return find(Settings.HEAP_DIRECTORY).filter(folder -> !encryptsIo(spark));
+  }
+
+  public static boolean encryptsIo(SparkConf spark) {
+    return spark.getBoolean("spark.io.encryption.enabled", false);
   }
 
   /** Whether the driver is the only executor too. */

@@ -18,6 +18,7 @@ public final class Gauges {
   public static void registerApplication(MetricRegistry registry, Statistics statistics) {
     Map<String, ToLongFunction<Report>> gauges = new HashMap<>();
     gauges.put("shuffle.heapBytes", report -> report.shuffle().heapBytes());
+    gauges.put("shuffle.diskBytes", report -> report.shuffle().diskBytes());
     gauges.put("shuffle.spilledBytes", report -> report.shuffle().spilledBytes());
     gauges.put("shuffle.stockBytes", report -> report.shuffle().stockBytes());
     gauges.put("shuffle.arrowBytes", report -> report.shuffle().arrowBytes());

@@ -10,6 +10,7 @@ import java.util.List;
 import java.util.function.Function;
 import java.util.function.ToLongFunction;
 import java.util.stream.Collectors;
+import java.util.stream.Stream;
 
 /** What the tab shows. */
 final class StatusPage {
@@ -42,6 +43,7 @@ final class StatusPage {
           text("Shuffle", Details.Shuffle::id),
           text("Written by", Details.Shuffle::description),
           bytes("To the heaps", shuffle -> shuffle.figures().heapBytes()),
+          bytes("To files", shuffle -> shuffle.figures().diskBytes()),
           bytes("As Arrow", shuffle -> shuffle.figures().arrowBytes()),
           bytes("Spilled", shuffle -> shuffle.figures().spilledBytes()),
           bytes("Left to Spark", shuffle -> shuffle.figures().stockBytes()),
@@ -72,7 +74,10 @@ final class StatusPage {
                     member.state().reaches().stream().map(reach -> new Route(member.name(), reach)))
             .toList();
     Html page = new Html();
-    page.list("weft-summary", Summary.sentences(report));
+    page.list(
+        "weft-summary",
+        Stream.concat(Summary.sentences(report).stream(), Summary.advice(details).stream())
+            .toList());
     page.table("weft-fallbacks", "Fallbacks", report.fallbacks(), FALLBACKS);
     page.table("weft-heaps", "Heaps", details.processes(), HEAPS);
     page.table("weft-routes", "Routes in use", routes, ROUTES);

@@ -1,13 +1,19 @@
 package io.weft.spark.monitor;
 
 import io.weft.fabric.memory.Sizes;
+import io.weft.spark.conf.Settings;
+import io.weft.spark.report.Details;
 import io.weft.spark.report.Report;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.stream.Collectors;
 
 /** The report in a few words. */
 public final class Summary {
+  /** Of one shuffle in one executor. Less takes only milliseconds to write and read. */
+  private static final long WORTH_A_HEAP = 32 << 20;
+
   private Summary() {}
 
   /** For the driver's log. */
@@ -19,12 +25,31 @@ public final class Summary {
     Report.Shuffle shuffle = report.shuffle();
     Report.Broadcast broadcast = report.broadcast();
     return List.of(
-        "Shuffles: " + written(shuffle.heapBytes(), shuffle.spilledBytes(), shuffle.stockBytes()),
+        "Shuffles: "
+            + (shuffle.diskBytes() > 0 ? Sizes.format(shuffle.diskBytes()) + " to files, " : "")
+            + written(shuffle.heapBytes(), shuffle.spilledBytes(), shuffle.stockBytes()),
         "Shuffle reads: " + byPath(report.readBytes(), "none") + ".",
         "Broadcasts: "
             + written(broadcast.heapBytes(), broadcast.spilledBytes(), broadcast.stockBytes()),
         "Largest heap: " + Sizes.format(report.heap().peakBytes()) + ".",
         "Fallbacks: " + report.fallbacks().size() + ".");
+  }
+
+  /** Names the heap that would hold the largest shuffle, if one is large enough to gain. */
+  static Optional<String> advice(Details details) {
+    long largest =
+        details.shuffles().stream()
+            .mapToLong(shuffle -> shuffle.figures().diskBytes())
+            .max()
+            .orElse(0);
+    // One of the processes is the driver.
+    long each = largest / Math.max(1, details.processes().size() - 1);
+    return each < WORTH_A_HEAP
+        ? Optional.empty()
+        : Optional.of(
+            "The largest shuffle wrote %s to files. With %s=%dm it would stay in memory, which is faster."
+                .formatted(
+                    Sizes.format(largest), Settings.HEAP_SIZE.key(), (each + each / 4) >> 20));
   }
 
   static String byPath(Map<String, Long> bytes, String ifNone) {

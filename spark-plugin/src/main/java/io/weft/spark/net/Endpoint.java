@@ -63,6 +63,7 @@ public final class Endpoint implements AutoCloseable {
 
   private final Map<Operation, Handler> handlers = new ConcurrentHashMap<>();
   private final UUID token = UUID.randomUUID();
+  private final Envelope envelope;
   private final TransportConf transportConf;
   private final ExecutorService workers;
   private final TransportContext context;
@@ -71,6 +72,7 @@ public final class Endpoint implements AutoCloseable {
   private final String contact;
 
   public Endpoint(SparkConf conf, SecurityManager security, Address address, int cores) {
+    envelope = new Envelope(IoCipher.of(security));
     transportConf = SparkShim.shuffleTransportConf(conf, cores, security);
     workers = ThreadUtils.newDaemonCachedThreadPool("weft-endpoint", Math.max(2, cores), 60);
     context = new TransportContext(transportConf, new Receiver());
@@ -138,7 +140,7 @@ public final class Endpoint implements AutoCloseable {
     try {
       clients
           .createClient(peer.host(), peer.port())
-          .sendRpc(Envelope.request(peer.token(), operation, body), reply);
+          .sendRpc(envelope.request(peer.token(), operation, body), reply);
     } catch (InterruptedException e) {
       Thread.currentThread().interrupt();
       reply.onFailure(e);
@@ -156,7 +158,7 @@ public final class Endpoint implements AutoCloseable {
     workers.shutdownNow();
   }
 
-  private static final class Reply implements RpcResponseCallback {
+  private final class Reply implements RpcResponseCallback {
     private final CompletableFuture<ByteBuffer> result = new CompletableFuture<>();
     private final Contact peer;
 
@@ -167,7 +169,7 @@ public final class Endpoint implements AutoCloseable {
     @Override
     public void onSuccess(ByteBuffer response) {
       try {
-        result.complete(Envelope.openReply(response));
+        result.complete(envelope.openReply(response));
       } catch (RuntimeException | Error e) {
         result.completeExceptionally(e);
       }
@@ -187,12 +189,12 @@ public final class Endpoint implements AutoCloseable {
     @Override
     public void receive(TransportClient client, ByteBuffer message, RpcResponseCallback callback) {
       try {
-        Operation operation = Envelope.openRequest(message, token);
-        // The message is recycled when this returns, and the network thread must not block.
-        ByteBuffer body = ByteBuffer.allocate(message.remaining()).put(message).flip();
+        Operation operation = envelope.openRequest(message, token);
+        ByteBuffer body = envelope.body(message);
+        // The network thread must not block.
         workers.execute(() -> send(answer(operation, body), client, callback));
       } catch (RuntimeException e) {
-        callback.onSuccess(Envelope.failure(e));
+        callback.onSuccess(envelope.failure(e));
       }
     }
 
@@ -220,10 +222,10 @@ public final class Endpoint implements AutoCloseable {
         if (handler == null) {
           throw new FabricException("this process does not serve " + operation);
         }
-        return Envelope.success(handler.handle(body));
+        return envelope.success(handler.handle(body));
       } catch (RuntimeException | Error e) {
         // Unanswered, the caller would wait for the network time-out.
-        return Envelope.failure(e);
+        return envelope.failure(e);
       }
     }
 

@@ -8,11 +8,12 @@ import java.nio.charset.StandardCharsets;
 import java.util.UUID;
 
 /**
- * What surrounds the body of each message.
+ * What surrounds the body of each message. Only under I/O encryption is there an IV, and the body
+ * or text after it encrypted.
  *
  * <pre>
- * request:  | receiver's token: 16 | operation: 1 | body                  | seal: 4 |
- * reply:    | status: 1            | body, or the failure's text in UTF-8 | seal: 4 |
+ * request:  | receiver's token: 16 | operation: 1 | IV: 16 | body                  | seal: 4 |
+ * reply:    | status: 1            | IV: 16 | body, or the failure's text in UTF-8 | seal: 4 |
  * </pre>
  */
 final class Envelope {
@@ -21,19 +22,23 @@ final class Envelope {
   private static final byte REGION_GONE = 1;
   private static final byte FAILED = 2;
 
-  private Envelope() {}
+  private final IoCipher cipher;
 
-  static ByteBuffer request(UUID token, Operation operation, ByteBuffer body) {
-    return Seal.append(
-        ByteBuffer.allocate(REQUEST_HEADER + body.remaining() + Seal.LENGTH)
-            .putLong(token.getMostSignificantBits())
-            .putLong(token.getLeastSignificantBits())
-            .put(operation.code)
-            .put(body.duplicate()));
+  Envelope(IoCipher cipher) {
+    this.cipher = cipher;
   }
 
-  /** Moves {@code request} on to its body. */
-  static Operation openRequest(ByteBuffer request, UUID ownToken) {
+  ByteBuffer request(UUID token, Operation operation, ByteBuffer body) {
+    return close(
+        allocate(REQUEST_HEADER, body)
+            .putLong(token.getMostSignificantBits())
+            .putLong(token.getLeastSignificantBits())
+            .put(operation.code),
+        body);
+  }
+
+  /** Moves {@code request} on to what {@link #body} takes. */
+  Operation openRequest(ByteBuffer request, UUID ownToken) {
     Seal.remove(request);
     if (!new UUID(request.getLong(), request.getLong()).equals(ownToken)) {
       throw new FabricException("the port now belongs to another process");
@@ -41,11 +46,20 @@ final class Envelope {
     return Operation.of(request.get());
   }
 
-  static ByteBuffer success(ByteBuffer body) {
+  /** A copy in the clear, since Spark recycles the message. */
+  ByteBuffer body(ByteBuffer rest) {
+    byte[] bytes = new byte[rest.remaining()];
+    rest.get(bytes);
+    int length = bytes.length - cipher.ivLength();
+    cipher.decrypt(bytes, 0, length);
+    return ByteBuffer.wrap(bytes, cipher.ivLength(), length).slice();
+  }
+
+  ByteBuffer success(ByteBuffer body) {
     return reply(OK, body);
   }
 
-  static ByteBuffer failure(Throwable failure) {
+  ByteBuffer failure(Throwable failure) {
     String text = failure instanceof FabricException ? failure.getMessage() : failure.toString();
     return reply(
         failure instanceof RegionGoneException ? REGION_GONE : FAILED,
@@ -53,17 +67,28 @@ final class Envelope {
   }
 
   /** Returns a copy of the body, or throws what the other side threw. */
-  static ByteBuffer openReply(ByteBuffer reply) {
+  ByteBuffer openReply(ByteBuffer reply) {
     byte status = Seal.remove(reply).get();
+    ByteBuffer body = body(reply);
     if (status == OK) {
-      return ByteBuffer.allocate(reply.remaining()).put(reply).flip();
+      return body;
     }
-    String text = StandardCharsets.UTF_8.decode(reply).toString();
+    String text = StandardCharsets.UTF_8.decode(body).toString();
     throw status == REGION_GONE ? new RegionGoneException(text) : new FabricException(text);
   }
 
-  private static ByteBuffer reply(byte status, ByteBuffer body) {
-    return Seal.append(
-        ByteBuffer.allocate(1 + body.remaining() + Seal.LENGTH).put(status).put(body));
+  private ByteBuffer reply(byte status, ByteBuffer body) {
+    return close(allocate(1, body).put(status), body);
+  }
+
+  private ByteBuffer allocate(int header, ByteBuffer body) {
+    return ByteBuffer.allocate(header + cipher.ivLength() + body.remaining() + Seal.LENGTH);
+  }
+
+  private ByteBuffer close(ByteBuffer header, ByteBuffer body) {
+    int start = header.position();
+    header.position(start + cipher.ivLength()).put(body.duplicate());
+    cipher.encrypt(header.array(), header.arrayOffset() + start, body.remaining());
+    return Seal.append(header);
   }
 }

@@ -5,6 +5,7 @@ import io.weft.spark.conf.ContainerRequest;
 import io.weft.spark.conf.HeapBudget;
 import io.weft.spark.conf.OutputFiles;
 import io.weft.spark.conf.Settings;
+import io.weft.spark.conf.SqlAccelerator;
 import io.weft.spark.conf.WeftConf;
 import io.weft.spark.report.Fallback;
 import io.weft.spark.shim.BuiltFor;
@@ -17,9 +18,12 @@ import java.util.function.Consumer;
 import java.util.function.Supplier;
 import org.apache.spark.SparkConf;
 import org.apache.spark.shuffle.sort.SortShuffleManager;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
 
 /** Changes Spark's settings so that Weft carries the shuffles, wherever that is safe. */
 final class Installation {
+  private static final Logger LOG = LoggerFactory.getLogger(Installation.class);
   private static final String MANAGER_KEY = "spark.shuffle.manager";
   private static final String MANAGER = "io.weft.spark.WeftShuffleManager";
   private static final String EXTENSIONS_KEY = "spark.sql.extensions";
@@ -30,9 +34,6 @@ final class Installation {
   private static final String STORAGE_KEY = "spark.shuffle.sort.io.plugin.class";
   private static final String STOCK_STORAGE =
       "org.apache.spark.shuffle.sort.io.LocalDiskShuffleDataIO";
-
-  /** With less than this, nearly everything would spill. */
-  private static final long USEFUL_DEFAULT_HEAP = 64L << 20;
 
   private static final String USER_CLASSES_KEY = "spark.executor.userClassPathFirst";
   private static final String SECOND_COPY = "tasks would load a second copy of Weft";
@@ -95,10 +96,16 @@ final class Installation {
     checkFeaturesThatNeedStockFiles();
     checkClassLoading();
     Optional<ContainerRequest> container = ContainerRequest.of(spark, /* isDriver= */ false);
-    if (obstacles.isEmpty() && container.isPresent()) {
+    // Beside another plugin's shuffle, the heap is still the API's.
+    if ((obstacles.isEmpty() || SqlAccelerator.of(spark).isPresent()) && container.isPresent()) {
       makeRoomIn(container.get(), fallbacks);
     }
-    if (obstacles.isEmpty()) {
+    Optional<SqlAccelerator> other = SqlAccelerator.of(spark);
+    if (other.isPresent()) {
+      LOG.info(
+          "Weft leaves shuffles, broadcasts and joins to {} and Spark. Its API and Python module are on.",
+          other.get());
+    } else if (obstacles.isEmpty()) {
       spark.set(MANAGER_KEY, MANAGER);
     }
     addExtension();
@@ -131,7 +138,7 @@ final class Installation {
   }
 
   private void checkFeaturesThatNeedStockFiles() {
-    refuse("spark.io.encryption.enabled", "Weft's heaps and spill files are not encrypted");
+
     refuse("spark.shuffle.push.enabled", "push-based shuffle reads Spark's own files");
 
     refuse(
@@ -163,27 +170,20 @@ final class Installation {
   }
 
   private void makeRoomIn(ContainerRequest container, Consumer<Fallback> fallbacks) {
-    Optional<Long> asked = conf.find(Settings.HEAP_SIZE);
-    boolean isOn = Switch.startsOn(conf, Settings.SHUFFLE_ENABLED);
-    if (isOn && asked.isPresent() && BuiltFor.PLUGINS_PRECEDE_RESOURCE_PROFILE) {
-      container.add(asked.get());
+    long wanted = conf.find(Settings.HEAP_SIZE).orElse(0L);
+    if (wanted == 0 || !Switch.startsOn(conf, Settings.SHUFFLE_ENABLED)) {
+      return;
+    }
+    if (BuiltFor.PLUGINS_PRECEDE_RESOURCE_PROFILE) {
+      container.add(wanted);
     }
     long limit = HeapBudget.limitIn(container, conf);
-    long wanted = asked.orElse(1L << 30);
-    String reason = "an executor's container leaves " + Sizes.format(limit) + " for the heap";
-    String remedy =
-        "set "
-            + Settings.HEAP_SIZE.key()
-            + "="
-            + (wanted >> 20)
-            + "m"
-            + (BuiltFor.PLUGINS_PRECEDE_RESOURCE_PROFILE
-                ? " or more, which Weft adds to the request"
-                : " and " + container.settingFor(wanted));
-    if (limit < Math.min(wanted, USEFUL_DEFAULT_HEAP)) {
-      stepAside(reason, remedy);
-    } else if (isOn && asked.isPresent() && limit < wanted) {
-      fallbacks.accept(new Fallback("part of the heap", reason, remedy));
+    if (limit < wanted) {
+      fallbacks.accept(
+          new Fallback(
+              "part of the heap",
+              "an executor's container leaves " + Sizes.format(limit) + " for it",
+              "set " + container.settingFor(wanted)));
     }
   }
 

@@ -42,8 +42,7 @@ final class MemFabricCoordinator {
       return new MemFabricCoordinator(false, "in local mode there is no other process to reach");
     }
     try {
-      if (conf.spark().getBoolean("spark.authenticate", false)
-          || conf.spark().getBoolean("spark.ssl.rpc.enabled", false)) {
+      if (conf.networkSecurity().isPresent()) {
         throw new UnreachableException("it would bypass Spark's authentication and encryption");
       }
       extendLoaderPath(conf);

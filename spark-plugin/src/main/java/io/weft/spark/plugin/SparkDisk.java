@@ -9,11 +9,27 @@ import java.io.FileOutputStream;
 import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.Optional;
+import java.util.Set;
 import java.util.function.Consumer;
 import org.apache.spark.SparkEnv;
 
 /** Spark's local folders, under its I/O encryption if that is on. */
 record SparkDisk(SparkEnv env, Consumer<Fallback> fallbacks) implements SpillableObjects.Disk {
+  /** The first local folder, unless its files take memory. */
+  static Optional<Path> folderOnDisk(SparkEnv env) {
+    Path folder = env.blockManager().diskBlockManager().localDirs()[0].toPath();
+    try {
+      return Set.of("tmpfs", "ramfs").contains(Files.getFileStore(folder).type())
+          ? Optional.empty()
+          : Optional.of(folder);
+    } catch (IOException unknown) {
+      return Optional.empty();
+    }
+  }
+
   @Override
   public File newFile() {
     return env.blockManager().diskBlockManager().createTempLocalBlock()._2();

@@ -3,6 +3,7 @@ package io.weft.spark.plugin;
 import io.weft.spark.conf.SessionSettings;
 import io.weft.spark.conf.Setting;
 import io.weft.spark.conf.Settings;
+import io.weft.spark.conf.SqlAccelerator;
 import io.weft.spark.conf.WeftConf;
 import io.weft.spark.report.Fallback;
 import java.util.List;
@@ -14,6 +15,9 @@ final class Switch {
   private final Setting<Boolean> setting;
   private final List<Fallback> obstacles;
   private final Consumer<Fallback> fallbacks;
+
+  /** To another plugin, which is the user's choice and so no obstacle. */
+  private final boolean yields;
 
   /**
    * Tells of the obstacles now if the application starts with the switch on, or else once it is.
@@ -27,7 +31,8 @@ final class Switch {
       Consumer<Fallback> fallbacks) {
     this.conf = conf;
     this.setting = setting;
-    this.obstacles = List.copyOf(obstacles);
+    this.yields = SqlAccelerator.of(conf.spark()).isPresent();
+    this.obstacles = yields ? List.of() : List.copyOf(obstacles);
     this.fallbacks = fallbacks;
     if (startsOn(conf, setting)) {
       tellObstacles();
@@ -39,7 +44,7 @@ final class Switch {
   }
 
   boolean canBeOn() {
-    return obstacles.isEmpty();
+    return !yields && obstacles.isEmpty();
   }
 
   /** For the calling thread's session. */
@@ -53,7 +58,7 @@ final class Switch {
   }
 
   private void tellObstacles() {
-    if (!canBeOn() && conf.get(Settings.STRICT)) {
+    if (!obstacles.isEmpty() && conf.get(Settings.STRICT)) {
       throw Fallback.forbidden(obstacles);
     }
     obstacles.forEach(fallbacks);

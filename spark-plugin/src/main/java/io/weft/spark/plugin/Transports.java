@@ -16,6 +16,7 @@ import io.weft.spark.conf.WeftConf;
 import io.weft.spark.net.Endpoint;
 import io.weft.spark.net.SparkTransport;
 import io.weft.spark.report.Fallback;
+import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.LinkedHashMap;
@@ -33,17 +34,26 @@ final class Transports {
   private final WeftRuntime.Place place;
   private final WeftRuntime.Driver driver;
   private final Rank rank;
+  private final Optional<Path> disk;
   private final List<Transport> started = new ArrayList<>();
   private final List<Fallback> forbidden = new ArrayList<>();
 
-  /** Peers find the endpoint through {@code spark}, so that is always started. */
+  private boolean heapIsOnDisk;
+
+  /**
+   * Peers find the endpoint through {@code spark}, so that is always started.
+   *
+   * @param disk a folder for the heap, if that has no memory of its own
+   */
   Transports(
       WeftConf conf,
       Endpoint endpoint,
       Rank rank,
       WeftRuntime.Place place,
-      WeftRuntime.Driver driver) {
+      WeftRuntime.Driver driver,
+      Optional<Path> disk) {
     this.conf = conf;
+    this.disk = disk;
     this.rank = rank;
     this.place = place;
     this.driver = driver;
@@ -77,6 +87,10 @@ final class Transports {
   /** In order of preference. */
   List<Transport> started() {
     return started;
+  }
+
+  boolean heapIsOnDisk() {
+    return heapIsOnDisk;
   }
 
   /** What strict mode does not allow. */
@@ -128,13 +142,7 @@ final class Transports {
   private Transport start(String name, Endpoint endpoint) throws UnreachableException {
     return switch (name) {
       case SparkTransport.NAME -> new SparkTransport(endpoint, /* carriesData= */ true);
-      case ShmTransport.NAME ->
-          ShmTransport.start(
-              conf.libraries(),
-              conf.heapDirectory().orElse(null),
-              ContainerRequest.isYarn(conf.spark()) || System.getenv(YARN_CONTAINER) != null
-                  ? ShmTransport.PeerAccess.READ_AND_WRITE_CALLS
-                  : ShmTransport.PeerAccess.MAP);
+      case ShmTransport.NAME -> startShm();
       case Cuda.NAME, Hip.NAME ->
           GpuTransport.start(
               name,
@@ -151,6 +159,24 @@ final class Transports {
               .orElseThrow(() -> new UnreachableException("this release does not have it"))
               .start();
     };
+  }
+
+  private Transport startShm() throws UnreachableException {
+    boolean isYarn = ContainerRequest.isYarn(conf.spark()) || System.getenv(YARN_CONTAINER) != null;
+    // YARN counts mapped files as memory, and other transports would pin their pages.
+    if (disk.isPresent()
+        && !isYarn
+        && !WeftConf.encryptsIo(conf.spark())
+        && conf.heapDirectory().isEmpty()
+        && List.of(ShmTransport.NAME, SparkTransport.NAME).containsAll(conf.transports())) {
+      Transport onDisk = ShmTransport.startOnDisk(conf.libraries(), disk.get());
+      heapIsOnDisk = true;
+      return onDisk;
+    }
+    return ShmTransport.start(
+        conf.libraries(),
+        conf.heapDirectory().orElse(null),
+        isYarn ? ShmTransport.PeerAccess.READ_AND_WRITE_CALLS : ShmTransport.PeerAccess.MAP);
   }
 
   private Transport startUcx(Endpoint endpoint) throws UnreachableException {
@@ -171,6 +197,16 @@ final class Transports {
 
   /** UCX knows none of Spark's security, and would open a way round it. */
   private boolean ucxIsSafe() {
+    if (WeftConf.encryptsIo(conf.spark())) {
+      driver
+          .fallbacks()
+          .accept(
+              new Fallback(
+                  "the transport " + UcxTransport.NAME,
+                  "spark.io.encryption.enabled is on, and UCX would send the heaps in the clear",
+                  "unset it, or remove ucx from " + Settings.TRANSPORTS.key()));
+      return false;
+    }
     Optional<String> security = conf.networkSecurity();
     if (security.isEmpty() || conf.get(Settings.UCX_TRUSTED_NETWORK)) {
       return true;

@@ -127,7 +127,7 @@ public final class WeftDriver {
         DriverProtocol.State.class, notice -> statistics.noteState(notice.rank(), notice.state()));
     handlers.listen(
         DriverProtocol.Spilled.class,
-        spill -> statistics.shuffleCounters().addToDisk(spill.shuffleId(), spill.bytes()));
+        spill -> statistics.shuffleCounters().addSpilled(spill.shuffleId(), spill.bytes()));
   }
 
   private void startMemFabric(String host) {
@@ -226,6 +226,10 @@ public final class WeftDriver {
                 settings.put("spark.executor." + name, request.amount() + "m");
               }
             });
+    if (!settings.containsKey("spark.executor.memoryOverhead")) {
+      // It then inherits the default profile's overhead, and the room in that, whatever its size.
+      settings.put("spark.executor.memory", spark.conf().get("spark.executor.memory", "1g"));
+    }
     return settings;
   }
 

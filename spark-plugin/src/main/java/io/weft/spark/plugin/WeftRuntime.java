@@ -6,6 +6,7 @@ import io.weft.fabric.Team;
 import io.weft.fabric.heap.FirstTier;
 import io.weft.fabric.heap.Heap;
 import io.weft.fabric.heap.HeapFullException;
+import io.weft.fabric.heap.MemoryBudget;
 import io.weft.fabric.heap.SystemMemory;
 import io.weft.fabric.heap.Tier;
 import io.weft.fabric.lease.Leases;
@@ -120,13 +121,21 @@ public final class WeftRuntime implements AutoCloseable {
     this.exchanged = new ExchangedBatches(fabric, fallbacks);
     this.shuffles =
         new ShuffleService(
-            conf.spark(), fabric, device, leases, endpoint, disk::newFile, fallbacks);
+            env,
+            fabric,
+            // Output on a device has its index in the heap.
+            new ShuffleService.Room(
+                device, budget.hasOwnMemory() || conf.wantsDeviceMemory(), disk::newFile),
+            leases,
+            endpoint,
+            fallbacks);
     this.python = PythonServer.start(memory, tasks, values, fallbacks);
     fabric.onUpkeep(this::collectLeftoversIfIdle);
     fabric.onUpkeep(new StateSender(fabric, driver.rpc()));
     fabric.heap().addEvictor(Heap.Cost.SHUFFLE_SPILL, () -> spillShuffleOutput(Tier.HOST));
     fabric.addDeviceEvictor(Heap.Cost.SHUFFLE_SPILL, () -> spillShuffleOutput(Tier.DEVICE));
-    BroadcastStore broadcasts = new BroadcastStore(env, memory, device, driver.rpc(), fallbacks);
+    BroadcastStore broadcasts =
+        new BroadcastStore(env, memory, budget.hasOwnMemory(), device, driver.rpc(), fallbacks);
     ValueCache cache = new ValueCache(env);
     batches.makeCurrent();
     Services.add(
@@ -156,9 +165,18 @@ public final class WeftRuntime implements AutoCloseable {
                 (double) cores / processors),
             new SystemMemory(Path.of("/")));
     Endpoint endpoint = new Endpoint(conf.spark(), env.securityManager(), place.address(), cores);
-    Transports transports = new Transports(conf, endpoint, rank, place, driver);
+    Transports transports =
+        new Transports(
+            conf,
+            endpoint,
+            rank,
+            place,
+            driver,
+            budget.hasOwnMemory() ? Optional.empty() : SparkDisk.folderOnDisk(env));
+    MemoryBudget limits =
+        transports.heapIsOnDisk() ? budget.inFiles(Runtime.getRuntime().maxMemory()) : budget;
     Fabric fabric =
-        Fabric.join(rank, transports.started(), budget, driver.directory(), Fabric.Upkeep.DEFAULT);
+        Fabric.join(rank, transports.started(), limits, driver.directory(), Fabric.Upkeep.DEFAULT);
     List<Fallback> forbidden = transports.forbidden();
     if (isDriver(rank.name()) && !forbidden.isEmpty()) {
       fabric.close();
@@ -170,8 +188,9 @@ public final class WeftRuntime implements AutoCloseable {
       Services.add(new Services.Refusal(() -> Fallback.forbidden(forbidden)));
     }
     LOG.info(
-        "Weft started with a heap of up to {} and the transports {}",
-        Sizes.format(budget.limit()),
+        "Weft started with a heap of up to {}{} and the transports {}",
+        Sizes.format(limits.limit()),
+        budget.hasOwnMemory() ? "" : " for the API, files for shuffles,",
         transports.started().stream().map(Transport::name).toList());
     return runtime;
   }

@@ -16,7 +16,12 @@ public record Report(
     List<Fallback> fallbacks) {
   /** Where map output went. */
   public record Shuffle(
-      long heapBytes, long spilledBytes, long stockBytes, long arrowBytes, long readInPlaceBytes) {}
+      long heapBytes,
+      long diskBytes,
+      long spilledBytes,
+      long stockBytes,
+      long arrowBytes,
+      long readInPlaceBytes) {}
 
   /** Where broadcasts went. */
   public record Broadcast(

@@ -13,12 +13,13 @@ import org.jspecify.annotations.Nullable;
  * each task's result: exact once a job has ended, and at no extra message.
  */
 public final class ShuffleCounters extends AccumulatorV2<Void, String> {
-  /** Stands beside the transports for an executor's reads of its own spill files. */
+  /** Stands beside the transports for reads of Weft's files on the reader's own host. */
   public static final String DISK = "disk";
 
   /** Stands beside them for reads of Spark's own shuffle files. */
   public static final String FILES = "files";
 
+  static final String ON_DISK = "diskBytes";
   static final String ARROW = "arrowBytes";
   static final String IN_PLACE = "readInPlaceBytes";
 
@@ -40,7 +41,12 @@ public final class ShuffleCounters extends AccumulatorV2<Void, String> {
     count(shuffleId, CounterTable.HEAP, bytes);
   }
 
+  /** For output that was never meant for a heap. */
   public void addToDisk(int shuffleId, long bytes) {
+    count(shuffleId, ON_DISK, bytes);
+  }
+
+  public void addSpilled(int shuffleId, long bytes) {
     count(shuffleId, CounterTable.SPILLED, bytes);
   }
 

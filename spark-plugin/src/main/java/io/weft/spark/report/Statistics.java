@@ -140,6 +140,7 @@ public final class Statistics {
   private static Report.Shuffle figures(CounterTable.Counts counts) {
     return new Report.Shuffle(
         counts.get(CounterTable.HEAP),
+        counts.get(ShuffleCounters.ON_DISK),
         counts.get(CounterTable.SPILLED),
         counts.get(CounterTable.STOCK),
         counts.get(ShuffleCounters.ARROW),

@@ -7,9 +7,11 @@ import io.weft.fabric.rank.Fabric;
 import io.weft.fabric.rank.Rank;
 import io.weft.spark.conf.OutputFiles;
 import io.weft.spark.net.Endpoint;
+import io.weft.spark.net.IoCipher;
 import io.weft.spark.net.Operation;
 import io.weft.spark.report.Fallback;
 import io.weft.spark.shuffle.format.FramePacker;
+import io.weft.spark.shuffle.format.HostRecords;
 import io.weft.spark.shuffle.format.WeftShuffleHandle;
 import io.weft.spark.shuffle.read.FetchLimits;
 import io.weft.spark.shuffle.read.MapOutputClient;
@@ -20,6 +22,7 @@ import io.weft.spark.shuffle.read.WeftShuffleReader;
 import io.weft.spark.shuffle.store.MapOutputCommitter;
 import io.weft.spark.shuffle.store.MapOutputServer;
 import io.weft.spark.shuffle.store.MapOutputStore;
+import io.weft.spark.shuffle.store.MapOutputWriter;
 import io.weft.spark.shuffle.store.SparkFiles;
 import io.weft.spark.shuffle.store.Spill;
 import io.weft.spark.shuffle.write.SizeEstimator;
@@ -30,6 +33,7 @@ import java.util.Optional;
 import java.util.function.Consumer;
 import java.util.function.Supplier;
 import org.apache.spark.SparkConf;
+import org.apache.spark.SparkEnv;
 import org.apache.spark.TaskContext;
 import org.apache.spark.shuffle.ShuffleReadMetricsReporter;
 import org.apache.spark.shuffle.ShuffleReader;
@@ -38,7 +42,15 @@ import org.apache.spark.shuffle.ShuffleWriter;
 
 /** One process's part in the shuffle: it keeps map output, serves it and reads that of others. */
 public final class ShuffleService {
+  /**
+   * Where map output can go.
+   *
+   * @param inHeap if false, it goes straight to files
+   */
+  public record Room(FirstTier device, boolean inHeap, Supplier<File> files) {}
+
   private final SparkConf conf;
+  private final boolean usesHeap;
   private final FramePacker packer;
   private final MapOutputStore store;
   private final MapOutputCommitter committer;
@@ -47,18 +59,19 @@ public final class ShuffleService {
   private final Consumer<Fallback> fallbacks;
 
   public ShuffleService(
-      SparkConf conf,
+      SparkEnv env,
       Fabric fabric,
-      FirstTier device,
+      Room room,
       Leases leases,
       Endpoint endpoint,
-      Supplier<File> spillFiles,
       Consumer<Fallback> fallbacks) {
-    this.conf = conf;
+    this.conf = env.conf();
+    this.usesHeap = room.inHeap();
     this.fallbacks = fallbacks;
     OutputFiles policy = OutputFiles.of(conf);
-    this.packer = new FramePacker(conf);
-    this.store = new MapOutputStore(fabric, device, leases, packer, spillFiles, policy, fallbacks);
+    this.packer = new FramePacker(conf, IoCipher.of(env.securityManager()));
+    this.store =
+        new MapOutputStore(fabric, room.device(), leases, packer, room.files(), policy, fallbacks);
     this.committer = new MapOutputCommitter(store, new SparkFiles(packer), policy);
     MapOutputServer server = new MapOutputServer(store, packer, endpoint::isCongested);
     endpoint.serve(Operation.LOCATE_MAP_OUTPUTS, server::locate);
@@ -77,6 +90,8 @@ public final class ShuffleService {
                 FetchLimits.of(conf),
                 packer,
                 policy,
+                usesHeap,
+                conf.getBoolean("spark.shuffle.readHostLocalDisk", true),
                 new ReadFallbacks(fabric.self().rank(), fallbacks)),
             leases,
             endpoint,
@@ -90,7 +105,23 @@ public final class ShuffleService {
       ShuffleWriteMetricsReporter metrics) {
     folderOwner.declare();
     return new WeftShuffleWriter<>(
-        handle, mapId, store, committer, new SizeEstimator(conf, packer, handle), context, metrics);
+        handle,
+        mapId,
+        () -> newOutput(handle),
+        committer,
+        new SizeEstimator(conf, packer, handle),
+        context,
+        metrics);
+  }
+
+  private MapOutputWriter newOutput(WeftShuffleHandle<?, ?, ?> handle) {
+    int partitions = handle.dependency().partitioner().numPartitions();
+    if (!usesHeap) {
+      return store.newOutputOnDisk(handle.shuffleId(), partitions);
+    }
+    return handle.dependency().serializer() instanceof HostRecords
+        ? store.newOutputOnHost(handle.shuffleId(), partitions)
+        : store.newOutput(handle.shuffleId(), partitions);
   }
 
   public <K, C> ShuffleReader<K, C> reader(

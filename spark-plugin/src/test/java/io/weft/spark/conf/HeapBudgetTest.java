@@ -35,15 +35,16 @@ class HeapBudgetTest {
         .set("spark.memory.offHeap.size", "1g")
         .set("spark.executor.pyspark.memory", "512");
     assertThat(budget(0.25, 0).limit()).isEqualTo((8192 - 3072 - 1024 - 512 - 384) / 2 * MIB);
-    assertThat(budget(0.1, 0).limit()).isZero();
+    assertThat(budget(0.1, 0).hasOwnMemory()).isFalse();
   }
 
   @Test
   void aContainersRequestBoundsEvenAnExplicitSize() throws IOException {
     conf.setMaster("yarn").set("spark.executor.memory", "3g");
-    assertThat(budget(1, 0).limit()).isZero();
+    assertThat(budget(1, 0).hasOwnMemory()).isFalse();
+    assertThat(budget(1, 0).limit()).as("for the API").isEqualTo(96 * MIB);
     conf.set("spark.executor.memoryOverhead", "1408");
-    assertThat(budget(1, 0).limit()).isEqualTo(512 * MIB);
+    assertThat(budget(1, 0).hasOwnMemory()).as("the job's own overhead").isFalse();
     conf.set("spark.weft.heap.size", "8g");
     assertThat(budget(1, 0).limit()).isEqualTo(1024 * MIB);
   }

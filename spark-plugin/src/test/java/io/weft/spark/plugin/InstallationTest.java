@@ -27,7 +27,6 @@ class InstallationTest {
   @CsvSource({
     "spark.shuffle.manager, org.example.OtherManager",
     "spark.shuffle.sort.io.plugin.class, org.example.OtherStorage",
-    "spark.io.encryption.enabled, true",
     "spark.shuffle.push.enabled, true",
     "spark.shuffle.useOldFetchProtocol, true",
     "spark.executor.userClassPathFirst, true"
@@ -95,10 +94,11 @@ class InstallationTest {
   }
 
   @Test
-  void aDefaultContainerHasNoRoom() {
-    conf.setMaster("k8s://https://localhost");
-    assertThat(install()).isFalse();
-    assertThat(fallbacks.get(0).remedy()).contains("spark.weft.heap.size");
+  void aContainerIsLeftAsItIsByDefault() {
+    conf.setMaster("k8s://https://localhost").set("spark.io.encryption.enabled", "true");
+    assertThat(install()).isTrue();
+    assertThat(fallbacks).isEmpty();
+    assertThat(conf.contains("spark.executor.memoryOverhead")).isFalse();
   }
 
   @Test

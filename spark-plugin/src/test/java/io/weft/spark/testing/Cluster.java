@@ -86,6 +86,7 @@ public final class Cluster implements AutoCloseable {
             OpaqueTransport.class,
             SampleBatches.class,
             StandIn.class,
+            org.apache.arrow.c.Data.class,
             org.assertj.core.api.Assertions.class)) {
       jars.add(helper.getProtectionDomain().getCodeSource().getLocation().getPath());
     }

@@ -8,6 +8,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.OptionalInt;
 import java.util.UUID;
+import org.jspecify.annotations.Nullable;
 
 /**
  * Regions as memfds, which peers open through {@code /proc}. No mount limits their size, and the
@@ -17,10 +18,13 @@ final class AnonymousFiles implements RegionFiles {
   private static final Path SELF = Path.of("/proc/self");
 
   private final Libc libc;
+  private final @Nullable Path disk;
   private final String pid;
   private final String pidNamespace;
 
-  AnonymousFiles(Libc libc) throws IOException {
+  /** With a folder on {@code disk}, regions are deleted files there, held by the page cache. */
+  AnonymousFiles(Libc libc, @Nullable Path disk) throws IOException {
+    this.disk = disk;
     this.libc = libc;
     this.pid = Files.readSymbolicLink(SELF).toString();
     this.pidNamespace = Files.readSymbolicLink(SELF.resolve("ns/pid")).toString();
@@ -33,7 +37,10 @@ final class AnonymousFiles implements RegionFiles {
 
   @Override
   public OwnedFile create(UUID token) {
-    int fd = libc.createMemoryFile(name(token));
+    int fd =
+        disk == null
+            ? libc.createMemoryFile(name(token))
+            : createDeleted(disk.resolve(name(token)));
     return new OwnedFile(fd, "/proc/" + pid + "/fd/" + fd, () -> libc.close(fd));
   }
 
@@ -75,7 +82,15 @@ final class AnonymousFiles implements RegionFiles {
 
   @Override
   public String describeShortage(long wanted) {
-    return "the system has no " + Sizes.format(wanted) + " of shared memory left";
+    return disk == null
+        ? "the system has no " + Sizes.format(wanted) + " of shared memory left"
+        : disk + " has no " + Sizes.format(wanted) + " left";
+  }
+
+  private int createDeleted(Path file) {
+    int fd = libc.createFile(file);
+    file.toFile().delete();
+    return fd;
   }
 
   private static String name(UUID token) {

@@ -63,11 +63,30 @@ public final class ShmTransport implements Transport {
   public static ShmTransport start(
       LibraryLoader loader, @Nullable Path directory, PeerAccess peerAccess)
       throws UnreachableException {
+    return open(
+        loader,
+        libc ->
+            directory == null
+                ? new AnonymousFiles(libc, null)
+                : new DirectoryFiles(libc, directory),
+        peerAccess);
+  }
+
+  /** Starts with regions that take no memory of their own, but room on the disk of a folder. */
+  public static ShmTransport startOnDisk(LibraryLoader loader, Path folder)
+      throws UnreachableException {
+    return open(loader, libc -> new AnonymousFiles(libc, folder), PeerAccess.MAP);
+  }
+
+  private interface Opener {
+    RegionFiles open(Libc libc) throws IOException;
+  }
+
+  private static ShmTransport open(LibraryLoader loader, Opener files, PeerAccess peerAccess)
+      throws UnreachableException {
     try {
       Libc libc = Libc.load(loader);
-      RegionFiles files =
-          directory == null ? new AnonymousFiles(libc) : new DirectoryFiles(libc, directory);
-      return new ShmTransport(libc, files, peerAccess);
+      return new ShmTransport(libc, files.open(libc), peerAccess);
     } catch (NativeLibraryException | FabricException e) {
       throw new UnreachableException(String.valueOf(e.getMessage()), e);
     } catch (IOException e) {

@@ -85,6 +85,11 @@ public final class BroadcastMaster implements AutoCloseable {
     return store.newDraft(expectedLength, reading);
   }
 
+  /** If not, every value is for {@link #addOnDisk}. */
+  public boolean usesHeap() {
+    return store.usesHeap;
+  }
+
   /** Takes the draft's memory. */
   public void add(long id, Draft draft) {
     Entry entry = new Entry(id);

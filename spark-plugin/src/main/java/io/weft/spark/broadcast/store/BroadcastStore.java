@@ -52,6 +52,10 @@ public final class BroadcastStore {
   final Leases leases;
   final SharedObjects objects;
   final Pieces pieces;
+
+  /** If not, this process reads and writes only the pieces. */
+  final boolean usesHeap;
+
   private final Fabric fabric;
   private final FirstTier device;
   private final LocalCopies copies;
@@ -61,6 +65,7 @@ public final class BroadcastStore {
   public BroadcastStore(
       SparkEnv env,
       SharedMemory memory,
+      boolean usesHeap,
       FirstTier device,
       DriverRpc driver,
       Consumer<Fallback> fallbacks) {
@@ -68,6 +73,7 @@ public final class BroadcastStore {
     this.leases = memory.leases();
     this.objects = memory.objects();
     this.copies = memory.copies();
+    this.usesHeap = usesHeap;
     this.device = device;
     this.driver = driver;
     this.fallbacks = fallbacks;
@@ -80,7 +86,7 @@ public final class BroadcastStore {
             || fabric.getsAcrossNetwork()
             || fabric.self().rank().name().equals("driver");
     try {
-      for (int tried = 0; wantsCopy && tried < MOST_COPIES_TRIED; tried++) {
+      for (int tried = 0; usesHeap && wantsCopy && tried < MOST_COPIES_TRIED; tried++) {
         Optional<SharedObjects.Found> copy = findOrMakeCopy(id, length, reading);
         if (copy.isEmpty()) {
           break;

@@ -31,7 +31,7 @@ import scala.reflect.ClassTag$;
  * A broadcast's bytes as blocks on Spark's disks, spread as its own torrent spreads them: a reader
  * fetches them in random order from whoever has them, and keeps them for others. They are how other
  * hosts get a broadcast, and where the driver keeps one that has left its heap. Spark removes them
- * with the broadcast, and encrypts them if it is set to.
+ * with the broadcast. They are encrypted if its files are, and stay so on the wire.
  *
  * <pre>
  * | CRC-32C of the rest: 4 | up to 4 MiB, through Spark's codec unless broadcasts are uncompressed |
@@ -149,7 +149,7 @@ final class Pieces {
       for (int done = 0; done < count; ) {
         if (packer == null) {
           piece.writeBytes(new byte[Integer.BYTES]);
-          packer = env.serializerManager().wrapForCompression(blockId(id, 0), piece);
+          packer = env.serializerManager().wrapStream(blockId(id, 0), piece);
         }
         int part = (int) Math.min(count - done, PIECE - length % PIECE);
         packer.write(bytes, offset + done, part);
@@ -194,7 +194,7 @@ final class Pieces {
         byte[] bytes = load(block);
         piece =
             env.serializerManager()
-                .wrapForCompression(
+                .wrapStream(
                     block,
                     new ByteArrayInputStream(bytes, Integer.BYTES, bytes.length - Integer.BYTES));
         found = piece.read(target, offset, length);

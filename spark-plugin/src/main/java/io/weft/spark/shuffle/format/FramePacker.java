@@ -1,62 +1,73 @@
 package io.weft.spark.shuffle.format;
 
 import io.weft.fabric.rank.Seal;
+import io.weft.spark.net.IoCipher;
 import java.io.IOException;
 import java.nio.ByteBuffer;
 import org.apache.spark.SparkConf;
 
 /**
- * Compresses and checksums a frame that leaves memory, for a file or the network.
+ * Compresses, encrypts and checksums a frame that leaves memory, for a file or the network.
  *
  * <pre>
- * | CRC-32C of the rest: 4 | frame length: 4 | stored length: 4 | stored bytes |
+ * | CRC-32C of the rest: 4 | frame length: 4 | stored length: 4 | IV: 16 | stored bytes |
  * </pre>
  *
  * The stored bytes are from the {@link FrameCodec}, or the frame itself if the two lengths are
- * equal.
+ * equal. Only under I/O encryption is there an IV, and are they encrypted.
  */
 public final class FramePacker {
   private static final int LENGTH_OFFSET = Integer.BYTES;
   private static final int STORED_LENGTH_OFFSET = LENGTH_OFFSET + Integer.BYTES;
-  private static final int HEADER = STORED_LENGTH_OFFSET + Integer.BYTES;
+  private static final int IV_OFFSET = STORED_LENGTH_OFFSET + Integer.BYTES;
 
   /** The longest packed frame. */
-  public static final int MAX_LENGTH = HEADER + Frame.MAX_LENGTH;
+  public static final int MAX_LENGTH = IV_OFFSET + IoCipher.LONGEST_IV + Frame.MAX_LENGTH;
 
   private static final int WORTH_COMPRESSING = 64;
 
   private final boolean compress;
   private final FrameCodec codec;
+  private final IoCipher cipher;
+  private final int header;
 
   /** Compresses if, and as, Spark's own shuffle would. */
-  public FramePacker(SparkConf conf) {
+  public FramePacker(SparkConf conf, IoCipher cipher) {
     this.compress = conf.getBoolean("spark.shuffle.compress", true);
     this.codec = FrameCodec.of(conf);
+    this.cipher = cipher;
+    this.header = IV_OFFSET + cipher.ivLength();
   }
 
   public void pack(byte[] frame, int length, Frame into) {
+    pack(frame, length, /* mayCompress= */ true, into);
+  }
+
+  public void pack(byte[] frame, int length, boolean mayCompress, Frame into) {
     int stored = length;
-    if (compress && length >= WORTH_COMPRESSING) {
-      stored = Math.min(length, codec.compress(frame, length, into, HEADER));
+    if (compress && mayCompress && length >= WORTH_COMPRESSING) {
+      stored = Math.min(length, codec.compress(frame, length, into, header));
     }
     // Shortening keeps the array, and with it the compressed bytes.
-    ByteBuffer packed = into.reset(HEADER + stored);
+    ByteBuffer packed = into.reset(header + stored);
     if (stored == length) {
-      packed.put(HEADER, frame, 0, length);
+      packed.put(header, frame, 0, length);
     }
+    cipher.encrypt(into.bytes(), IV_OFFSET, stored);
     packed.putInt(LENGTH_OFFSET, length).putInt(STORED_LENGTH_OFFSET, stored);
     packed.putInt(0, checksum(into.bytes(), 0, stored));
   }
 
-  /** Unpacks the frame at the position of {@code packed}, a heap buffer, and moves past it. */
+  /** Unpacks the frame at the position of {@code packed}, a heap buffer, and uses it up. */
   public void unpack(ByteBuffer packed, Frame into) {
-    if (packed.remaining() < HEADER) {
+    if (packed.remaining() < header) {
       throw new DamagedOutputException("a frame's header is cut off");
     }
     int start = packed.arrayOffset() + packed.position();
     int checksum = packed.getInt();
     int length = packed.getInt();
     int stored = packed.getInt();
+    packed.position(packed.position() + cipher.ivLength());
     if (stored <= 0
         || stored > length
         || length > Frame.MAX_LENGTH
@@ -66,11 +77,12 @@ public final class FramePacker {
     if (checksum != checksum(packed.array(), start, stored)) {
       throw new DamagedOutputException("a frame's checksum does not match");
     }
+    cipher.decrypt(packed.array(), start + IV_OFFSET, stored);
     into.reset(length);
     if (stored == length) {
-      System.arraycopy(packed.array(), start + HEADER, into.bytes(), 0, length);
+      System.arraycopy(packed.array(), start + header, into.bytes(), 0, length);
     } else {
-      decompress(packed.array(), start + HEADER, stored, into);
+      decompress(packed.array(), start + header, stored, into);
     }
     packed.position(packed.position() + stored);
   }
@@ -85,8 +97,8 @@ public final class FramePacker {
     }
   }
 
-  private static int checksum(byte[] bytes, int start, int stored) {
+  private int checksum(byte[] bytes, int start, int stored) {
     return Seal.checksum(
-        ByteBuffer.wrap(bytes, start + LENGTH_OFFSET, HEADER - LENGTH_OFFSET + stored));
+        ByteBuffer.wrap(bytes, start + LENGTH_OFFSET, header - LENGTH_OFFSET + stored));
   }
 }

@@ -7,8 +7,8 @@ import io.weft.fabric.rank.Peer;
 import java.nio.ByteBuffer;
 import java.util.function.BooleanSupplier;
 
-/** All that a reader needs to get a map output from its owner's heap with no further help. */
-public record HeapLocation(Guard guard, FrameIndex.Place index) {
+/** Where a map output lies in its owner's heap. */
+public record HeapLocation(Guard guard, FrameIndex.Place index) implements OutputLocation {
   /** Every get is checked against the guard before anything looks at its bytes. */
   public OutputBytes bytesAt(Peer owner) {
     return bytesAt(owner, () -> false);

@@ -1,28 +1,26 @@
 package io.weft.spark.shuffle.format;
 
 import io.weft.fabric.heap.Guard;
+import io.weft.fabric.rank.Wire;
+import java.io.DataInputStream;
+import java.io.DataOutput;
+import java.io.File;
+import java.io.IOException;
 import java.nio.ByteBuffer;
 import java.util.HashMap;
 import java.util.Map;
-import java.util.Optional;
 
 /**
- * Asks an owner where its outputs of a shuffle lie in its heap.
+ * Asks an owner where its outputs of a shuffle lie.
  *
  * <pre>
  * request:  | shuffle: 4 |
- * reply:    | map: 8 | guard region: 4, offset: 8, generation: 8 |
- *           | index region: 4, offset: 8, partitions: 4 |                per output
+ * reply:    | outputs: 4 |
+ *           | map: 8 | index region: 4, offset: 8, partitions: 4 | in the heap: 1 |    per output
+ *           | guard region: 4, offset: 8, generation: 8 |  or  | path |
  * </pre>
- *
- * An output that is not in the heap has zeros after its map, and no generation is ever zero.
  */
 public final class LocateMessages {
-  private static final int OUTPUT_LENGTH = 4 * Long.BYTES + 3 * Integer.BYTES;
-
-  private static final HeapLocation NOT_IN_HEAP =
-      new HeapLocation(new Guard(0, 0, 0), new FrameIndex.Place(0, 0, 0));
-
   private LocateMessages() {}
 
   public static ByteBuffer request(int shuffleId) {
@@ -33,36 +31,50 @@ public final class LocateMessages {
     return request.getInt();
   }
 
-  public static ByteBuffer reply(Map<Long, Optional<HeapLocation>> byMapId) {
-    ByteBuffer reply = ByteBuffer.allocate(byMapId.size() * OUTPUT_LENGTH);
-    byMapId.forEach(
-        (mapId, inHeap) -> {
-          HeapLocation location = inHeap.orElse(NOT_IN_HEAP);
-          Guard guard = location.guard();
-          FrameIndex.Place index = location.index();
-          reply
-              .putLong(mapId)
-              .putInt(guard.regionId())
-              .putLong(guard.offset())
-              .putLong(guard.generation());
-          reply.putInt(index.regionId()).putLong(index.offset()).putInt(index.partitions());
-        });
-    return reply.flip();
+  public static ByteBuffer reply(Map<Long, OutputLocation> byMapId) {
+    return ByteBuffer.wrap(
+        Wire.encode(
+            out -> {
+              out.writeInt(byMapId.size());
+              for (Map.Entry<Long, OutputLocation> output : byMapId.entrySet()) {
+                out.writeLong(output.getKey());
+                write(output.getValue(), out);
+              }
+            }));
   }
 
-  public static Map<Long, Optional<HeapLocation>> readReply(ByteBuffer reply) {
-    if (reply.remaining() % OUTPUT_LENGTH != 0) {
-      throw new DamagedOutputException("a list of locations is cut off");
+  public static Map<Long, OutputLocation> readReply(ByteBuffer reply) {
+    byte[] bytes = new byte[reply.remaining()];
+    reply.get(bytes);
+    return Wire.decode(
+        bytes,
+        in -> {
+          Map<Long, OutputLocation> byMapId = new HashMap<>();
+          for (int left = in.readInt(); left > 0; left--) {
+            byMapId.put(in.readLong(), read(in));
+          }
+          return byMapId;
+        });
+  }
+
+  private static void write(OutputLocation location, DataOutput out) throws IOException {
+    out.writeInt(location.index().regionId());
+    out.writeLong(location.index().offset());
+    out.writeInt(location.index().partitions());
+    out.writeBoolean(location instanceof HeapLocation);
+    if (location instanceof HeapLocation inHeap) {
+      out.writeInt(inHeap.guard().regionId());
+      out.writeLong(inHeap.guard().offset());
+      out.writeLong(inHeap.guard().generation());
+    } else {
+      out.writeUTF(((FileLocation) location).file().getAbsolutePath());
     }
-    Map<Long, Optional<HeapLocation>> byMapId = new HashMap<>();
-    while (reply.hasRemaining()) {
-      long mapId = reply.getLong();
-      HeapLocation location =
-          new HeapLocation(
-              new Guard(reply.getInt(), reply.getLong(), reply.getLong()),
-              new FrameIndex.Place(reply.getInt(), reply.getLong(), reply.getInt()));
-      byMapId.put(mapId, location.equals(NOT_IN_HEAP) ? Optional.empty() : Optional.of(location));
-    }
-    return byMapId;
+  }
+
+  private static OutputLocation read(DataInputStream in) throws IOException {
+    FrameIndex.Place index = new FrameIndex.Place(in.readInt(), in.readLong(), in.readInt());
+    return in.readBoolean()
+        ? new HeapLocation(new Guard(in.readInt(), in.readLong(), in.readLong()), index)
+        : new FileLocation(new File(in.readUTF()), index);
   }
 }

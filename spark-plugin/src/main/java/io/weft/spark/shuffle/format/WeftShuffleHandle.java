@@ -1,7 +1,11 @@
 package io.weft.spark.shuffle.format;
 
+import io.weft.spark.conf.OutputFiles;
+import io.weft.spark.conf.WeftConf;
 import io.weft.spark.report.ShuffleCounters;
 import org.apache.spark.ShuffleDependency;
+import org.apache.spark.SparkConf;
+import org.apache.spark.SparkEnv;
 import org.apache.spark.shuffle.BaseShuffleHandle;
 import org.apache.spark.shuffle.ShuffleHandle;
 import org.apache.spark.shuffle.sort.BypassMergeSortShuffleHandle;
@@ -27,6 +31,7 @@ public final class WeftShuffleHandle<K, V, C> extends BaseShuffleHandle<K, V, C>
 
   private final Encoding encoding;
   private final boolean blocksConcatenate;
+  private final boolean readsRanges;
   private final ShuffleCounters counters;
   private final boolean readInOrder;
   private final @Nullable KryoShortcuts shortcuts;
@@ -42,6 +47,11 @@ public final class WeftShuffleHandle<K, V, C> extends BaseShuffleHandle<K, V, C>
     this.readInOrder = readInOrder;
     this.shortcuts = KryoShortcuts.of(dependency.serializer()).orElse(null);
     this.blocksConcatenate = dependency.serializer().supportsRelocationOfSerializedObjects();
+    SparkConf conf = SparkEnv.get().conf();
+    // In Spark's own files, each encrypted block is a stream that cannot run on into the next.
+    this.readsRanges =
+        blocksConcatenate
+            && !(WeftConf.encryptsIo(conf) && OutputFiles.of(conf) != OutputFiles.NEVER);
     if (dependency.mapSideCombine()) {
       encoding = Encoding.SORTED;
     } else if (RowFormat.suits(dependency)) {
@@ -64,6 +74,11 @@ public final class WeftShuffleHandle<K, V, C> extends BaseShuffleHandle<K, V, C>
   /** Whether blocks can be read as one stream, or each needs its own. */
   public boolean blocksConcatenate() {
     return blocksConcatenate;
+  }
+
+  /** Whether adjacent blocks are fetched as one. */
+  public boolean readsRanges() {
+    return readsRanges;
   }
 
   public ShuffleCounters counters() {

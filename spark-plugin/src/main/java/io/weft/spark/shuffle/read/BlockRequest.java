@@ -48,7 +48,7 @@ record BlockRequest(
         Tuple3<BlockId, Object, Object> entry = blocks.next();
         ShuffleBlockId block = (ShuffleBlockId) entry._1();
         int last = wanted.size() - 1;
-        if (handle.blocksConcatenate()
+        if (handle.readsRanges()
             && last >= 0
             && wanted.get(last).range().mapId() == block.mapId()) {
           wanted.set(

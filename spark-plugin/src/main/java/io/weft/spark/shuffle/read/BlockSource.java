@@ -5,8 +5,8 @@ import io.weft.spark.shuffle.format.Frame;
 
 /** A stretch of a task's input that comes from one owner by one path. */
 interface BlockSource {
-  /** A source that gets from its owner's heap, and can say where that failed. */
-  interface InHeap extends BlockSource {
+  /** A source that needs no help from its owner, and can say where it failed. */
+  interface Direct extends BlockSource {
     Peer owner();
 
     RemainingBlocks rest();
@@ -31,4 +31,7 @@ interface BlockSource {
 
   /** Asks for frames unless that is under way, so that it overlaps with the task's work. */
   default void prefetch() {}
+
+  /** Lets go of what a source that is not read to its end still has open. For any thread. */
+  default void close() {}
 }

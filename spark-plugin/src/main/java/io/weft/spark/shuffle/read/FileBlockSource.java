@@ -153,7 +153,7 @@ final class FileBlockSource implements BlockSource {
 
   /** Spark fetches ids of one kind at a time, and at most one batch of each map. */
   private BlockId blockId(BlockRange range) {
-    return handle.blocksConcatenate()
+    return handle.readsRanges()
         ? new ShuffleBlockBatchId(
             handle.shuffleId(), range.mapId(), range.startPartition(), range.endPartition())
         : new ShuffleBlockId(handle.shuffleId(), range.mapId(), range.startPartition());

@@ -46,7 +46,9 @@ final class FrameFetcher implements FrameSource {
   private final List<BlockRequest> inFiles = new ArrayList<>();
 
   private final List<Lease.Retention> holds = new CopyOnWriteArrayList<>();
+  private final Frame packed = new Frame();
   private volatile boolean mayBeMidFrame;
+  private volatile @Nullable BlockSource reading;
   private @Nullable BlockRequest last;
   private boolean beganRange;
 
@@ -114,6 +116,7 @@ final class FrameFetcher implements FrameSource {
 
   /** After a task that stopped early, another thread may be in the middle of a frame. */
   private void endHolds() {
+    Optional.ofNullable(reading).ifPresent(BlockSource::close);
     List<Lease.Retention> ends = List.copyOf(holds);
     if (mayBeMidFrame && !ends.isEmpty()) {
       Garbage.whenCollected(this, () -> ends.forEach(Lease.Retention::close));
@@ -147,7 +150,7 @@ final class FrameFetcher implements FrameSource {
         }
         return true;
       }
-      sources.remove();
+      sources.remove().close();
       if (source.prefetches()) {
         requestAnother();
       }
@@ -164,25 +167,26 @@ final class FrameFetcher implements FrameSource {
 
   private boolean nextOfFirst(Frame into) {
     BlockSource source = sources.element();
+    reading = source;
     try {
       return source.next(into);
     } catch (FabricException e) {
-      if (source instanceof BlockSource.InHeap heap && !Thread.currentThread().isInterrupted()) {
-        return failOver(heap, e, into);
+      if (source instanceof BlockSource.Direct direct && !Thread.currentThread().isInterrupted()) {
+        return failOver(direct, e, into);
       }
       throw fetchFailure(source.current(), e);
     }
   }
 
   /** Goes on at the same place another way. If the owner has died, that fails in its turn. */
-  private boolean failOver(BlockSource.InHeap failed, FabricException cause, Frame into) {
+  private boolean failOver(BlockSource.Direct failed, FabricException cause, Frame into) {
     boolean hasFiles = client.context().policy() == OutputFiles.ALWAYS;
-    sources.remove();
+    sources.remove().close();
     sources.addFirst(hasFiles ? fromFiles(failed.rest()) : served(failed.owner(), failed.rest()));
     boolean more = nextOfFirst(into);
     if (cause instanceof OutputMovedException) {
       client.locateAgain(failed.owner(), handle.shuffleId());
-    } else if (!hasFiles) {
+    } else if (!hasFiles && !(failed instanceof DiskBlockSource)) {
       client.context().fallbacks().failedGet(failed.owner(), cause);
     }
     return more;
@@ -230,6 +234,7 @@ final class FrameFetcher implements FrameSource {
       List<BlockRequest> stretch = blocks.subList(start, end);
       switch (kind) {
         case HEAP -> addFromHeap(owner, stretch, places.subList(start, end));
+        case DISK -> addFromDisk(owner, stretch, places.subList(start, end));
         case OWNER -> sources.add(served(owner, RemainingBlocks.allOf(stretch)));
         case FILES -> addFromFiles(stretch);
       }
@@ -242,6 +247,14 @@ final class FrameFetcher implements FrameSource {
       blocks.forEach(each -> sources.add(fromFiles(RemainingBlocks.allOf(List.of(each)))));
     } else {
       inFiles.addAll(blocks);
+    }
+  }
+
+  private void addFromDisk(Peer owner, List<BlockRequest> blocks, List<MapOutputLocation> places) {
+    for (int i = 0; i < blocks.size(); i++) {
+      sources.add(
+          new DiskBlockSource(
+              client.context().packer(), owner, blocks.get(i), places.get(i).onDisk(), packed));
     }
   }
 

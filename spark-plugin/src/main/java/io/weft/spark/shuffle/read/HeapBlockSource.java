@@ -11,7 +11,7 @@ import java.util.function.BooleanSupplier;
 import org.jspecify.annotations.Nullable;
 
 /** Frames that the reader gets from the owner's heap by itself, for as long as they stay there. */
-final class HeapBlockSource implements BlockSource.InHeap {
+final class HeapBlockSource implements BlockSource.Direct {
   private final MapOutputClient client;
   private final Peer owner;
 

@@ -11,14 +11,17 @@ import io.weft.fabric.rank.PeerLostException;
 import io.weft.fabric.rank.Rank;
 import io.weft.fabric.rank.Replies;
 import io.weft.fabric.rank.Wire;
+import io.weft.fabric.transport.shm.ShmTransport;
 import io.weft.spark.conf.OutputFiles;
 import io.weft.spark.net.Endpoint;
 import io.weft.spark.net.Operation;
 import io.weft.spark.net.SparkTransport;
 import io.weft.spark.shuffle.format.FetchRequest;
+import io.weft.spark.shuffle.format.FileLocation;
 import io.weft.spark.shuffle.format.FrameGatherer;
 import io.weft.spark.shuffle.format.HeapLocation;
 import io.weft.spark.shuffle.format.LocateMessages;
+import io.weft.spark.shuffle.format.OutputLocation;
 import io.weft.spark.shuffle.store.MapOutputServer;
 import java.nio.ByteBuffer;
 import java.time.Duration;
@@ -109,10 +112,14 @@ public final class MapOutputClient {
   /** For each of an owner's ranges. It is asked once for all its outputs of the shuffle. */
   List<MapOutputLocation> locate(Peer owner, int shuffleId, List<BlockRequest> wanted) {
     boolean reachesHeap = isSelf(owner) || owner.transport().isOneSided();
-    if (!reachesHeap && context.policy() != OutputFiles.ON_DECOMMISSIONING) {
-      // The shuffle service sends bytes that are compressed already.
+    boolean mayReachFiles = isSelf(owner) || (context.readsHostLocalDisk() && isOnThisHost(owner));
+    // The shuffle service sends bytes that are compressed already.
+    if (!reachesHeap
+        && (context.policy() == OutputFiles.ALWAYS
+            || (context.policy() == OutputFiles.NEVER && !mayReachFiles))) {
       return Collections.nCopies(wanted.size(), unlisted());
     }
+
     Map<Long, MapOutputLocation> known =
         locations
             .computeIfAbsent(shuffleId, id -> new ConcurrentHashMap<>())
@@ -120,16 +127,30 @@ public final class MapOutputClient {
     if (!wanted.stream().allMatch(each -> known.containsKey(each.range().mapId()))) {
       list(owner, shuffleId)
           .forEach(
-              (mapId, inHeap) ->
-                  known.put(
-                      mapId,
-                      inHeap.isPresent() && reachesHeap
-                          ? new MapOutputLocation(MapOutputLocation.Kind.HEAP, inHeap.get())
-                          : MapOutputLocation.WITH_OWNER));
+              (mapId, location) -> known.put(mapId, wayTo(location, reachesHeap, mayReachFiles)));
     }
     return wanted.stream()
         .map(each -> known.computeIfAbsent(each.range().mapId(), absent -> unlisted()))
         .toList();
+  }
+
+  private static MapOutputLocation wayTo(
+      OutputLocation location, boolean reachesHeap, boolean mayReachFiles) {
+    if (location instanceof FileLocation onDisk) {
+      // Containers may not see each other's folders.
+      return mayReachFiles && onDisk.file().canRead()
+          ? new MapOutputLocation(MapOutputLocation.Kind.DISK, onDisk)
+          : MapOutputLocation.WITH_OWNER;
+    }
+    return reachesHeap
+        ? new MapOutputLocation(MapOutputLocation.Kind.HEAP, location)
+        : MapOutputLocation.WITH_OWNER;
+  }
+
+  private boolean isOnThisHost(Peer owner) {
+    Optional<String> host = owner.contact(ShmTransport.NAME).map(ShmTransport::hostOf);
+    return host.isPresent()
+        && host.equals(fabric.self().contact(ShmTransport.NAME).map(ShmTransport::hostOf));
   }
 
   private MapOutputLocation unlisted() {
@@ -138,9 +159,9 @@ public final class MapOutputClient {
         : MapOutputLocation.IN_FILES;
   }
 
-  private Map<Long, Optional<HeapLocation>> list(Peer owner, int shuffleId) {
+  private Map<Long, OutputLocation> list(Peer owner, int shuffleId) {
     return isSelf(owner)
-        ? localServer.heapLocations(shuffleId)
+        ? localServer.locations(shuffleId)
         : LocateMessages.readReply(
             call(owner, Operation.LOCATE_MAP_OUTPUTS, LocateMessages.request(shuffleId)).get());
   }
@@ -191,7 +212,9 @@ public final class MapOutputClient {
     return () -> {
       ByteBuffer body = reply.get();
       // Only now: a dead peer cannot be mapped either, and that is no news.
-      context.fallbacks().refusals(owner);
+      if (context.shufflesUseHeap()) {
+        context.fallbacks().refusals(owner);
+      }
       return body;
     };
   }

@@ -10,4 +10,6 @@ public record ReadContext(
     FetchLimits limits,
     FramePacker packer,
     OutputFiles policy,
+    boolean shufflesUseHeap,
+    boolean readsHostLocalDisk,
     ReadFallbacks fallbacks) {}

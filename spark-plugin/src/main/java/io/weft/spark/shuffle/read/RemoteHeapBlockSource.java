@@ -11,7 +11,7 @@ import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 
 /** Frames that the reader gets across a network by itself, a haul ahead of need. */
-final class RemoteHeapBlockSource implements BlockSource.InHeap {
+final class RemoteHeapBlockSource implements BlockSource.Direct {
   private final Peer owner;
   private final List<BlockRequest> wanted;
   private final FrameGatherer gatherer;

@@ -7,13 +7,12 @@ import io.weft.spark.shuffle.format.FetchRequest;
 import io.weft.spark.shuffle.format.Frame;
 import io.weft.spark.shuffle.format.FrameCursor;
 import io.weft.spark.shuffle.format.FramePacker;
-import io.weft.spark.shuffle.format.HeapLocation;
 import io.weft.spark.shuffle.format.LocateMessages;
 import io.weft.spark.shuffle.format.OutputBytes;
+import io.weft.spark.shuffle.format.OutputLocation;
 import io.weft.spark.shuffle.format.OutputMovedException;
 import java.nio.ByteBuffer;
 import java.util.Map;
-import java.util.Optional;
 import java.util.function.BooleanSupplier;
 
 /** Answers readers that cannot get a map output by themselves, or do not know yet where it is. */
@@ -31,11 +30,11 @@ public final class MapOutputServer {
 
   /** See {@link LocateMessages}. */
   public ByteBuffer locate(ByteBuffer request) {
-    return LocateMessages.reply(heapLocations(LocateMessages.readRequest(request)));
+    return LocateMessages.reply(locations(LocateMessages.readRequest(request)));
   }
 
-  public Map<Long, Optional<HeapLocation>> heapLocations(int shuffleId) {
-    return store.heapLocations(shuffleId);
+  public Map<Long, OutputLocation> locations(int shuffleId) {
+    return store.locations(shuffleId);
   }
 
   /** Takes the request of {@link #locate}, and names what to lease, if anything. */

@@ -13,7 +13,7 @@ import io.weft.fabric.rank.Fabric;
 import io.weft.spark.conf.OutputFiles;
 import io.weft.spark.report.Fallback;
 import io.weft.spark.shuffle.format.FramePacker;
-import io.weft.spark.shuffle.format.HeapLocation;
+import io.weft.spark.shuffle.format.OutputLocation;
 import io.weft.spark.shuffle.format.OutputMovedException;
 import java.io.File;
 import java.util.ArrayDeque;
@@ -68,7 +68,7 @@ public final class MapOutputStore {
   private final FirstTier device;
   private final ShufflePins holds;
   private final FramePacker packer;
-  private final Supplier<File> spillFiles;
+  private final Supplier<File> files;
   private final OutputFiles policy;
   private final Consumer<Fallback> fallbacks;
   private final Map<Integer, Shuffle> shuffles = new HashMap<>();
@@ -81,14 +81,14 @@ public final class MapOutputStore {
       FirstTier device,
       Leases leases,
       FramePacker packer,
-      Supplier<File> spillFiles,
+      Supplier<File> files,
       OutputFiles policy,
       Consumer<Fallback> fallbacks) {
     this.fabric = fabric;
     this.device = device;
     this.holds = new ShufflePins(leases);
     this.packer = packer;
-    this.spillFiles = spillFiles;
+    this.files = files;
     this.policy = policy;
     this.fallbacks = fallbacks;
   }
@@ -101,6 +101,13 @@ public final class MapOutputStore {
   /** As {@link #newOutput}, for records that the device has had no room for. */
   public MapOutputWriter newOutputOnHost(int shuffleId, int partitions) {
     return new MapOutputWriter(this, fabric, FirstTier.NONE, shuffleId, partitions);
+  }
+
+  /** As {@link #newOutput}, for a process whose heap is not for shuffles. */
+  public MapOutputWriter newOutputOnDisk(int shuffleId, int partitions) {
+    MapOutputWriter writer = newOutputOnHost(shuffleId, partitions);
+    writer.beginOnDisk();
+    return writer;
   }
 
   /** Takes over {@code output}. */
@@ -165,17 +172,11 @@ public final class MapOutputStore {
     return all;
   }
 
-  synchronized Map<Long, Optional<HeapLocation>> heapLocations(int shuffleId) {
-    Map<Long, Optional<HeapLocation>> locations = new HashMap<>();
+  synchronized Map<Long, OutputLocation> locations(int shuffleId) {
+    Map<Long, OutputLocation> locations = new HashMap<>();
     Shuffle shuffle = shuffles.get(shuffleId);
     if (shuffle != null) {
-      shuffle.byMapId.forEach(
-          (mapId, entry) ->
-              locations.put(
-                  mapId,
-                  entry.output instanceof StoredOutput.InHeap inHeap
-                      ? Optional.of(inHeap.location())
-                      : Optional.empty()));
+      shuffle.byMapId.forEach((mapId, entry) -> locations.put(mapId, entry.output.location()));
     }
     return locations;
   }
@@ -247,9 +248,10 @@ public final class MapOutputStore {
   }
 
   private StoredOutput copyToDisk(StoredOutput.InHeap output) {
-    SpillFileWriter file = newSpillFile(output.index().partitions());
+    OutputFileWriter file = newFile(output.index().partitions());
     try {
-      output.forEachPacked(packer, file::appendPacked);
+      output.forEachFrame(
+          packer, (partition, frame) -> file.append(partition, frame.bytes(), frame.length()));
       return file.finish();
     } catch (RuntimeException | Error e) {
       file.discard();
@@ -257,8 +259,9 @@ public final class MapOutputStore {
     }
   }
 
-  SpillFileWriter newSpillFile(int partitions) {
-    return new SpillFileWriter(spillFiles.get(), packer, partitions);
+  OutputFileWriter newFile(int partitions) {
+    return new OutputFileWriter(
+        files.get(), packer, partitions, /* isScratch= */ policy == OutputFiles.ALWAYS);
   }
 
   void reportFull(HeapFullException full) {

@@ -39,7 +39,8 @@ public final class MapOutputWriter {
   private @Nullable Block segment;
   private long segmentUsed;
   private @Nullable Guard guard;
-  private @Nullable SpillFileWriter file;
+  private @Nullable OutputFileWriter file;
+  private boolean begunOnDisk;
   private long length;
   private long finalLength = -1;
   private final List<Spill> evicted = new ArrayList<>();
@@ -73,6 +74,17 @@ public final class MapOutputWriter {
       file.append(partition, frame, frameLength);
     }
     length += frameLength;
+  }
+
+  /** Before the first frame. */
+  void beginOnDisk() {
+    file = store.newFile(partitions);
+    begunOnDisk = true;
+  }
+
+  /** Whether the output was meant for a file, and is not there for want of room. */
+  public boolean isBegunOnDisk() {
+    return begunOnDisk;
   }
 
   /** Says that exactly this many more bytes will come, so that no more are allocated. */
@@ -167,7 +179,7 @@ public final class MapOutputWriter {
 
   private void moveToDisk(HeapFullException full) {
     store.reportFull(full);
-    SpillFileWriter target = store.newSpillFile(partitions);
+    OutputFileWriter target = store.newFile(partitions);
     file = target;
     Frame frame = new Frame();
     index.forEachInPartitionOrder(

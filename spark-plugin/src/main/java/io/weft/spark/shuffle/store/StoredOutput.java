@@ -4,40 +4,37 @@ import io.weft.fabric.heap.Block;
 import io.weft.fabric.heap.Tier;
 import io.weft.fabric.rank.Fabric;
 import io.weft.spark.shuffle.format.BlockRange;
+import io.weft.spark.shuffle.format.FileLocation;
 import io.weft.spark.shuffle.format.Frame;
 import io.weft.spark.shuffle.format.FrameCursor;
 import io.weft.spark.shuffle.format.FrameIndex;
 import io.weft.spark.shuffle.format.FramePacker;
 import io.weft.spark.shuffle.format.HeapLocation;
 import io.weft.spark.shuffle.format.OutputBytes;
-import java.io.File;
+import io.weft.spark.shuffle.format.OutputLocation;
 import java.util.List;
+import java.util.function.BiConsumer;
 
 /** One map task's complete output. It never changes, but it can move from the heap to a file. */
 public sealed interface StoredOutput {
-  /** Takes a packed frame, which is valid during the call. */
-  interface PackedFrames<E extends Exception> {
-    void accept(int partition, Frame packed) throws E;
-  }
+  OutputLocation location();
 
-  FrameIndex.Place index();
+  default FrameIndex.Place index() {
+    return location().index();
+  }
 
   /** The caller closes the result. */
   OutputBytes open();
 
-  /** Frame for frame, because readers resume by counting them. */
-  default <E extends Exception> void forEachPacked(FramePacker packer, PackedFrames<E> target)
-      throws E {
+  /** Frame for frame, because readers resume by counting them. Each is valid during its call. */
+  default void forEachFrame(FramePacker packer, BiConsumer<Integer, Frame> target) {
     Frame stored = new Frame();
-    Frame packed = new Frame();
+    Frame frame = new Frame();
     try (OutputBytes bytes = open()) {
       for (int partition = 0; partition < index().partitions(); partition++) {
         FrameCursor cursor = new FrameCursor(bytes, index(), BlockRange.of(0, partition));
-        while (cursor.nextFrame(stored)) {
-          if (!bytes.isPacked()) {
-            packer.pack(stored.bytes(), stored.length(), packed);
-          }
-          target.accept(partition, bytes.isPacked() ? stored : packed);
+        while (cursor.nextUnpacked(packer, stored, frame)) {
+          target.accept(partition, frame);
         }
       }
     }
@@ -65,11 +62,6 @@ public sealed interface StoredOutput {
     }
 
     @Override
-    public FrameIndex.Place index() {
-      return location.index();
-    }
-
-    @Override
     public OutputBytes open() {
       return location.bytesAt(fabric.self());
     }
@@ -87,17 +79,17 @@ public sealed interface StoredOutput {
     }
   }
 
-  /** Output in a spill file. */
-  record OnDisk(File file, FrameIndex.Place index) implements StoredOutput {
+  /** Output in a file. */
+  record OnDisk(FileLocation location) implements StoredOutput {
     @Override
     public OutputBytes open() {
-      return new SpillFileReader(file);
+      return location.open();
     }
 
     @Override
     public void free() {
       // Spark removes its local folders at exit, with anything that is left.
-      file.delete();
+      location.file().delete();
     }
   }
 }

@@ -14,17 +14,20 @@ import org.jspecify.annotations.Nullable;
  * free of the fabric, whose memory may have no address, and costs one cache-warm copy.
  */
 final class PartitionBuffers {
-  /** What all partitions' buffers aim to hold together: less than stock Spark's for 200 files. */
+  /** What all partitions' buffers aim to hold together, so that they stay in the caches. */
   private static final int TARGET_BYTES = 8 << 20;
 
   /** Up to here, a loop is quicker than the checks and the call of a bulk copy. */
   private static final int SHORT_ROW = 64;
 
-  private static final int MIN_FRAME = 1 << 10;
+  /** Shorter frames compress much worse than the blocks of stock Spark. */
+  private static final int MIN_FRAME = 16 << 10;
+
   private static final int FIRST_CAPACITY = 256;
   private static final byte[] UNUSED = new byte[0];
 
   private final MapOutputWriter output;
+  private final BufferMemory memory;
   private final int frameLength;
   private final byte[][] buffers;
   private final int[] used;
@@ -32,8 +35,9 @@ final class PartitionBuffers {
   private long capacity;
   private long storeNanos;
 
-  PartitionBuffers(MapOutputWriter output, int partitions) {
+  PartitionBuffers(MapOutputWriter output, int partitions, BufferMemory memory) {
     this.output = output;
+    this.memory = memory;
     int share = TARGET_BYTES / Math.max(1, partitions);
     this.frameLength =
         Math.max(MIN_FRAME, Math.min(Integer.highestOneBit(share), Frame.MAX_LENGTH));
@@ -80,8 +84,16 @@ final class PartitionBuffers {
     append(partition, row.getBaseObject(), row.getBaseOffset(), size);
   }
 
-  /** Stores bytes at once, in frames of their own. Not for a partition that is buffered too. */
+  /** Keeps the bytes within one frame, unless they are longer. Only a few bytes are gathered. */
   void appendWhole(int partition, byte[] bytes, int length) {
+    if (length < MIN_FRAME / 4) {
+      byte[] buffer = makeRoom(partition, length);
+      System.arraycopy(bytes, 0, buffer, used[partition], length);
+      used[partition] += length;
+      return;
+    }
+
+    flush(partition);
     for (int done = 0; done < length; done += Frame.MAX_LENGTH) {
       int piece = Math.min(length - done, Frame.MAX_LENGTH);
       store(partition, done == 0 ? bytes : Arrays.copyOfRange(bytes, done, done + piece), piece);
@@ -143,8 +155,7 @@ final class PartitionBuffers {
       flush(partition);
     }
     if (used[partition] + needed > buffers[partition].length) {
-      // Only with so many partitions that even the shortest frames are too much.
-      if (capacity > 2L * TARGET_BYTES) {
+      if (!memory.allows(capacity)) {
         releaseAll();
       }
       byte[] old = buffers[partition];

@@ -3,16 +3,13 @@ package io.weft.spark.shuffle.write;
 import io.weft.spark.report.ShuffleCounters;
 import io.weft.spark.shim.RowChecksums;
 import io.weft.spark.shuffle.format.ArrowRecords;
-import io.weft.spark.shuffle.format.HostRecords;
 import io.weft.spark.shuffle.format.WeftShuffleHandle;
 import io.weft.spark.shuffle.store.MapOutputCommitter;
-import io.weft.spark.shuffle.store.MapOutputStore;
 import io.weft.spark.shuffle.store.MapOutputWriter;
-import io.weft.spark.shuffle.store.Spill;
 import io.weft.spark.shuffle.store.StoredOutput;
 import java.io.IOException;
 import java.util.Arrays;
-import java.util.List;
+import java.util.function.Supplier;
 import org.apache.spark.SparkEnv;
 import org.apache.spark.TaskContext;
 import org.apache.spark.scheduler.MapStatus;
@@ -27,7 +24,7 @@ import scala.collection.Iterator;
 public final class WeftShuffleWriter<K, V> extends ShuffleWriter<K, V> {
   private final WeftShuffleHandle<K, V, ?> handle;
   private final long mapId;
-  private final MapOutputStore store;
+  private final Supplier<MapOutputWriter> outputs;
   private final MapOutputCommitter committer;
   private final SizeEstimator estimator;
   private final TaskContext context;
@@ -38,14 +35,14 @@ public final class WeftShuffleWriter<K, V> extends ShuffleWriter<K, V> {
   public WeftShuffleWriter(
       WeftShuffleHandle<K, V, ?> handle,
       long mapId,
-      MapOutputStore store,
+      Supplier<MapOutputWriter> outputs,
       MapOutputCommitter committer,
       SizeEstimator estimator,
       TaskContext context,
       ShuffleWriteMetricsReporter metrics) {
     this.handle = handle;
     this.mapId = mapId;
-    this.store = store;
+    this.outputs = outputs;
     this.committer = committer;
     this.estimator = estimator;
     this.context = context;
@@ -57,12 +54,10 @@ public final class WeftShuffleWriter<K, V> extends ShuffleWriter<K, V> {
   public void write(Iterator<Product2<K, V>> records) throws IOException {
     int partitions = handle.dependency().partitioner().numPartitions();
     RowChecksums checksums = RowChecksums.of(handle.dependency());
-    MapOutputWriter builder =
-        handle.dependency().serializer() instanceof HostRecords
-            ? store.newOutputOnHost(handle.shuffleId(), partitions)
-            : store.newOutput(handle.shuffleId(), partitions);
+    BufferMemory memory = new BufferMemory(context.taskMemoryManager());
+    MapOutputWriter builder = outputs.get();
     try {
-      PartitionBuffers buffers = new PartitionBuffers(builder, partitions);
+      PartitionBuffers buffers = new PartitionBuffers(builder, partitions, memory);
       long count = new RecordEncoder<>(handle, buffers, checksums, context).encode(records);
       long[] lengths = buffers.finish();
       long start = System.nanoTime();
@@ -71,27 +66,30 @@ public final class WeftShuffleWriter<K, V> extends ShuffleWriter<K, V> {
       status = checksums.mapStatus(SparkEnv.get().blockManager().shuffleServerId(), sizes, mapId);
 
       long bytes = Arrays.stream(lengths).sum();
-      count(output, bytes, builder.evicted());
+      count(output, bytes, builder);
       // AQE takes this for the stage's row count, and removes a stage that has none.
       metrics.incRecordsWritten(count);
       metrics.incBytesWritten(bytes);
       metrics.incWriteTime(buffers.storeNanos() + System.nanoTime() - start);
     } finally {
+      memory.releaseAll();
       builder.discard();
     }
   }
 
-  private void count(StoredOutput output, long bytes, List<Spill> evicted) {
+  private void count(StoredOutput output, long bytes, MapOutputWriter builder) {
     ShuffleCounters counters = handle.counters();
     if (output instanceof StoredOutput.InHeap) {
       counters.addToHeap(handle.shuffleId(), bytes);
-    } else {
+    } else if (builder.isBegunOnDisk()) {
       counters.addToDisk(handle.shuffleId(), bytes);
+    } else {
+      counters.addSpilled(handle.shuffleId(), bytes);
     }
     if (handle.dependency().serializer() instanceof ArrowRecords) {
       counters.addArrow(handle.shuffleId(), bytes);
     }
-    evicted.forEach(spill -> counters.addToDisk(spill.shuffleId(), spill.bytes()));
+    builder.evicted().forEach(spill -> counters.addSpilled(spill.shuffleId(), spill.bytes()));
   }
 
   private void publish(StoredOutput output, long[] lengths) throws IOException {

@@ -37,7 +37,8 @@ class BroadcastStoreTest {
     driver.listen(BroadcastMaster.Fetched.class, copy -> fetchedBy.add(copy.transport()));
     SharedMemory memory =
         SharedMemory.of(node.fabric(), new Leases(node.fabric(), node.messenger()), null);
-    return new BroadcastStore(null, memory, FirstTier.NONE, driver, fallback -> {});
+    return new BroadcastStore(
+        null, memory, /* usesHeap= */ true, FirstTier.NONE, driver, fallback -> {});
   }
 
   @AfterEach

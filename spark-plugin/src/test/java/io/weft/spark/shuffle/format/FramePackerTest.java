@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.weft.fabric.testing.Bytes;
+import io.weft.spark.net.IoCipher;
 import java.nio.ByteBuffer;
 import java.util.Arrays;
 import java.util.Random;
@@ -35,6 +36,7 @@ class FramePackerTest {
       @ForAll @IntRange(min = 1, max = Frame.MAX_LENGTH) int length,
       @ForAll boolean compressible,
       @ForAll boolean compress,
+      @ForAll boolean encrypt,
       @ForAll("codecs") String codec) {
     byte[] bytes = data(seed, length, compressible);
     Frame packed = new Frame();
@@ -43,13 +45,17 @@ class FramePackerTest {
         new FramePacker(
             new SparkConf()
                 .set("spark.shuffle.compress", String.valueOf(compress))
-                .set("spark.io.compression.codec", codec));
+                .set("spark.io.compression.codec", codec),
+            encrypt ? IoCipher.withKey(Bytes.random(seed, 32)) : IoCipher.NONE);
     packer.pack(bytes, length, packed);
     assertThat(packed.length())
-        .isLessThanOrEqualTo(compress && compressible && length > 1000 ? length / 2 : length + 12);
+        .isLessThanOrEqualTo(
+            compress && compressible && length > 1000 ? length / 2 : length + (encrypt ? 28 : 12));
+    byte[] intact = Arrays.copyOf(packed.bytes(), packed.length());
     packer.unpack(packed.buffer(), unpacked);
     assertThat(unpacked.buffer()).isEqualTo(ByteBuffer.wrap(bytes));
 
+    packed.take(intact);
     Random random = new Random(seed);
     packed.bytes()[random.nextInt(random.nextBoolean() ? 12 : packed.length())] ^=
         1 << random.nextInt(8);

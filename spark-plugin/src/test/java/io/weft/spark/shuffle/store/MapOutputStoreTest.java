@@ -20,6 +20,7 @@ import io.weft.fabric.testing.Bytes;
 import io.weft.fabric.testing.Damage;
 import io.weft.fabric.testing.OpaqueTransport;
 import io.weft.spark.conf.OutputFiles;
+import io.weft.spark.net.IoCipher;
 import io.weft.spark.shuffle.format.BlockRange;
 import io.weft.spark.shuffle.format.FetchReply;
 import io.weft.spark.shuffle.format.FetchRequest;
@@ -61,7 +62,7 @@ class MapOutputStoreTest {
   private static final int SHUFFLE = 1;
 
   private final List<File> files = new CopyOnWriteArrayList<>();
-  private final FramePacker packer = new FramePacker(new SparkConf());
+  private final FramePacker packer = new FramePacker(new SparkConf(), IoCipher.NONE);
   private Fabric fabric;
   private Leases leases;
   private MapOutputStore store;
@@ -117,7 +118,7 @@ class MapOutputStoreTest {
     MapOutputWriter builder = store.newOutput(SHUFFLE, 1);
     builder.append(0, new byte[1000], 1000);
     store.add(SHUFFLE, 0, builder.finish());
-    HeapLocation location = store.heapLocations(SHUFFLE).get(0L).orElseThrow();
+    HeapLocation location = (HeapLocation) store.locations(SHUFFLE).get(0L);
     ObjectId id = store.holdId(SHUFFLE).orElseThrow();
     Lease first = leases.take(id);
     Lease second = leases.take(id);

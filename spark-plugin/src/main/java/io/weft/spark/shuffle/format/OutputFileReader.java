@@ -1,24 +1,23 @@
-package io.weft.spark.shuffle.store;
+package io.weft.spark.shuffle.format;
 
 import io.weft.fabric.FabricException;
-import io.weft.spark.shuffle.format.OutputBytes;
 import java.io.File;
 import java.io.IOException;
 import java.io.RandomAccessFile;
 import java.nio.ByteBuffer;
 import org.apache.spark.network.util.JavaUtils;
 
-/** Reads a spill file, for one thread. */
-final class SpillFileReader implements OutputBytes {
+/** Reads a map output's file, for one thread. */
+final class OutputFileReader implements OutputBytes {
   private final File path;
   private final RandomAccessFile file;
 
-  SpillFileReader(File path) {
+  OutputFileReader(File path) {
     this.path = path;
     try {
       this.file = new RandomAccessFile(path, "r");
     } catch (IOException e) {
-      throw new FabricException("cannot open the spill file: " + e.getMessage(), e);
+      throw new FabricException("cannot open the shuffle file: " + e.getMessage(), e);
     }
   }
 
@@ -28,7 +27,7 @@ final class SpillFileReader implements OutputBytes {
       file.seek(offset);
       file.readFully(target.array(), target.arrayOffset() + target.position(), target.remaining());
     } catch (IOException e) {
-      throw new FabricException("cannot read the spill file " + path + ": " + e, e);
+      throw new FabricException("cannot read the shuffle file " + path + ": " + e, e);
     }
   }
 

@@ -1,5 +1,6 @@
 package io.weft.spark.shuffle.store;
 
+import io.weft.spark.shuffle.format.FileLocation;
 import io.weft.spark.shuffle.format.Frame;
 import io.weft.spark.shuffle.format.FrameIndex;
 import io.weft.spark.shuffle.format.FramePacker;
@@ -12,10 +13,18 @@ import java.io.UncheckedIOException;
 import org.apache.spark.network.util.JavaUtils;
 
 /** Writes a map output to a file: packed frames as they come, then the index. */
-final class SpillFileWriter {
+final class OutputFileWriter {
   private static final int BUFFER = 256 << 10;
 
+  /** After a frame that hardly shrinks, so many of its partition's are stored as they are. */
+  private static final byte UNTRIED_FRAMES = 7;
+
+  /** A file that is only read back at once is not compressed until it is this long. */
+  private static final long LONGEST_PLAIN_SCRATCH = 128L << 20;
+
   private final File file;
+  private final long plainUntil;
+  private final byte[] untried;
   private final OutputStream out;
   private final FramePacker packer;
   private final int partitions;
@@ -23,8 +32,10 @@ final class SpillFileWriter {
   private final Frame packed = new Frame();
   private long position;
 
-  SpillFileWriter(File file, FramePacker packer, int partitions) {
+  OutputFileWriter(File file, FramePacker packer, int partitions, boolean isScratch) {
     this.file = file;
+    this.plainUntil = isScratch ? LONGEST_PLAIN_SCRATCH : 0;
+    this.untried = new byte[partitions];
     this.packer = packer;
     this.partitions = partitions;
     this.index = new FrameIndex(partitions);
@@ -36,18 +47,21 @@ final class SpillFileWriter {
   }
 
   void append(int partition, byte[] frame, int length) {
-    packer.pack(frame, length, packed);
-    appendPacked(partition, packed);
-  }
+    boolean compress = untried[partition] == 0 && position >= plainUntil;
+    packer.pack(frame, length, compress, packed);
+    if (compress && packed.length() > length - length / 5) {
+      untried[partition] = UNTRIED_FRAMES;
+    } else if (untried[partition] > 0) {
+      untried[partition]--;
+    }
 
-  void appendPacked(int partition, Frame frame) {
     try {
-      out.write(frame.bytes(), 0, frame.length());
+      out.write(packed.bytes(), 0, packed.length());
     } catch (IOException e) {
       throw failure(file, e);
     }
-    index.add(partition, 0, position, frame.length(), /* checksum= */ 0);
-    position += frame.length();
+    index.add(partition, 0, position, packed.length(), /* checksum= */ 0);
+    position += packed.length();
   }
 
   StoredOutput.OnDisk finish() {
@@ -56,7 +70,8 @@ final class SpillFileWriter {
     } catch (IOException e) {
       throw failure(file, e);
     }
-    return new StoredOutput.OnDisk(file, new FrameIndex.Place(0, position, partitions));
+    return new StoredOutput.OnDisk(
+        new FileLocation(file, new FrameIndex.Place(0, position, partitions)));
   }
 
   void discard() {
@@ -66,6 +81,6 @@ final class SpillFileWriter {
 
   private static UncheckedIOException failure(File file, IOException cause) {
     return new UncheckedIOException(
-        "Weft cannot spill to " + file + ": " + cause.getMessage(), cause);
+        "Weft cannot write shuffle output to " + file + ": " + cause.getMessage(), cause);
   }
 }

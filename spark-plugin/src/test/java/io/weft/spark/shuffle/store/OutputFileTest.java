@@ -6,9 +6,8 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import io.weft.fabric.FabricException;
 import io.weft.fabric.testing.Bytes;
 import io.weft.fabric.testing.Damage;
-import io.weft.spark.shuffle.format.Frame;
+import io.weft.spark.net.IoCipher;
 import io.weft.spark.shuffle.format.FramePacker;
-import java.nio.ByteBuffer;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -17,15 +16,16 @@ import org.apache.spark.SparkConf;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
-class SpillFileTest {
+class OutputFileTest {
   private static final int PARTITIONS = 4;
-  private static final FramePacker PACKER = new FramePacker(new SparkConf());
+  private static final FramePacker PACKER = new FramePacker(new SparkConf(), IoCipher.NONE);
 
   /** Each frame takes 32 bytes, so that a flipped offset or length names other valid frames. */
   @Test
   void noFlippedBitGivesOtherRows(@TempDir Path folder) throws Exception {
     Path file = folder.resolve("spill");
-    SpillFileWriter writer = new SpillFileWriter(file.toFile(), PACKER, PARTITIONS);
+    OutputFileWriter writer =
+        new OutputFileWriter(file.toFile(), PACKER, PARTITIONS, /* isScratch= */ false);
     for (int frame = 0; frame < 2 * PARTITIONS; frame++) {
       writer.append(frame % PARTITIONS, Bytes.random(frame, 20), 20);
     }
@@ -42,13 +42,7 @@ class SpillFileTest {
 
   private static List<Integer> read(StoredOutput output) {
     List<Integer> partitions = new ArrayList<>();
-    output.forEachPacked(
-        PACKER,
-        (partition, packed) -> {
-          for (ByteBuffer run = packed.buffer(); run.hasRemaining(); partitions.add(partition)) {
-            PACKER.unpack(run, new Frame());
-          }
-        });
+    output.forEachFrame(PACKER, (partition, frame) -> partitions.add(partition));
     return partitions;
   }
 }

@@ -1,0 +1,113 @@
+package io.weft.spark.testing;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import com.fasterxml.jackson.databind.ObjectMapper;
+import io.weft.nativeloader.testing.Requirements;
+import io.weft.spark.report.Report;
+import java.io.IOException;
+import java.nio.charset.StandardCharsets;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.TimeUnit;
+import java.util.stream.Stream;
+
+/** The {@code spark-submit} of a real Spark distribution, with Weft's one flag. */
+public final class SparkSubmit {
+  public static final String QUICK = "-XX:TieredStopAtLevel=1";
+
+  private final Path folder;
+  private final List<String> command = new ArrayList<>();
+  private final Map<String, String> environment = new HashMap<>();
+
+  public SparkSubmit(Path folder) {
+    this.folder = folder;
+    command.add(home().resolve("bin/spark-submit").toString());
+    environment.put("SPARK_HOME", home().toString());
+    conf(
+        "spark.plugins=io.weft.spark.WeftPlugin",
+        "spark.ui.enabled=false",
+        "spark.weft.report.path=" + folder.resolve("report.json"),
+        "spark.driver.extraJavaOptions=" + QUICK,
+        "spark.executor.extraJavaOptions=" + QUICK);
+  }
+
+  /** Skips the test where there is none. */
+  public static Path home() {
+    String home = System.getenv("WEFT_TEST_SPARK_HOME");
+    Requirements.require(home != null, "a Spark distribution in WEFT_TEST_SPARK_HOME");
+    return Path.of(home);
+  }
+
+  /** Each is {@code key=value}. A later one wins. */
+  public SparkSubmit conf(String... settings) {
+    Arrays.stream(settings).forEach(setting -> command.addAll(List.of("--conf", setting)));
+    return this;
+  }
+
+  public SparkSubmit conf(Map<String, String> settings) {
+    settings.forEach((key, value) -> conf(key + "=" + value));
+    return this;
+  }
+
+  public SparkSubmit environment(Map<String, String> variables) {
+    environment.putAll(variables);
+    return this;
+  }
+
+  /** Fails the test unless it succeeds. {@code otherLogs} is a folder that may say why. */
+  public SparkSubmit run(Path otherLogs, String... arguments)
+      throws IOException, InterruptedException {
+    command.addAll(List.of(arguments));
+    ProcessBuilder builder =
+        new ProcessBuilder(command)
+            .directory(folder.toFile())
+            .redirectErrorStream(true)
+            .redirectOutput(folder.resolve("submit.log").toFile());
+    builder.environment().putAll(environment);
+    Process process = builder.start();
+    try {
+      assertThat(process.waitFor(4, TimeUnit.MINUTES) && process.exitValue() == 0)
+          .withFailMessage(() -> endsOfLogs(otherLogs) + endsOfLogs(folder.resolve("submit.log")))
+          .isTrue();
+      return this;
+    } finally {
+      process.descendants().forEach(ProcessHandle::destroyForcibly);
+      process.destroyForcibly();
+    }
+  }
+
+  public String log() throws IOException {
+    return Files.readString(folder.resolve("submit.log"));
+  }
+
+  public Report report() throws IOException {
+    return new ObjectMapper().readValue(folder.resolve("report.json").toFile(), Report.class);
+  }
+
+  /** Of the file, or those in the folder, without what went well. */
+  public static String endsOfLogs(Path logs) {
+    StringBuilder text = new StringBuilder();
+    try (Stream<Path> files = Files.walk(logs)) {
+      for (Path file :
+          files.filter(each -> each.toString().matches(".*(\\.log|/std(err|out))")).toList()) {
+        List<String> lines =
+            Files.readAllLines(file, StandardCharsets.ISO_8859_1).stream()
+                .filter(line -> !line.contains(" INFO "))
+                .toList();
+        text.append("\n--- ").append(file).append('\n');
+        lines
+            .subList(Math.max(0, lines.size() - 120), lines.size())
+            .forEach(line -> text.append(line).append('\n'));
+      }
+    } catch (IOException e) {
+      text.append(e);
+    }
+    return text.toString();
+  }
+}
