@@ -66,7 +66,7 @@ class NoMemoryIT {
         for (String exchange : exchanges.split(" ", -1)) {
           cluster.spark.conf().set("spark.weft.exchange", exchange);
           assertThat(bytesInFiles(cluster, query, true))
-              .as(query)
+              .as(exchange)
               .isBetween(stock / 10, stock * 3 / 2);
         }
       }

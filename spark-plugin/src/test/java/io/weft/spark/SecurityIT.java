@@ -26,6 +26,7 @@ import java.util.ArrayList;
 import java.util.HashSet;
 import java.util.List;
 import java.util.Set;
+import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.apache.arrow.vector.VarCharVector;
 import org.apache.arrow.vector.VectorSchemaRoot;
@@ -61,13 +62,15 @@ class SecurityIT {
   }
 
   private static Traffic shuffleMarkers(Cluster cluster) {
+    // Spark sends a plan's literals in the clear.
+    StringBuilder reversed = new StringBuilder(MARKER).reverse();
     return cluster.traffic(
         () ->
             assertThat(
                     cluster
                         .spark
                         .range(0, 100_000, 1, 4)
-                        .selectExpr("id", "concat('" + MARKER + "', id) AS text")
+                        .selectExpr("id", "reverse(concat(id, '" + reversed + "')) AS text")
                         .repartition(4, functions.col("id"))
                         .selectExpr("sum(length(text))")
                         .first()
@@ -160,7 +163,10 @@ class SecurityIT {
       byte[] markers = MARKER.repeat(30_000).getBytes(StandardCharsets.UTF_8);
       Runnable shuffle =
           () -> {
-            Traffic traffic = shuffleMarkers(cluster);
+            // Together, more than both heaps hold.
+            Traffic traffic =
+                cluster.traffic(
+                    () -> IntStream.range(0, 2).forEach(unused -> shuffleMarkers(cluster)));
             assertThat(List.of(traffic.heap(), traffic.spilled())).allMatch(bytes -> bytes > 0);
             assertThat(traffic.read()).containsKey("spark");
           };
@@ -184,8 +190,10 @@ class SecurityIT {
       for (Runnable job : List.of(shuffle, broadcast, share)) {
         assertThat(packetsHaveMarker(cluster, job)).isEqualTo(!encrypted);
       }
-      assertThat(cluster.onEachExecutor(SecurityIT::filesWithMarker))
-          .allMatch(count -> (count == 0) == encrypted);
+      assertThat(
+              cluster.onEachExecutor(SecurityIT::filesWithMarker).stream()
+                  .allMatch(count -> count == 0))
+          .isEqualTo(encrypted);
       assertThat(cluster.report().fallbacks().toString().contains("UCX would send"))
           .isEqualTo(encrypted);
     }

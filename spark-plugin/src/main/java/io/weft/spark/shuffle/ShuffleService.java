@@ -25,6 +25,7 @@ import io.weft.spark.shuffle.store.MapOutputStore;
 import io.weft.spark.shuffle.store.MapOutputWriter;
 import io.weft.spark.shuffle.store.SparkFiles;
 import io.weft.spark.shuffle.store.Spill;
+import io.weft.spark.shuffle.write.SizeBudget;
 import io.weft.spark.shuffle.write.SizeEstimator;
 import io.weft.spark.shuffle.write.WeftShuffleWriter;
 import java.io.File;
@@ -104,20 +105,16 @@ public final class ShuffleService {
       TaskContext context,
       ShuffleWriteMetricsReporter metrics) {
     folderOwner.declare();
+    SizeEstimator estimator = new SizeEstimator(conf, packer, handle);
     return new WeftShuffleWriter<>(
-        handle,
-        mapId,
-        () -> newOutput(handle),
-        committer,
-        new SizeEstimator(conf, packer, handle),
-        context,
-        metrics);
+        handle, mapId, () -> newOutput(handle, estimator), committer, estimator, context, metrics);
   }
 
-  private MapOutputWriter newOutput(WeftShuffleHandle<?, ?, ?> handle) {
+  private MapOutputWriter newOutput(WeftShuffleHandle<?, ?, ?> handle, SizeEstimator estimator) {
     int partitions = handle.dependency().partitioner().numPartitions();
     if (!usesHeap) {
-      return store.newOutputOnDisk(handle.shuffleId(), partitions);
+      return store.newOutputOnDisk(
+          handle.shuffleId(), partitions, new SizeBudget(estimator::stockLength));
     }
     return handle.dependency().serializer() instanceof HostRecords
         ? store.newOutputOnHost(handle.shuffleId(), partitions)

@@ -58,6 +58,14 @@ public final class FramePacker {
     packed.putInt(0, checksum(into.bytes(), 0, stored));
   }
 
+  /** Whether one packed frame is compressed, or would not be anyway. */
+  public boolean isAsShortAsItGets(Frame packed) {
+    ByteBuffer bytes = packed.buffer();
+    return !compress
+        || packed.length() < header + WORTH_COMPRESSING
+        || bytes.getInt(STORED_LENGTH_OFFSET) != bytes.getInt(LENGTH_OFFSET);
+  }
+
   /** Unpacks the frame at the position of {@code packed}, a heap buffer, and uses it up. */
   public void unpack(ByteBuffer packed, Frame into) {
     if (packed.remaining() < header) {

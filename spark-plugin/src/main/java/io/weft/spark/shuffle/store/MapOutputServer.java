@@ -66,6 +66,7 @@ public final class MapOutputServer {
     private final int shuffleId;
     private final FetchReply.Builder reply = new FetchReply.Builder(congested.getAsBoolean());
     private final Frame stored = new Frame();
+    private final Frame unpacked = new Frame();
     private final Frame packed = new Frame();
     private int framesRead;
 
@@ -87,15 +88,26 @@ public final class MapOutputServer {
       StoredOutput output = store.get(shuffleId, range.mapId());
       try (OutputBytes bytes = output.open()) {
         FrameCursor cursor = new FrameCursor(bytes, output.index(), range);
-        while (!reply.isFull() && cursor.nextRun(stored)) {
-          if (!bytes.isPacked()) {
-            packer.pack(stored.bytes(), stored.length(), packed);
-          }
-          reply.add(ordinal, bytes.isPacked() ? stored : packed);
+        while (!reply.isFull()
+            && (bytes.isPacked() ? cursor.nextFrame(stored) : cursor.nextRun(stored))) {
+          reply.add(ordinal, forTheNetwork(bytes.isPacked()));
           framesRead = cursor.framesRead();
         }
         return cursor.framesLeft() == 0;
       }
+    }
+
+    /** What was not worth compressing for the page cache is worth it here. */
+    private Frame forTheNetwork(boolean isPacked) {
+      if (isPacked && packer.isAsShortAsItGets(stored)) {
+        return stored;
+      }
+      if (isPacked) {
+        packer.unpack(stored.buffer(), unpacked);
+      }
+      Frame frame = isPacked ? unpacked : stored;
+      packer.pack(frame.bytes(), frame.length(), packed);
+      return packed;
     }
   }
 }

@@ -104,9 +104,9 @@ public final class MapOutputStore {
   }
 
   /** As {@link #newOutput}, for a process whose heap is not for shuffles. */
-  public MapOutputWriter newOutputOnDisk(int shuffleId, int partitions) {
+  public MapOutputWriter newOutputOnDisk(int shuffleId, int partitions, Compression compression) {
     MapOutputWriter writer = newOutputOnHost(shuffleId, partitions);
-    writer.beginOnDisk();
+    writer.beginOnDisk(compression);
     return writer;
   }
 
@@ -248,7 +248,7 @@ public final class MapOutputStore {
   }
 
   private StoredOutput copyToDisk(StoredOutput.InHeap output) {
-    OutputFileWriter file = newFile(output.index().partitions());
+    OutputFileWriter file = newFile(output.index().partitions(), Compression.ALWAYS);
     try {
       output.forEachFrame(
           packer, (partition, frame) -> file.append(partition, frame.bytes(), frame.length()));
@@ -259,9 +259,12 @@ public final class MapOutputStore {
     }
   }
 
-  OutputFileWriter newFile(int partitions) {
+  OutputFileWriter newFile(int partitions, Compression compression) {
     return new OutputFileWriter(
-        files.get(), packer, partitions, /* isScratch= */ policy == OutputFiles.ALWAYS);
+        files.get(),
+        packer,
+        partitions,
+        policy == OutputFiles.ALWAYS ? Compression.SCRATCH : compression);
   }
 
   void reportFull(HeapFullException full) {

@@ -77,8 +77,8 @@ public final class MapOutputWriter {
   }
 
   /** Before the first frame. */
-  void beginOnDisk() {
-    file = store.newFile(partitions);
+  void beginOnDisk(Compression compression) {
+    file = store.newFile(partitions, compression);
     begunOnDisk = true;
   }
 
@@ -179,7 +179,7 @@ public final class MapOutputWriter {
 
   private void moveToDisk(HeapFullException full) {
     store.reportFull(full);
-    OutputFileWriter target = store.newFile(partitions);
+    OutputFileWriter target = store.newFile(partitions, Compression.ALWAYS);
     file = target;
     Frame frame = new Frame();
     index.forEachInPartitionOrder(

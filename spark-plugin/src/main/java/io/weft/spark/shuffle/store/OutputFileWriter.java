@@ -16,15 +16,8 @@ import org.apache.spark.network.util.JavaUtils;
 final class OutputFileWriter {
   private static final int BUFFER = 256 << 10;
 
-  /** After a frame that hardly shrinks, so many of its partition's are stored as they are. */
-  private static final byte UNTRIED_FRAMES = 7;
-
-  /** A file that is only read back at once is not compressed until it is this long. */
-  private static final long LONGEST_PLAIN_SCRATCH = 128L << 20;
-
   private final File file;
-  private final long plainUntil;
-  private final byte[] untried;
+  private final Compression compression;
   private final OutputStream out;
   private final FramePacker packer;
   private final int partitions;
@@ -32,10 +25,9 @@ final class OutputFileWriter {
   private final Frame packed = new Frame();
   private long position;
 
-  OutputFileWriter(File file, FramePacker packer, int partitions, boolean isScratch) {
+  OutputFileWriter(File file, FramePacker packer, int partitions, Compression compression) {
     this.file = file;
-    this.plainUntil = isScratch ? LONGEST_PLAIN_SCRATCH : 0;
-    this.untried = new byte[partitions];
+    this.compression = compression;
     this.packer = packer;
     this.partitions = partitions;
     this.index = new FrameIndex(partitions);
@@ -47,14 +39,7 @@ final class OutputFileWriter {
   }
 
   void append(int partition, byte[] frame, int length) {
-    boolean compress = untried[partition] == 0 && position >= plainUntil;
-    packer.pack(frame, length, compress, packed);
-    if (compress && packed.length() > length - length / 5) {
-      untried[partition] = UNTRIED_FRAMES;
-    } else if (untried[partition] > 0) {
-      untried[partition]--;
-    }
-
+    packer.pack(frame, length, compression.isWanted(frame, length, position), packed);
     try {
       out.write(packed.bytes(), 0, packed.length());
     } catch (IOException e) {

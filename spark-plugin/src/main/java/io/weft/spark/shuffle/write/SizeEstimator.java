@@ -11,6 +11,7 @@ import io.weft.spark.shuffle.format.WeftShuffleHandle;
 import io.weft.spark.shuffle.store.StoredOutput;
 import java.io.IOException;
 import java.io.OutputStream;
+import java.io.UncheckedIOException;
 import java.util.Comparator;
 import java.util.function.UnaryOperator;
 import java.util.stream.IntStream;
@@ -33,7 +34,8 @@ public final class SizeEstimator {
   /** Steps of this size spread any number of samples evenly over a block. */
   private static final double GOLDEN_RATIO = 0.6180339887;
 
-  private final SparkConf conf;
+  private final boolean compress;
+  private final UnaryOperator<OutputStream> codec;
   private final FramePacker packer;
   private final StockBytes stockBytes;
   private final Frame stored = new Frame();
@@ -42,28 +44,38 @@ public final class SizeEstimator {
 
   public SizeEstimator(SparkConf conf, FramePacker packer, WeftShuffleHandle<?, ?, ?> handle) {
     this.packer = packer;
-    this.conf = conf;
+    this.compress = conf.getBoolean("spark.shuffle.compress", true);
+    this.codec =
+        compress
+            ? org.apache.spark.io.CompressionCodec$.MODULE$.createCodec(conf)
+                ::compressedOutputStream
+            : UnaryOperator.identity();
     this.stockBytes =
         handle.dependency().serializer() instanceof ColumnsSerializer columns
             ? StockBytes.ofBatches(columns.schema())
             : StockBytes.SAME;
   }
 
+  /** What the records of one frame would take. */
+  public long stockLength(Frame sample) {
+    CountingOutputStream compressed = new CountingOutputStream(OutputStream.nullOutputStream());
+    try (OutputStream out = codec.apply(compressed)) {
+      stockBytes.write(sample, out);
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
+    return compressed.getByteCount();
+  }
+
   /** A size is zero only for an empty block, which Spark then never reads. */
   long[] estimate(StoredOutput output, long[] lengths) throws IOException {
-    boolean compress = conf.getBoolean("spark.shuffle.compress", true);
     if (!compress && stockBytes.equals(StockBytes.SAME)) {
       return lengths;
     }
-    UnaryOperator<OutputStream> codec =
-        compress
-            ? org.apache.spark.io.CompressionCodec$.MODULE$.createCodec(conf)
-                ::compressedOutputStream
-            : UnaryOperator.identity();
     long[] sizes = new long[lengths.length];
     try (OutputBytes bytes = output.open()) {
       Sampler sampler =
-          partition -> sampleRatio(bytes, output.index(), partition, lengths[partition], codec);
+          partition -> sampleRatio(bytes, output.index(), partition, lengths[partition]);
       for (int partition : skewed(lengths)) {
         scale(new int[] {partition}, lengths, sampler, sizes);
       }
@@ -115,12 +127,7 @@ public final class SizeEstimator {
     }
   }
 
-  private double sampleRatio(
-      OutputBytes bytes,
-      FrameIndex.Place index,
-      int partition,
-      long length,
-      UnaryOperator<OutputStream> codec)
+  private double sampleRatio(OutputBytes bytes, FrameIndex.Place index, int partition, long length)
       throws IOException {
     BlockRange block = BlockRange.of(0, partition);
     FrameCursor cursor = new FrameCursor(bytes, index, block);

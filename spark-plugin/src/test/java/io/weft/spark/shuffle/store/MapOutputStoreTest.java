@@ -280,4 +280,18 @@ class MapOutputStoreTest {
     }
     assertThat(files).hasSize(1).noneMatch(File::exists);
   }
+
+  @Test
+  void aFrameThatLiesUncompressedInAFileIsCompressedForTheNetwork() {
+    start(1 << 20);
+    MapOutputWriter builder = store.newOutputOnDisk(SHUFFLE, 1, (frame, length, written) -> false);
+    builder.append(0, new byte[50_000], 50_000);
+    store.add(SHUFFLE, 0, builder.finish());
+
+    assertThat(files.get(0).length()).isGreaterThan(50_000);
+    ByteBuffer request = new FetchRequest(SHUFFLE, List.of(BlockRange.of(0, 0))).encode();
+    assertThat(new MapOutputServer(store, packer, () -> false).fetch(request).remaining())
+        .isLessThan(1000);
+    assertThat(fetch(SHUFFLE, 0, 1)).isEqualTo(new byte[50_000]);
+  }
 }

@@ -25,7 +25,7 @@ class OutputFileTest {
   void noFlippedBitGivesOtherRows(@TempDir Path folder) throws Exception {
     Path file = folder.resolve("spill");
     OutputFileWriter writer =
-        new OutputFileWriter(file.toFile(), PACKER, PARTITIONS, /* isScratch= */ false);
+        new OutputFileWriter(file.toFile(), PACKER, PARTITIONS, Compression.ALWAYS);
     for (int frame = 0; frame < 2 * PARTITIONS; frame++) {
       writer.append(frame % PARTITIONS, Bytes.random(frame, 20), 20);
     }
