@@ -88,7 +88,9 @@ class Status:
             for each in self.processes
         ]
         keys = ("heapBytes", "diskBytes", "spilledBytes", "stockBytes")
-        written = [["Written", "To the heaps", "To files", "Spilled", "Left to Spark"]] + [
+        written = [
+            ["Written", "To the heaps", "To files", "Spilled", "Left to Spark"]
+        ] + [
             [kind, *(_size(self.report[kind].get(key, 0)) for key in keys)]
             for kind in ("shuffle", "broadcast")
         ]

@@ -1,5 +1,4 @@
 package io.weft.benchmarks;
-import io.weft.testbed.Yarn;
 
 import static java.util.Objects.requireNonNull;
 
@@ -7,6 +6,7 @@ import com.fasterxml.jackson.databind.JsonNode;
 import io.weft.benchmarks.job.Plan;
 import io.weft.benchmarks.job.Workloads;
 import io.weft.testbed.Standalone;
+import io.weft.testbed.Yarn;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -83,7 +83,10 @@ final class BenchCommand implements Callable<Integer> {
           "Puts each executor on a host of its own, in namespaces, which needs root. The defaults are then narrow-200, wide-200 and ucx-get, with default, weft and ucx.")
   private boolean twoHosts;
 
-  @Option(names = "--yarn", description = "Runs on Hadoop's YARN on this host, with its memory checks on. SPARK_HOME must have Spark's YARN module, as PySpark does. The defaults are then narrow-200 and wide-200, with default and weft.")
+  @Option(
+      names = "--yarn",
+      description =
+          "Runs on Hadoop's YARN on this host, with its memory checks on. SPARK_HOME must have Spark's YARN module, as PySpark does. The defaults are then narrow-200 and wide-200, with default and weft.")
   private boolean onYarn;
 
   @Option(names = "--scale", description = "Multiplies the size of every workload.")
@@ -120,7 +123,10 @@ final class BenchCommand implements Callable<Integer> {
   @Override
   public Integer call() throws IOException, InterruptedException {
     if (twoHosts) {
-      chooseForTwoHosts(); } else if (onYarn) { chooseForYarn(); }
+      chooseForTwoHosts();
+    } else if (onYarn) {
+      chooseForYarn();
+    }
     checkOptions();
     checkPython();
     Launcher launcher = new Launcher();
@@ -137,7 +143,8 @@ final class BenchCommand implements Callable<Integer> {
     Scoreboard scores = new Scoreboard();
     ApiScores api = new ApiScores();
     MemoryScores memory = new MemoryScores();
-    try (Standalone hosts = twoHosts ? launcher.startHosts(1) : null; Yarn yarn = onYarn ? launcher.startYarn() : null) {
+    try (Standalone hosts = twoHosts ? launcher.startHosts(1) : null;
+        Yarn yarn = onYarn ? launcher.startYarn() : null) {
       for (int round = 1; round <= rounds; round++) {
         for (String workload : workloads) {
           if (workload.equals(ApiScores.WORKLOAD)) {
@@ -262,7 +269,8 @@ final class BenchCommand implements Callable<Integer> {
     if (!given.hasMatchedOption("--contenders")) {
       contenders = List.of(Contender.DEFAULT, Contender.WEFT);
     }
-    if (contenders.contains(Contender.TUNED) || workloads.stream().anyMatch(SELF_CONTAINED::contains)) {
+    if (contenders.contains(Contender.TUNED)
+        || workloads.stream().anyMatch(SELF_CONTAINED::contains)) {
       throw new BenchmarkException("tuned, api, python and broadcast-memory do not run on YARN");
     }
   }

@@ -1,9 +1,9 @@
 package io.weft.benchmarks;
-import java.util.Arrays;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import io.weft.benchmarks.job.Plan;
 import java.io.IOException;
+import java.util.Arrays;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
@@ -62,6 +62,9 @@ final class DemoCommand implements Callable<Integer> {
   }
 
   private static String mebibytes(JsonNode report, String... paths) {
-    return String.format(Locale.ROOT, "%,d MiB", Arrays.stream(paths).mapToLong(path -> report.at(path).asLong()).sum() >> 20);
+    return String.format(
+        Locale.ROOT,
+        "%,d MiB",
+        Arrays.stream(paths).mapToLong(path -> report.at(path).asLong()).sum() >> 20);
   }
 }

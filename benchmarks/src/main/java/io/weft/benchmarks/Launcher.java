@@ -1,5 +1,4 @@
 package io.weft.benchmarks;
-import io.weft.testbed.Yarn;
 
 import com.fasterxml.jackson.core.type.TypeReference;
 import com.fasterxml.jackson.databind.JsonNode;
@@ -15,6 +14,7 @@ import io.weft.benchmarks.job.WorkloadRunner;
 import io.weft.benchmarks.memory.MemoryRunner;
 import io.weft.testbed.Network;
 import io.weft.testbed.Standalone;
+import io.weft.testbed.Yarn;
 import java.io.BufferedReader;
 import java.io.File;
 import java.io.IOException;
@@ -49,7 +49,7 @@ final class Launcher {
   private final Path benchmarksJar;
   private final Path workFolder;
   private @Nullable Standalone hosts;
-private @Nullable Yarn yarn;
+  private @Nullable Yarn yarn;
 
   /** Takes its paths from {@code SPARK_HOME} and from the properties that {@code bin/weft} sets. */
   Launcher() {
@@ -86,12 +86,18 @@ private @Nullable Yarn yarn;
   Yarn startYarn() throws IOException, InterruptedException {
     try (var modules = Files.newDirectoryStream(sparkHome.resolve("jars"), "spark-yarn*")) {
       if (!modules.iterator().hasNext()) {
-        throw new BenchmarkException(sparkHome + " has no YARN module; set SPARK_HOME to a Spark 4.1 or PySpark that has");
+        throw new BenchmarkException(
+            sparkHome + " has no YARN module; set SPARK_HOME to a Spark 4.1 or PySpark that has");
       }
     }
     Path folder = workFolder.resolve("yarn");
     FileUtils.deleteDirectory(folder.toFile());
-    yarn = new Yarn(sparkHome, required(System.getProperty("weft.yarn.jars"), "weft.yarn.jars") + "/*", folder, Map.of());
+    yarn =
+        new Yarn(
+            sparkHome,
+            required(System.getProperty("weft.yarn.jars"), "weft.yarn.jars") + "/*",
+            folder,
+            Map.of());
     return yarn;
   }
 
@@ -264,8 +270,11 @@ private @Nullable Yarn yarn;
       conf.put("spark.weft.transports", "shm,ucx,spark");
     }
     if (hosts != null) {
-      conf.putAll(hosts.settings()); }
-if (yarn != null) { conf.putAll(yarn.settings()); }
+      conf.putAll(hosts.settings());
+    }
+    if (yarn != null) {
+      conf.putAll(yarn.settings());
+    }
     return conf;
   }
 
@@ -310,7 +319,9 @@ if (yarn != null) { conf.putAll(yarn.settings()); }
     builder.directory(workFolder.toFile()).redirectErrorStream(true);
     builder.environment().put("SPARK_LOCAL_IP", "127.0.0.1");
     builder.environment().remove("SPARK_LOCAL_DIRS");
-if (yarn != null) { builder.environment().putAll(yarn.environment()); }
+    if (yarn != null) {
+      builder.environment().putAll(yarn.environment());
+    }
     Process process = builder.start();
     try (BufferedReader output = process.inputReader(StandardCharsets.UTF_8);
         Writer copy = Files.newBufferedWriter(log)) {

@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import com.sun.jna.Memory;
 import com.sun.jna.Pointer;
+import io.weft.nativeloader.testing.Requirements;
 import io.weft.spark.report.Report;
 import io.weft.spark.testing.Cluster;
 import io.weft.spark.testing.EverydayJob;
@@ -36,22 +37,37 @@ class OtherPluginsIT {
   @ParameterizedTest
   @ValueSource(booleans = {true, false})
   void cometKeepsItsPlansAndBothUseTheCDataInterface(boolean weftComesFirst) throws Exception {
+    SparkSubmit submit =
+        besideComet(weftComesFirst)
+            .run(folder, "--class", CometJob.class.getName(), System.getProperty("weft.test.jar"));
+    assertLeftToComet(submit);
+  }
+
+  @Test
+  void thePythonModuleWorksBesideComet() throws Exception {
+    Requirements.require(System.getenv("PYSPARK_PYTHON") != null, "PYSPARK_PYTHON");
+    Path job = Path.of(OtherPluginsIT.class.getResource("/everyday_job.py").toURI());
+    assertLeftToComet(besideComet(true).conf("spark.jars=" + WEFT).run(folder, job.toString()));
+  }
+
+  private SparkSubmit besideComet(boolean weftComesFirst) {
     String jars = weftComesFirst ? WEFT + ":" + COMET : COMET + ":" + WEFT;
     String plugins =
         weftComesFirst
             ? "io.weft.spark.WeftPlugin,org.apache.spark.CometPlugin"
             : "org.apache.spark.CometPlugin,io.weft.spark.WeftPlugin";
-    SparkSubmit submit =
-        new SparkSubmit(folder)
-            .conf(
-                "spark.master=local[2]",
-                "spark.plugins=" + plugins,
-                "spark.driver.extraClassPath=" + jars,
-                "spark.shuffle.manager=org.apache.spark.sql.comet.execution.shuffle.CometShuffleManager",
-                "spark.memory.offHeap.enabled=true",
-                "spark.memory.offHeap.size=1g",
-                "spark.weft.strict=true")
-            .run(folder, "--class", CometJob.class.getName(), System.getProperty("weft.test.jar"));
+    return new SparkSubmit(folder)
+        .conf(
+            "spark.master=local[2]",
+            "spark.plugins=" + plugins,
+            "spark.driver.extraClassPath=" + jars,
+            "spark.shuffle.manager=org.apache.spark.sql.comet.execution.shuffle.CometShuffleManager",
+            "spark.memory.offHeap.enabled=true",
+            "spark.memory.offHeap.size=1g",
+            "spark.weft.strict=true");
+  }
+
+  private static void assertLeftToComet(SparkSubmit submit) throws IOException {
 
     Report report = submit.report();
     assertThat(report.fallbacks()).isEmpty();
