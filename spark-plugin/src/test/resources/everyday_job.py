@@ -16,7 +16,7 @@ assert sorted(counts.groupBy("key").count().collect()) == [
 pairs = sc.range(0, 10_000, numSlices=2).map(lambda n: (n % 2, 1))
 assert pairs.reduceByKey(lambda a, b: a + b).collectAsMap() == {0: 5_000, 1: 5_000}
 
-import weft  # noqa: E402 (the session brings it)
+import weft  # The session brings it.
 
 numbers = weft.share(np.arange(2_000_000))
 assert (

@@ -122,11 +122,7 @@ final class BenchCommand implements Callable<Integer> {
 
   @Override
   public Integer call() throws IOException, InterruptedException {
-    if (twoHosts) {
-      chooseForTwoHosts();
-    } else if (onYarn) {
-      chooseForYarn();
-    }
+    chooseDefaults();
     checkOptions();
     checkPython();
     Launcher launcher = new Launcher();
@@ -241,6 +237,14 @@ final class BenchCommand implements Callable<Integer> {
       for (JsonNode fallback : result.report().path("fallbacks")) {
         System.out.println("  Weft stepped aside: " + fallback);
       }
+    }
+  }
+
+  private void chooseDefaults() {
+    if (twoHosts) {
+      chooseForTwoHosts();
+    } else if (onYarn) {
+      chooseForYarn();
     }
   }
 
