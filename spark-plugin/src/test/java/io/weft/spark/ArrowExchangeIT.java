@@ -8,17 +8,21 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import io.weft.spark.exchange.plan.WeftExchange;
 import io.weft.spark.report.Report;
 import io.weft.spark.testing.Cluster;
+import io.weft.spark.testing.Gate;
 import io.weft.spark.testing.Plans;
 import io.weft.spark.testing.Traffic;
+import java.io.File;
 import java.lang.ref.Reference;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
+import java.util.concurrent.locks.LockSupport;
 import java.util.function.IntFunction;
 import java.util.stream.Stream;
 import org.apache.spark.MapOutputTrackerMaster;
 import org.apache.spark.SparkEnv;
+import org.apache.spark.TaskContext;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
@@ -285,5 +289,35 @@ class ArrowExchangeIT {
     cluster.removeAllShuffles();
     awaitIdling().until(() -> cluster.heapBytesInUse() <= idle);
     assertThat(cluster.executorPids()).isEqualTo(executors);
+  }
+
+  @Test
+  void aReaderThatAThreadOpensAfterItsTaskHoldsNothing(@TempDir Path folder) throws Exception {
+    Gate gate = new Gate(folder.toString());
+    // Coalescing puts off the reader until the first row is asked for.
+    session("arrow")
+        .range(0, 1000, 1, 2)
+        .repartition(2, col("id"))
+        .queryExecution()
+        .toRdd()
+        .toJavaRDD()
+        .coalesce(1)
+        .foreachPartition(
+            rows -> {
+              TaskContext task = TaskContext.get();
+              new Thread(
+                      () -> {
+                        while (!task.isCompleted()) {
+                          LockSupport.parkNanos(1_000_000);
+                        }
+                        if (rows.hasNext()) {
+                          new File(gate.folder(), "waiting").mkdir();
+                        }
+                      })
+                  .start();
+            });
+    gate.awaitTasks(1);
+
+    awaitIdling().until(() -> cluster.leases() == 0);
   }
 }

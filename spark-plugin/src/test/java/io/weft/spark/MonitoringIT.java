@@ -96,10 +96,10 @@ class MonitoringIT {
         .satisfiesExactly(
             stock ->
                 assertThat(stock)
-                    .matches("1\\|Stage \\d: Too many partitions\\|{4}\\d+ bytes\\|\\|"),
+                    .matches("1\\|Stage \\d: Too many partitions\\|{5}\\d+ bytes\\|\\|"),
             carried ->
                 assertThat(carried)
-                    .isEqualTo("0|Stage 0: " + MARKUP + "|3.9 MiB||||7.8 MiB by shm|"));
+                    .isEqualTo("0|Stage 0: " + MARKUP + "|3.9 MiB|||||7.8 MiB by shm|"));
     assertThat(tab.rows("broadcasts")).singleElement().asString().endsWith("|long[]|8.0 MiB||||");
     assertThat(tab.rows("heaps"))
         .hasSize(3)

@@ -141,7 +141,7 @@ class SecurityIT {
     try {
       assertThat(tcpdump.errorReader().readLine()).contains("listening on lo");
       jobs.run();
-      await().until(() -> Files.size(capture) > 500_000);
+      await().until(() -> Files.size(capture), size -> size > 500_000);
     } finally {
       tcpdump.destroy();
       tcpdump.waitFor();
@@ -159,6 +159,8 @@ class SecurityIT {
             "spark.weft.ucx.trustedNetwork=true",
             "spark.weft.heap.size=3m",
             "spark.broadcast.compress=false",
+            // Or Spark would read the driver's blocks from its disk.
+            "spark.driver.host=127.0.0.2",
             "spark.cleaner.referenceTracking=false")) {
       byte[] markers = MARKER.repeat(30_000).getBytes(StandardCharsets.UTF_8);
       Runnable shuffle =

@@ -50,8 +50,8 @@ class StartUpIT {
         .isEqualTo(
             json.readTree(
                 """
-                {"shuffle": {"heapBytes": 20000, "spilledBytes": 0, "stockBytes": 0, "arrowBytes": 0,
-                             "readInPlaceBytes": 0},
+                {"shuffle": {"heapBytes": 20000, "diskBytes": 0, "spilledBytes": 0, "stockBytes": 0,
+                             "arrowBytes": 0, "readInPlaceBytes": 0},
                  "broadcast": {"heapBytes": 0, "stockBytes": 0, "spilledBytes": 0, "joinsProbedInPlace": 0,
                                "fetchedBytes": {}},
                  "readBytes": {"shm": 20000, "spark": 0, "disk": 0},

@@ -125,7 +125,10 @@ public final class WeftRuntime implements AutoCloseable {
             fabric,
             // Output on a device has its index in the heap.
             new ShuffleService.Room(
-                device, budget.hasOwnMemory() || conf.wantsDeviceMemory(), disk::newFile),
+                device,
+                budget.hasOwnMemory() || conf.wantsDeviceMemory(),
+                disk::newFile,
+                peer -> Transports.areOnOneHost(fabric.self(), peer)),
             leases,
             endpoint,
             fallbacks);

@@ -4,6 +4,7 @@ import io.weft.fabric.heap.FirstTier;
 import io.weft.fabric.heap.Tier;
 import io.weft.fabric.lease.Leases;
 import io.weft.fabric.rank.Fabric;
+import io.weft.fabric.rank.Peer;
 import io.weft.fabric.rank.Rank;
 import io.weft.spark.conf.OutputFiles;
 import io.weft.spark.net.Endpoint;
@@ -32,6 +33,7 @@ import java.io.File;
 import java.nio.ByteBuffer;
 import java.util.Optional;
 import java.util.function.Consumer;
+import java.util.function.Predicate;
 import java.util.function.Supplier;
 import org.apache.spark.SparkConf;
 import org.apache.spark.SparkEnv;
@@ -48,7 +50,8 @@ public final class ShuffleService {
    *
    * @param inHeap if false, it goes straight to files
    */
-  public record Room(FirstTier device, boolean inHeap, Supplier<File> files) {}
+  public record Room(
+      FirstTier device, boolean inHeap, Supplier<File> files, Predicate<Peer> isOnThisHost) {}
 
   private final SparkConf conf;
   private final boolean usesHeap;
@@ -92,7 +95,9 @@ public final class ShuffleService {
                 packer,
                 policy,
                 usesHeap,
-                conf.getBoolean("spark.shuffle.readHostLocalDisk", true),
+                conf.getBoolean("spark.shuffle.readHostLocalDisk", true)
+                    ? room.isOnThisHost()
+                    : owner -> false,
                 new ReadFallbacks(fabric.self().rank(), fallbacks)),
             leases,
             endpoint,

@@ -30,6 +30,7 @@ public final class TableBlockStore {
   public final class Holding {
     private final BlockId block;
     private final List<BatchId> ids = new ArrayList<>();
+    private boolean released;
 
     private Holding(BlockId block) {
       this.block = block;
@@ -37,6 +38,10 @@ public final class TableBlockStore {
 
     /** Copies the batch into the heap; empty if tables have no more room there. */
     public synchronized Optional<BatchId> add(VectorSchemaRoot root, long aboutBytes) {
+      if (released) {
+        // A thread that has outlived its task is still at work.
+        return Optional.empty();
+      }
       if (heldBytes.get() + aboutBytes <= mostBytes) {
         try {
           BatchId id = batches.shareCopy(root);
@@ -64,6 +69,7 @@ public final class TableBlockStore {
         heldBytes.addAndGet(-id.sizeInBytes());
       }
       ids.clear();
+      released = true;
       return true;
     }
   }

@@ -71,14 +71,12 @@ final class FrameFetcher implements FrameSource {
     } catch (FabricException e) {
       // Planning meets the same failure, and knows whom to blame.
     }
-    context.addTaskCompletionListener((TaskCompletionListener) ended -> endHolds());
 
-    for (List<BlockRequest> wanted : ordered) {
-      try {
-        plan(wanted);
-      } catch (FabricException e) {
-        throw fetchFailure(wanted.get(0), e);
-      }
+    try {
+      ordered.forEach(this::planOrFail);
+    } finally {
+      // Only once all holds are taken: in a thread that feeds a pipe, the task may have ended.
+      context.addTaskCompletionListener((TaskCompletionListener) ended -> endHolds());
     }
     if (!inFiles.isEmpty()) {
       sources.add(fromFiles(RemainingBlocks.allOf(inFiles)));
@@ -210,6 +208,14 @@ final class FrameFetcher implements FrameSource {
             "Weft cannot read from executor " + wanted.rank() + ": " + cause.getMessage(),
             cause));
     return cause;
+  }
+
+  private void planOrFail(List<BlockRequest> blocks) {
+    try {
+      plan(blocks);
+    } catch (FabricException e) {
+      throw fetchFailure(blocks.get(0), e);
+    }
   }
 
   /** For ranges of one owner. Keeps their order, so that one executor reads as stock Spark does. */

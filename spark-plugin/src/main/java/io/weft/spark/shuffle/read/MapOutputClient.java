@@ -11,7 +11,6 @@ import io.weft.fabric.rank.PeerLostException;
 import io.weft.fabric.rank.Rank;
 import io.weft.fabric.rank.Replies;
 import io.weft.fabric.rank.Wire;
-import io.weft.fabric.transport.shm.ShmTransport;
 import io.weft.spark.conf.OutputFiles;
 import io.weft.spark.net.Endpoint;
 import io.weft.spark.net.Operation;
@@ -112,7 +111,7 @@ public final class MapOutputClient {
   /** For each of an owner's ranges. It is asked once for all its outputs of the shuffle. */
   List<MapOutputLocation> locate(Peer owner, int shuffleId, List<BlockRequest> wanted) {
     boolean reachesHeap = isSelf(owner) || owner.transport().isOneSided();
-    boolean mayReachFiles = isSelf(owner) || (context.readsHostLocalDisk() && isOnThisHost(owner));
+    boolean mayReachFiles = isSelf(owner) || context.mayOpenFilesOf().test(owner);
     // The shuffle service sends bytes that are compressed already.
     if (!reachesHeap
         && (context.policy() == OutputFiles.ALWAYS
@@ -145,12 +144,6 @@ public final class MapOutputClient {
     return reachesHeap
         ? new MapOutputLocation(MapOutputLocation.Kind.HEAP, location)
         : MapOutputLocation.WITH_OWNER;
-  }
-
-  private boolean isOnThisHost(Peer owner) {
-    Optional<String> host = owner.contact(ShmTransport.NAME).map(ShmTransport::hostOf);
-    return host.isPresent()
-        && host.equals(fabric.self().contact(ShmTransport.NAME).map(ShmTransport::hostOf));
   }
 
   private MapOutputLocation unlisted() {
