@@ -57,7 +57,7 @@ public final class Kubelet implements AutoCloseable {
     while (pods.isEmpty() || pods.values().iterator().next().process().isAlive()) {
       for (JsonNode pod : api.get(KubernetesApi.NAMESPACE + "/pods").get("items")) {
         String name = pod.at("/metadata/name").asText();
-        if (!pods.containsKey(name)) {
+        if (!pods.containsKey(name) && hasItsConfigMaps(pod)) {
           pods.put(name, start(name, pod));
         }
       }
@@ -70,6 +70,13 @@ public final class Kubelet implements AutoCloseable {
   public void close() {
     hosts.forEach(Host::close);
     pods.values().forEach(pod -> await().until(pod.cgroup().toFile()::delete));
+  }
+
+  /** Spark may request a pod before them. */
+  private boolean hasItsConfigMaps(JsonNode pod) throws IOException, InterruptedException {
+    List<String> made = api.get(KubernetesApi.NAMESPACE + "/configmaps").findValuesAsText("name");
+    return pod.at("/spec/volumes").findValues("configMap").stream()
+        .allMatch(map -> made.contains(map.get("name").asText()));
   }
 
   /** Every pod sees a folder of its own there. */
