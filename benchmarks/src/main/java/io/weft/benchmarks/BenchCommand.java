@@ -249,13 +249,9 @@ final class BenchCommand implements Callable<Integer> {
   }
 
   private void chooseForTwoHosts() {
-    ParseResult given = requireNonNull(command).commandLine().getParseResult();
-    if (!given.hasMatchedOption("--workloads")) {
-      workloads = List.of("narrow-200", "wide-200", RemoteGet.WORKLOAD);
-    }
-    if (!given.hasMatchedOption("--contenders")) {
-      contenders = List.of(Contender.DEFAULT, Contender.WEFT, Contender.UCX);
-    }
+    defaultTo(
+        List.of("narrow-200", "wide-200", RemoteGet.WORKLOAD),
+        List.of(Contender.DEFAULT, Contender.WEFT, Contender.UCX));
     if (contenders.contains(Contender.TUNED)
         || workloads.contains(ApiScores.WORKLOAD)
         || workloads.contains(MemoryScores.WORKLOAD)
@@ -266,16 +262,20 @@ final class BenchCommand implements Callable<Integer> {
   }
 
   private void chooseForYarn() {
-    ParseResult given = requireNonNull(command).commandLine().getParseResult();
-    if (!given.hasMatchedOption("--workloads")) {
-      workloads = List.of("narrow-200", "wide-200");
-    }
-    if (!given.hasMatchedOption("--contenders")) {
-      contenders = List.of(Contender.DEFAULT, Contender.WEFT);
-    }
+    defaultTo(List.of("narrow-200", "wide-200"), List.of(Contender.DEFAULT, Contender.WEFT));
     if (contenders.contains(Contender.TUNED)
         || workloads.stream().anyMatch(SELF_CONTAINED::contains)) {
       throw new BenchmarkException("tuned, api, python and broadcast-memory do not run on YARN");
+    }
+  }
+
+  private void defaultTo(List<String> usualWorkloads, List<Contender> usualContenders) {
+    ParseResult given = requireNonNull(command).commandLine().getParseResult();
+    if (!given.hasMatchedOption("--workloads")) {
+      workloads = usualWorkloads;
+    }
+    if (!given.hasMatchedOption("--contenders")) {
+      contenders = usualContenders;
     }
   }
 

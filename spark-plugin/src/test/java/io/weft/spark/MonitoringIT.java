@@ -12,6 +12,7 @@ import io.weft.spark.testing.DriverLog;
 import io.weft.spark.testing.Payloads;
 import io.weft.spark.testing.Tab;
 import io.weft.spark.testing.Web;
+import io.weft.testbed.Network;
 import java.io.File;
 import java.io.IOException;
 import java.lang.management.ManagementFactory;
@@ -156,7 +157,7 @@ class MonitoringIT {
     assertThat(last.get("report")).isEqualTo(report);
     assertThat(last.at("/details/shuffles/1/readBytes/shm")).isEqualTo(report.at("/readBytes/shm"));
 
-    int port = Web.freePort();
+    int port = Network.freePort();
     Process server =
         new ProcessBuilder(
                 Path.of(System.getProperty("java.home"), "bin/java").toString(),

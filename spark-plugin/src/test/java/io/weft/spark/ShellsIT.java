@@ -6,7 +6,7 @@ import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
 import io.weft.nativeloader.testing.Requirements;
 import io.weft.spark.testing.Cluster;
-import io.weft.spark.testing.Web;
+import io.weft.testbed.Network;
 import java.io.File;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -57,7 +57,7 @@ class ShellsIT {
 
   @Test
   void connectServer() throws Exception {
-    int port = Web.freePort();
+    int port = Network.freePort();
     Process server =
         withWeft(
                 "spark-submit",

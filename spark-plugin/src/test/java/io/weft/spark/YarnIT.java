@@ -9,6 +9,7 @@ import io.weft.spark.testing.EverydayJob;
 import io.weft.spark.testing.ShuffleServiceOnYarn;
 import io.weft.spark.testing.SparkSubmit;
 import io.weft.spark.testing.Traffic;
+import io.weft.testbed.Network;
 import io.weft.testbed.Yarn;
 import java.io.IOException;
 import java.nio.file.Path;
@@ -56,7 +57,7 @@ class YarnIT {
                 "yarn.nodemanager.aux-services.spark_shuffle.class",
                 ShuffleServiceOnYarn.class.getName(),
                 ShuffleServiceOnYarn.PORT,
-                Integer.toString(Yarn.freePort()),
+                Integer.toString(Network.freePort()),
                 "yarn.nodemanager.container-monitor.interval-ms",
                 "500"));
   }

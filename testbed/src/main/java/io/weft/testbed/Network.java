@@ -2,6 +2,8 @@ package io.weft.testbed;
 
 import java.io.IOException;
 import java.io.UncheckedIOException;
+import java.net.InetAddress;
+import java.net.ServerSocket;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -46,6 +48,13 @@ public final class Network implements AutoCloseable {
       return true;
     } catch (IllegalStateException | UncheckedIOException e) {
       return false;
+    }
+  }
+
+  /** A port of the loopback interface. */
+  public static int freePort() throws IOException {
+    try (ServerSocket socket = new ServerSocket(0, 1, InetAddress.getLoopbackAddress())) {
+      return socket.getLocalPort();
     }
   }
 

@@ -1,8 +1,6 @@
 package io.weft.testbed;
 
 import java.io.IOException;
-import java.net.InetAddress;
-import java.net.ServerSocket;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -132,7 +130,7 @@ public final class Yarn implements AutoCloseable {
   private Map<String, String> site() throws IOException {
     Map<String, String> site = new LinkedHashMap<>();
     for (String address : ADDRESSES) {
-      site.put("yarn." + address, "localhost:" + freePort());
+      site.put("yarn." + address, "localhost:" + Network.freePort());
     }
     site.put("yarn.nodemanager.local-dirs", folder.resolve("local").toString());
     site.put("yarn.nodemanager.log-dirs", containerLogs().toString());
@@ -146,12 +144,6 @@ public final class Yarn implements AutoCloseable {
     // So that no rounding gives a container room that it did not ask for.
     site.put("yarn.scheduler.minimum-allocation-mb", "64");
     return site;
-  }
-
-  public static int freePort() throws IOException {
-    try (ServerSocket socket = new ServerSocket(0, 1, InetAddress.getLoopbackAddress())) {
-      return socket.getLocalPort();
-    }
   }
 
   private void writeSite(String name, Map<String, String> settings) throws IOException {

@@ -96,11 +96,12 @@ final class Installation {
     checkFeaturesThatNeedStockFiles();
     checkClassLoading();
     Optional<ContainerRequest> container = ContainerRequest.of(spark, /* isDriver= */ false);
+    Optional<SqlAccelerator> other = SqlAccelerator.of(spark);
     // Beside another plugin's shuffle, the heap is still the API's.
-    if ((obstacles.isEmpty() || SqlAccelerator.of(spark).isPresent()) && container.isPresent()) {
+    if ((obstacles.isEmpty() || other.isPresent()) && container.isPresent()) {
       makeRoomIn(container.get(), fallbacks);
     }
-    Optional<SqlAccelerator> other = SqlAccelerator.of(spark);
+
     if (other.isPresent()) {
       LOG.info(
           "Weft leaves shuffles, broadcasts and joins to {} and Spark. Its API and Python module are on.",

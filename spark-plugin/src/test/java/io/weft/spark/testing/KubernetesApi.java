@@ -5,7 +5,7 @@ import static org.awaitility.Awaitility.await;
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
 import io.weft.nativeloader.testing.Requirements;
-import io.weft.testbed.Yarn;
+import io.weft.testbed.Network;
 import java.io.IOException;
 import java.io.InputStream;
 import java.net.URI;
@@ -41,9 +41,9 @@ public final class KubernetesApi implements AutoCloseable {
   /** Listens on {@code address}, which may not be a loopback address. */
   public KubernetesApi(Path folder, String address) throws Exception {
     this.folder = Files.createDirectories(folder);
-    int port = Yarn.freePort();
+    int port = Network.freePort();
     this.url = "https://" + address + ":" + port;
-    String etcd = "http://127.0.0.1:" + Yarn.freePort();
+    String etcd = "http://127.0.0.1:" + Network.freePort();
     Files.writeString(folder.resolve("token"), token);
     KeyPair keys = KeyPairGenerator.getInstance("RSA").generateKeyPair();
     try {
@@ -52,7 +52,7 @@ public final class KubernetesApi implements AutoCloseable {
           "--unsafe-no-fsync",
           "--listen-client-urls=" + etcd,
           "--advertise-client-urls=" + etcd,
-          "--listen-peer-urls=http://127.0.0.1:" + Yarn.freePort());
+          "--listen-peer-urls=http://127.0.0.1:" + Network.freePort());
       start(
           "kube-apiserver",
           "--etcd-servers=" + etcd,
