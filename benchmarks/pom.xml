@@ -21,6 +21,11 @@
       <version>1.2</version>
     </dependency>
     <dependency>
+      <groupId>io.trino.tpcds</groupId>
+      <artifactId>tpcds</artifactId>
+      <version>1.4</version>
+    </dependency>
+    <dependency>
       <groupId>info.picocli</groupId>
       <artifactId>picocli</artifactId>
     </dependency>
@@ -49,7 +54,7 @@
         <artifactId>maven-dependency-plugin</artifactId>
         <executions>
           <execution>
-            <id>tpch-queries</id>
+            <id>queries</id>
             <phase>generate-resources</phase>
             <goals>
               <goal>unpack</goal>
@@ -61,7 +66,7 @@
                   <artifactId>spark-sql_${scala.series}</artifactId>
                   <version>${spark.version}</version>
                   <classifier>tests</classifier>
-                  <includes>tpch/*.sql</includes>
+                  <includes>tpch/*.sql,tpcds/*.sql</includes>
                   <outputDirectory>${project.build.outputDirectory}</outputDirectory>
                 </artifactItem>
               </artifactItems>

@@ -3,6 +3,7 @@ package io.weft.benchmarks;
 import static java.util.Objects.requireNonNull;
 
 import com.fasterxml.jackson.databind.JsonNode;
+import io.weft.benchmarks.job.DataSet;
 import io.weft.benchmarks.job.Plan;
 import io.weft.benchmarks.job.Workloads;
 import io.weft.testbed.Standalone;
@@ -12,11 +13,14 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Collections;
+import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.Callable;
+import java.util.stream.Stream;
 import org.jspecify.annotations.Nullable;
 import picocli.CommandLine.Command;
 import picocli.CommandLine.Model.CommandSpec;
@@ -89,6 +93,12 @@ final class BenchCommand implements Callable<Integer> {
           "Runs on Hadoop's YARN on this host, with its memory checks on. SPARK_HOME must have Spark's YARN module, as PySpark does. The defaults are then narrow-200 and wide-200, with default and weft.")
   private boolean onYarn;
 
+  @Option(
+      names = "--whole-jobs",
+      description =
+          "The defaults are then tpch, tpch-joins, tpcds-joins, sort, window and pagerank at scale 3, with default, comet and weft.")
+  private boolean wholeJobs;
+
   @Option(names = "--scale", description = "Multiplies the size of every workload.")
   private double scale = 1;
 
@@ -132,10 +142,7 @@ final class BenchCommand implements Callable<Integer> {
     if (chart != null) {
       Files.createDirectories(requireNonNull(chart.toAbsolutePath().getParent()));
     }
-    String tables =
-        workloads.stream().filter(Workloads::exists).anyMatch(Workloads::needsTables)
-            ? launcher.tables(scale, System.out::println).toString()
-            : "";
+    Map<String, String> tables = prepareTables(launcher);
     Scoreboard scores = new Scoreboard();
     ApiScores api = new ApiScores();
     MemoryScores memory = new MemoryScores();
@@ -159,7 +166,7 @@ final class BenchCommand implements Callable<Integer> {
             System.out.printf("round %d of %d, %s%n", round, rounds, workload);
             api.add(List.of(RemoteGet.compare(launcher, requireNonNull(hosts), conf)));
           } else {
-            runRound(launcher, round, workload, tables, scores);
+            runRound(launcher, round, workload, requireNonNull(tables.get(workload)), scores);
           }
         }
       }
@@ -200,6 +207,20 @@ final class BenchCommand implements Callable<Integer> {
     return 0;
   }
 
+  /** Each workload's folder of tables, which is empty if it reads none. */
+  private Map<String, String> prepareTables(Launcher launcher)
+      throws IOException, InterruptedException {
+    Map<String, String> tables = new HashMap<>();
+    for (String workload : workloads) {
+      Optional<DataSet> data =
+          Optional.of(workload).filter(Workloads::exists).flatMap(Workloads::dataSet);
+      tables.put(
+          workload,
+          data.isEmpty() ? "" : launcher.tables(data.get(), scale, System.out::println).toString());
+    }
+    return tables;
+  }
+
   private void runRound(
       Launcher launcher, int round, String workload, String tables, Scoreboard scores)
       throws IOException, InterruptedException {
@@ -214,7 +235,7 @@ final class BenchCommand implements Callable<Integer> {
       }
       Plan plan =
           new Plan(
-              List.of(workload),
+              workload,
               scale,
               tables,
               warmUpSeconds,
@@ -229,10 +250,15 @@ final class BenchCommand implements Callable<Integer> {
               conf,
               step ->
                   System.out.printf("round %d of %d, %-8s%s%n", round, rounds, contender, step));
-      result.outcomes().forEach(outcome -> scores.add(contender, outcome));
+      scores.add(contender, result.outcome());
       if (contender.isWeft()) {
         System.out.println(
-            "  " + result.report().path("shuffle") + " " + result.report().path("heap"));
+            "  "
+                + result.report().path("shuffle")
+                + " "
+                + result.report().path("joins")
+                + " "
+                + result.report().path("heap"));
       }
       for (JsonNode fallback : result.report().path("fallbacks")) {
         System.out.println("  Weft stepped aside: " + fallback);
@@ -241,10 +267,22 @@ final class BenchCommand implements Callable<Integer> {
   }
 
   private void chooseDefaults() {
+    if (wholeJobs) {
+      chooseForWholeJobs();
+    }
     if (twoHosts) {
       chooseForTwoHosts();
     } else if (onYarn) {
       chooseForYarn();
+    }
+  }
+
+  private void chooseForWholeJobs() {
+    defaultTo(
+        List.of("tpch", "tpch-joins", "tpcds-joins", "sort", "window", "pagerank"),
+        List.of(Contender.DEFAULT, Contender.COMET, Contender.WEFT));
+    if (!requireNonNull(command).commandLine().getParseResult().hasMatchedOption("--scale")) {
+      scale = 3;
     }
   }
 
@@ -290,8 +328,8 @@ final class BenchCommand implements Callable<Integer> {
   }
 
   private void checkOptions() {
-    if (twoHosts && onYarn) {
-      throw new BenchmarkException("choose one of --two-hosts and --yarn");
+    if (Stream.of(twoHosts, onYarn, wholeJobs).filter(given -> given).count() > 1) {
+      throw new BenchmarkException("choose one of --two-hosts, --yarn and --whole-jobs");
     }
     if (!twoHosts
         && (workloads.contains(RemoteGet.WORKLOAD) || contenders.contains(Contender.UCX))) {

@@ -1,9 +1,13 @@
 package io.weft.benchmarks;
 
 import com.fasterxml.jackson.databind.JsonNode;
-import io.weft.benchmarks.job.Plan;
+import io.weft.benchmarks.job.DataSet;
+import io.weft.benchmarks.job.DemoRunner;
+import io.weft.benchmarks.job.DemoRunner.Outcomes;
 import java.io.IOException;
+import java.nio.file.Path;
 import java.util.Arrays;
+import java.util.EnumSet;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
@@ -14,12 +18,11 @@ import picocli.CommandLine.Option;
 
 @Command(
     name = "demo",
-    description = "Runs shuffle-heavy queries on two executors with Weft off and on.")
+    description =
+        "Runs a whole job and an exchange on two executors, with Weft off and on in turn.")
 final class DemoCommand implements Callable<Integer> {
-  private static final List<String> WORKLOADS = List.of("wide-200", "merge-join", "narrow-200");
-
   @Option(names = "--scale", description = "The TPC-H scale factor.")
-  private double scale = 0.3;
+  private double scale = 1;
 
   @Override
   public Integer call() throws IOException, InterruptedException {
@@ -28,29 +31,29 @@ final class DemoCommand implements Callable<Integer> {
     }
     Launcher launcher = new Launcher();
     Consumer<String> progress = step -> System.out.println("      " + step);
-    System.out.println("[1/3] TPC-H at scale " + scale + " as Parquet");
-    Plan plan =
-        new Plan(
-            WORKLOADS,
-            scale,
-            launcher.tables(scale, progress).toString(),
-            10,
-            2,
-            true,
-            false,
-            List.of());
-    System.out.println("[2/3] Weft off, on two executor processes");
-    Launcher.Result off = launcher.run(Contender.DEFAULT, plan, Map.of(), progress);
-    System.out.println("[3/3] Weft on");
-    Launcher.Result on =
-        launcher.run(Contender.WEFT, plan, Map.of("spark.weft.strict", "true"), progress);
-
+    System.out.println("[1/2] TPC-H at scale " + scale + " as Parquet");
+    Path tables = launcher.tables(DataSet.TPCH, scale, progress);
+    System.out.println(
+        "[2/2] TPC-H's query 3, and a repartitioning of pairs of longs, on two executor processes");
+    Path file = launcher.workFolder().resolve("demo-report.json");
+    Outcomes outcomes =
+        Launcher.JSON.readValue(
+            launcher.resultOf(
+                DemoRunner.class,
+                List.of(scale, tables),
+                Contender.WEFT,
+                Map.of("spark.weft.strict", "true", "spark.weft.report.path", file.toString()),
+                progress),
+            Outcomes.class);
     Scoreboard scores = new Scoreboard();
-    off.outcomes().forEach(outcome -> scores.add(Contender.DEFAULT, outcome));
-    on.outcomes().forEach(outcome -> scores.add(Contender.WEFT, outcome));
+    outcomes.off().forEach(outcome -> scores.add(Contender.DEFAULT, outcome));
+    outcomes.on().forEach(outcome -> scores.add(Contender.WEFT, outcome));
     scores.requireAgreement();
-    System.out.println(scores.tables(List.of(Contender.DEFAULT, Contender.WEFT)));
-    JsonNode report = on.report();
+    System.out.println(
+        scores.tables(
+            List.of(Contender.DEFAULT, Contender.WEFT),
+            EnumSet.of(Scoreboard.Phase.WARM, Scoreboard.Phase.WARM_CPU)));
+    JsonNode report = Launcher.JSON.readTree(file.toFile());
     System.out.printf(
         Locale.ROOT,
         "The answers agree. Weft put %s in its heaps and %s in files; %s was read from shared memory and %s over sockets.%n",

@@ -6,6 +6,7 @@ import com.fasterxml.jackson.databind.ObjectMapper;
 import io.weft.benchmarks.api.ApiRunner;
 import io.weft.benchmarks.api.Comparison;
 import io.weft.benchmarks.api.RemoteGetRunner;
+import io.weft.benchmarks.job.DataSet;
 import io.weft.benchmarks.job.Outcome;
 import io.weft.benchmarks.job.Plan;
 import io.weft.benchmarks.job.Progress;
@@ -25,6 +26,7 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.LinkedHashMap;
 import java.util.List;
+import java.util.Locale;
 import java.util.Map;
 import java.util.function.Consumer;
 import java.util.stream.Stream;
@@ -42,7 +44,7 @@ final class Launcher {
    *
    * @param report Weft's, or a missing node for other contenders
    */
-  record Result(List<Outcome> outcomes, JsonNode report) {}
+  record Result(Outcome outcome, JsonNode report) {}
 
   private final Path sparkHome;
   private final Path weftJar;
@@ -107,16 +109,17 @@ final class Launcher {
         : hosts.workers().stream().map(host -> host.sentBytesFile().toString()).toList();
   }
 
-  /** Generates the TPC-H tables unless they exist, and returns their folder. */
-  Path tables(double scale, Consumer<String> progress) throws IOException, InterruptedException {
-    Path folder = workFolder.resolve("tpch-" + scale);
+  /** Generates the tables unless they exist, and returns their folder. */
+  Path tables(DataSet data, double scale, Consumer<String> progress)
+      throws IOException, InterruptedException {
+    Path folder = workFolder.resolve(data.name().toLowerCase(Locale.ROOT) + "-" + scale);
     if (!Files.exists(folder.resolve(TpchData.COMPLETE_MARKER))) {
       Map<String, String> conf =
           Map.of("spark.master", "local[*]", "spark.sql.datetime.java8API.enabled", "true");
       submit(
           conf,
           List.of(),
-          TpchData.class,
+          data.generator(),
           List.of(String.valueOf(scale), folder.toString()),
           progress);
     }
@@ -134,7 +137,7 @@ final class Launcher {
     try {
       Path report = files.resolve("report.json");
       File planFile = files.resolve("plan.json").toFile();
-      File outcomes = files.resolve("outcomes.json").toFile();
+      File outcome = files.resolve("outcome.json").toFile();
       JSON.writeValue(planFile, plan);
       Map<String, String> conf = conf(contender, local, report);
       conf.putAll(extraConf);
@@ -143,10 +146,10 @@ final class Launcher {
           conf,
           jars,
           WorkloadRunner.class,
-          List.of(planFile.toString(), outcomes.toString()),
+          List.of(planFile.toString(), outcome.toString()),
           progress);
       return new Result(
-          JSON.readValue(outcomes, new TypeReference<List<Outcome>>() {}),
+          JSON.readValue(outcome, Outcome.class),
           Files.exists(report) ? JSON.readTree(report.toFile()) : JSON.missingNode());
     } finally {
       FileUtils.deleteQuietly(local.toFile());
@@ -161,7 +164,7 @@ final class Launcher {
     Map<String, String> conf = new LinkedHashMap<>(Map.of("spark.weft.broadcast.enabled", "false"));
     conf.putAll(extraConf);
     return JSON.readValue(
-        resultOf(ApiRunner.class, List.of(scale), Contender.WEFT, conf),
+        resultOf(ApiRunner.class, List.of(scale), Contender.WEFT, conf, step -> {}),
         new TypeReference<List<Comparison>>() {});
   }
 
@@ -169,12 +172,17 @@ final class Launcher {
   double runRemoteGet(int size, int count, Map<String, String> extraConf)
       throws IOException, InterruptedException {
     return Double.parseDouble(
-        resultOf(RemoteGetRunner.class, List.of(size, count), Contender.UCX, extraConf));
+        resultOf(
+            RemoteGetRunner.class, List.of(size, count), Contender.UCX, extraConf, step -> {}));
   }
 
   /** For a job that writes to the file that its last argument names. */
-  private String resultOf(
-      Class<?> main, List<?> arguments, Contender contender, Map<String, String> extraConf)
+  String resultOf(
+      Class<?> main,
+      List<?> arguments,
+      Contender contender,
+      Map<String, String> extraConf,
+      Consumer<String> progress)
       throws IOException, InterruptedException {
     Path files = Files.createTempDirectory(Files.createDirectories(workFolder), "run");
     try {
@@ -186,7 +194,7 @@ final class Launcher {
           List.of("--jars", weftJar.toString()),
           main,
           Stream.concat(arguments.stream(), Stream.of(result)).map(Object::toString).toList(),
-          step -> {});
+          progress);
       return Files.readString(result);
     } finally {
       FileUtils.deleteQuietly(files.toFile());

@@ -8,7 +8,7 @@ import picocli.CommandLine.ScopeType;
 /** The commands of {@code bin/weft} that are written in Java. */
 @Command(
     name = "weft",
-    subcommands = {DemoCommand.class, BenchCommand.class},
+    subcommands = {DemoCommand.class, BenchCommand.class, CompareCommand.class},
     showDefaultValues = true,
     scope = ScopeType.INHERIT)
 public final class Main {

@@ -1,9 +1,10 @@
 package io.weft.benchmarks;
 
 import io.weft.benchmarks.job.Outcome;
+import io.weft.benchmarks.job.Run;
 import java.util.ArrayList;
-import java.util.Collections;
 import java.util.EnumMap;
+import java.util.EnumSet;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
@@ -19,7 +20,10 @@ final class Scoreboard {
   /** Which runs of an application a figure is from. */
   enum Phase {
     WARM("Warm runs, in seconds", "Speed-up"),
+    WARM_CPU("The tasks' CPU time in warm runs, in seconds", "Stock / Weft"),
     COLD("Cold runs, in seconds", "Speed-up"),
+    COLD_CPU("The tasks' CPU time in cold runs, in seconds", "Stock / Weft"),
+    QUERIES("Each query in warm runs, in seconds", "Speed-up"),
     SENT("Sent by the hosts in a cold run, in megabytes", "Stock / Weft");
 
     final String title;
@@ -36,10 +40,16 @@ final class Scoreboard {
 
   void add(Contender contender, Outcome outcome) {
     add(Phase.COLD, "start-up", contender, outcome.startUpSeconds());
-    add(Phase.COLD, outcome.workload(), contender, outcome.coldSeconds());
-    outcome
-        .warmSeconds()
-        .forEach(seconds -> add(Phase.WARM, outcome.workload(), contender, seconds));
+    add(Phase.COLD, outcome.workload(), contender, outcome.cold().seconds());
+    add(Phase.COLD_CPU, outcome.workload(), contender, outcome.cold().cpuSeconds());
+    for (Run run : outcome.warm()) {
+      add(Phase.WARM, outcome.workload(), contender, run.seconds());
+      add(Phase.WARM_CPU, outcome.workload(), contender, run.cpuSeconds());
+      run.partSeconds()
+          .forEach(
+              (query, seconds) ->
+                  add(Phase.QUERIES, query + " in " + outcome.workload(), contender, seconds));
+    }
     if (outcome.sentBytes() > 0) {
       add(Phase.SENT, outcome.workload(), contender, outcome.sentBytes() / 1e6);
     }
@@ -103,12 +113,16 @@ final class Scoreboard {
 
   /** One Markdown table for each phase. */
   String tables(List<Contender> contenders) {
+    return tables(contenders, EnumSet.allOf(Phase.class));
+  }
+
+  String tables(List<Contender> contenders, Set<Phase> phases) {
     StringBuilder text = new StringBuilder();
-    times.forEach(
+    var shown = new EnumMap<>(times);
+    shown.keySet().retainAll(phases);
+    shown.forEach(
         (phase, rows) -> {
           List<List<String>> cells = new ArrayList<>();
-          cells.add(line("Workload", contenders.stream().map(Contender::toString), phase.ratio));
-          cells.add(Collections.nCopies(contenders.size() + 2, "---"));
           rows.forEach(
               (workload, row) ->
                   cells.add(
@@ -121,7 +135,10 @@ final class Scoreboard {
                               .map(ratio -> String.format(Locale.ROOT, "%.2fx", ratio))
                               .orElse(""))));
           text.append("\n" + phase.title + ": median (least-most)\n\n");
-          appendAligned(cells, text);
+          text.append(
+              TextTable.of(
+                  line("Workload", contenders.stream().map(Contender::toString), phase.ratio),
+                  cells));
         });
     return text.toString();
   }
@@ -153,20 +170,5 @@ final class Scoreboard {
 
   private static List<String> line(String first, Stream<String> middle, String last) {
     return Stream.concat(Stream.concat(Stream.of(first), middle), Stream.of(last)).toList();
-  }
-
-  private static void appendAligned(List<List<String>> cells, StringBuilder text) {
-    for (List<String> line : cells) {
-      for (int column = 0; column < line.size(); column++) {
-        int width = 0;
-        for (List<String> other : cells) {
-          width = Math.max(width, other.get(column).length());
-        }
-        text.append("| ")
-            .append(line.get(column))
-            .append(" ".repeat(width - line.get(column).length() + 1));
-      }
-      text.append("|\n");
-    }
   }
 }

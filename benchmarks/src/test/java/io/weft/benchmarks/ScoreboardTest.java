@@ -4,15 +4,38 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.weft.benchmarks.job.Outcome;
+import io.weft.benchmarks.job.Run;
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 
 class ScoreboardTest {
   private final Scoreboard scores = new Scoreboard();
 
   private void add(Contender contender, String answer, double cold, Double... warm) {
-    scores.add(contender, new Outcome("job", 10.0, cold, List.of(warm), 0, Set.of(answer)));
+    List<Run> runs = Stream.of(warm).map(ScoreboardTest::run).toList();
+    scores.add(contender, new Outcome("job", 10.0, run(cold), runs, 0, Set.of(answer)));
+  }
+
+  private static Run run(double seconds) {
+    return new Run(seconds, seconds + 1, Map.of("first", seconds / 2));
+  }
+
+  @Test
+  void cpuTimeAndEachQueryHaveTablesOfTheirOwn() {
+    add(Contender.DEFAULT, "same", 9.0, 7.0);
+    add(Contender.WEFT, "same", 4.0, 1.0);
+    assertThat(scores.tables(List.of(Contender.DEFAULT, Contender.WEFT)))
+        .containsSubsequence(
+            "CPU time in warm",
+            "4.00x",
+            "CPU time in cold",
+            "2.00x",
+            "first in job",
+            "3.50",
+            "7.00x");
   }
 
   @Test

@@ -3,6 +3,7 @@ package io.weft.benchmarks;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import com.fasterxml.jackson.databind.JsonNode;
+import io.weft.benchmarks.job.DataSet;
 import io.weft.benchmarks.job.Plan;
 import io.weft.nativeloader.testing.Requirements;
 import io.weft.nativeloader.testing.StandIn;
@@ -45,15 +46,15 @@ class TpchIT {
     launcher = new Launcher();
     plan =
         new Plan(
-            List.of("tpch"),
+            "tpch",
             SCALE,
-            launcher.tables(SCALE, System.out::println).toString(),
+            launcher.tables(DataSet.TPCH, SCALE, System.out::println).toString(),
             0,
             0,
             true,
             false,
             List.of());
-    stockAnswers = run(launcher, Contender.DEFAULT, Map.of()).outcomes().get(0).answers();
+    stockAnswers = run(launcher, Contender.DEFAULT, Map.of()).outcome().answers();
     assertThat(stockAnswers.iterator().next().split(" "))
         .hasSize(22)
         .noneMatch(answer -> answer.startsWith("0:"));
@@ -77,7 +78,7 @@ class TpchIT {
   private static JsonNode reportOfSameAnswers(Launcher where, Map<String, String> settings)
       throws Exception {
     Launcher.Result result = run(where, Contender.WEFT, settings);
-    assertThat(result.outcomes().get(0).answers()).isEqualTo(stockAnswers);
+    assertThat(result.outcome().answers()).isEqualTo(stockAnswers);
     assertThat(result.report().at("/shuffle/heapBytes").asLong()).isPositive();
     assertThat(result.report().at("/shuffle/stockBytes").asLong()).isZero();
     System.out.println(result.report());

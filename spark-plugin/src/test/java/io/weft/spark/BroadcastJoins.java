@@ -139,8 +139,7 @@ final class BroadcastJoins {
         .toList();
   }
 
-  private static void view(
-      SparkSession spark, String name, int rows, String number, List<String> key) {
+  static void view(SparkSession spark, String name, int rows, String number, List<String> key) {
     List<String> columns = new ArrayList<>(List.of("id", "repeat('v', int(id % 20)) AS v"));
     key.forEach(
         column ->

@@ -62,6 +62,7 @@ class SparkVersionIT {
   private static Map<String, Object> records;
   private static List<String> queries;
   private static List<String> joins;
+  private static List<ShuffledJoins.Answer> shuffledJoins;
   private static List<Object> checksums;
   private static Cluster cluster;
 
@@ -71,6 +72,7 @@ class SparkVersionIT {
       records = RddScenarios.run(stock.context);
       queries = queries(stock.spark.newSession());
       joins = joins(stock.spark.newSession());
+      shuffledJoins = shuffledJoins(stock.spark);
       checksums = HAS_CHECKSUMS ? checksums(stock.spark.newSession()) : List.of();
     }
     List<String> settings =
@@ -143,6 +145,14 @@ class SparkVersionIT {
   }
 
   @Test
+  void joinsByHashingAndFallsBackToSorting() {
+    List<ShuffledJoins.Answer> answers = shuffledJoins(cluster.spark);
+    ShuffledJoins.assertSameRows(answers, shuffledJoins);
+    assertThat(answers).allMatch(ShuffledJoins.Answer::hashed);
+    assertThat(cluster.report().joins().sortedTables()).isPositive();
+  }
+
+  @Test
   void sharesBatchesAndTablesAndFormsTeams() {
     Dataset<Row> rows = cluster.spark.range(0, 1000, 1, 3).selectExpr("id", "array(string(id)) s");
     SharedTable table = Weft.share(rows);
@@ -190,6 +200,11 @@ class SparkVersionIT {
   private static List<String> joins(SparkSession spark) {
     return BroadcastJoins.ofKeys(
         spark, 1, List.of(BroadcastJoins.SPARSE, BroadcastJoins.DENSE, BroadcastJoins.TEXT));
+  }
+
+  private static List<ShuffledJoins.Answer> shuffledJoins(SparkSession spark) {
+    return ShuffledJoins.ofKeys(
+        spark, 1, List.of(BroadcastJoins.DENSE, BroadcastJoins.TEXT), 6, /* squeezes= */ true);
   }
 
   private static List<String> queries(SparkSession spark) {

@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.awaitility.Awaitility.await;
 
 import com.fasterxml.jackson.databind.ObjectMapper;
+import com.fasterxml.jackson.databind.node.ObjectNode;
 import io.weft.arrow.SharedBatch;
 import io.weft.arrow.testing.SampleBatches;
 import io.weft.fabric.testing.Footprint;
@@ -46,7 +47,9 @@ class StartUpIT {
     }
     assertThat(Footprint.regionMappings(ProcessHandle.current().pid())).isZero();
     ObjectMapper json = new ObjectMapper();
-    assertThat(json.readTree(file.toFile()))
+    ObjectNode report = (ObjectNode) json.readTree(file.toFile());
+    assertThat(report.remove("details").at("/shuffles/0/time/stageMillis").asLong()).isPositive();
+    assertThat((Object) report)
         .isEqualTo(
             json.readTree(
                 """
@@ -54,6 +57,7 @@ class StartUpIT {
                              "arrowBytes": 0, "readInPlaceBytes": 0},
                  "broadcast": {"heapBytes": 0, "stockBytes": 0, "spilledBytes": 0, "joinsProbedInPlace": 0,
                                "fetchedBytes": {}},
+                 "joins": {"converted": 0, "sortedTables": 0},
                  "readBytes": {"shm": 20000, "spark": 0, "disk": 0},
                  "heap": {"peakBytes": 8454144, "devicePeakBytes": 0},
                  "fallbacks": []}"""));

@@ -13,7 +13,7 @@ import java.util.Set;
 public record Outcome(
     String workload,
     double startUpSeconds,
-    double coldSeconds,
-    List<Double> warmSeconds,
+    Run cold,
+    List<Run> warm,
     long sentBytes,
     Set<String> answers) {}

@@ -5,14 +5,14 @@ import java.util.List;
 /**
  * What one application runs.
  *
- * @param tables the folder of the TPC-H data, if a workload needs it
+ * @param tables the folder of the workload's data set, if it has one
  * @param warmUpSeconds how long a workload repeats, its cold run included, before runs count as
  *     warm
  * @param check whether to find answers that take a run of their own
  * @param sentBytesFiles the hosts' counters, if there are several hosts
  */
 public record Plan(
-    List<String> workloads,
+    String workload,
     double scale,
     String tables,
     int warmUpSeconds,

@@ -1,5 +1,6 @@
 package io.weft.benchmarks.job;
 
+import java.util.Map;
 import java.util.Optional;
 
 /** Something to time. */
@@ -10,5 +11,10 @@ interface Workload {
   /** For a workload that discards its output: runs it again, untimed, for a digest. */
   default String check() {
     return run().orElseThrow();
+  }
+
+  /** The last run's seconds for each part, if there are several. */
+  default Map<String, Double> partSeconds() {
+    return Map.of();
   }
 }

@@ -17,7 +17,7 @@ import org.apache.spark.SparkContext;
 import org.apache.spark.api.java.JavaSparkContext;
 import org.apache.spark.sql.SparkSession;
 
-/** Times workloads. Arguments: a file with the {@link Plan}, and one for the {@link Outcome}s. */
+/** Times a workload. Arguments: a file with the {@link Plan}, and one for the {@link Outcome}. */
 public final class WorkloadRunner {
   private static final Duration EXECUTOR_WAIT = Duration.ofMinutes(2);
   private static final Duration CLEANER_WAIT = Duration.ofMillis(300);
@@ -28,45 +28,46 @@ public final class WorkloadRunner {
       throws IOException, InterruptedException, TimeoutException {
     ObjectMapper json = new ObjectMapper();
     Plan plan = json.readValue(new File(args[0]), Plan.class);
-    List<Outcome> outcomes = new ArrayList<>();
+
     long start = System.nanoTime();
     try (SparkSession spark = SparkSession.builder().getOrCreate()) {
       awaitBothCores(spark);
       double startUp = (System.nanoTime() - start) / 1e9;
-      if (plan.workloads().stream().anyMatch(Workloads::needsTables)) {
-        TpchData.createViews(spark, Path.of(plan.tables()));
-      }
-      Workloads workloads = new Workloads(spark, plan.scale());
-      for (String name : plan.workloads()) {
-        outcomes.add(measure(name, workloads.create(name, plan.withoutShuffle()), plan, startUp));
-      }
+      Workloads.dataSet(plan.workload())
+          .ifPresent(data -> data.createViews(spark, Path.of(plan.tables())));
+      Workload workload =
+          new Workloads(spark, plan.scale()).create(plan.workload(), plan.withoutShuffle());
+      json.writeValue(
+          new File(args[1]), measure(workload, TaskCpu.of(spark.sparkContext()), plan, startUp));
     }
-    json.writeValue(new File(args[1]), outcomes);
   }
 
-  private static Outcome measure(String name, Workload workload, Plan plan, double startUp)
-      throws IOException, InterruptedException {
+  private static Outcome measure(Workload workload, TaskCpu cpu, Plan plan, double startUp)
+      throws IOException, InterruptedException, TimeoutException {
     Set<String> answers = new HashSet<>();
     long sentBefore = sentBytes(plan);
-    double cold = time(workload, answers);
+    Run cold = time(workload, cpu, answers);
     long sent = sentBytes(plan) - sentBefore;
     // By time, not by count: the JIT compiler needs so many seconds, however fast the contender is.
-    double spent = cold;
+    double spent = cold.seconds();
     while (spent < plan.warmUpSeconds()) {
-      spent += time(workload, answers);
+      spent += time(workload, cpu, answers).seconds();
     }
-    List<Double> warm = new ArrayList<>();
+    List<Run> warm = new ArrayList<>();
     for (int run = 0; run < plan.warmRuns(); run++) {
-      warm.add(time(workload, answers));
+      warm.add(time(workload, cpu, answers));
     }
     if (plan.check() && answers.isEmpty()) {
       answers.add(workload.check());
     }
-    StringBuilder line =
-        new StringBuilder(String.format(Locale.ROOT, "%s: cold %.2f s", name, cold));
-    warm.forEach(seconds -> line.append(String.format(Locale.ROOT, ", warm %.2f s", seconds)));
+    StringBuilder line = new StringBuilder(plan.workload() + ": cold " + describe(cold));
+    warm.forEach(run -> line.append(", warm ").append(describe(run)));
     Progress.show(line.toString());
-    return new Outcome(name, startUp, cold, warm, sent, answers);
+    return new Outcome(plan.workload(), startUp, cold, warm, sent, answers);
+  }
+
+  private static String describe(Run run) {
+    return String.format(Locale.ROOT, "%.2f s (CPU %.2f)", run.seconds(), run.cpuSeconds());
   }
 
   private static long sentBytes(Plan plan) throws IOException {
@@ -77,17 +78,18 @@ public final class WorkloadRunner {
     return sum;
   }
 
-  private static double time(Workload workload, Set<String> answers) throws InterruptedException {
+  static Run time(Workload workload, TaskCpu cpu, Set<String> answers)
+      throws InterruptedException, TimeoutException {
     // Lets Spark remove the last run's shuffles, whoever holds them.
     System.gc();
     Thread.sleep(CLEANER_WAIT.toMillis());
+    cpu.take();
     long start = System.nanoTime();
     workload.run().ifPresent(answers::add);
-    return (System.nanoTime() - start) / 1e9;
+    return new Run((System.nanoTime() - start) / 1e9, cpu.take(), workload.partSeconds());
   }
 
-  private static void awaitBothCores(SparkSession spark)
-      throws InterruptedException, TimeoutException {
+  static void awaitBothCores(SparkSession spark) throws InterruptedException, TimeoutException {
     long deadline = System.nanoTime() + EXECUTOR_WAIT.toNanos();
     SparkContext context = spark.sparkContext();
     while (context.maxNumConcurrentTasks(context.resourceProfileManager().defaultResourceProfile())

@@ -1,19 +1,17 @@
 package io.weft.benchmarks.job;
 
-import static java.util.Objects.requireNonNull;
+import static io.weft.benchmarks.job.Queries.digest;
 import static org.apache.spark.sql.functions.col;
 
 import io.weft.spark.SharedTable;
 import io.weft.spark.Weft;
-import java.io.IOException;
-import java.io.InputStream;
-import java.io.UncheckedIOException;
-import java.nio.charset.StandardCharsets;
 import java.util.Arrays;
+import java.util.Collection;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import java.util.SplittableRandom;
-import java.util.UUID;
+import java.util.TreeMap;
 import java.util.function.Supplier;
 import java.util.regex.Matcher;
 import java.util.regex.Pattern;
@@ -34,13 +32,31 @@ import scala.jdk.javaapi.CollectionConverters;
 /** The workloads, by name. Sizes are for scale 1. */
 public final class Workloads {
   public static final String NAMES =
-      "narrow-N, wide-N, summed-N, shared-N, merge-join, rdd-pairs, broadcast-256M, broadcast-join, probe-dense, probe-sparse, probe-text, tiny, tpch, tpch-q1 to tpch-q22";
+      "narrow-N, wide-N, summed-N, shared-N, merge-join, rdd-pairs, broadcast-256M, broadcast-join, probe-dense, probe-sparse, probe-text, tiny, tpch, tpch-joins, tpch-q1 to tpch-q22, tpcds-joins, sort, window, pagerank";
 
   private static final Pattern REPARTITION =
       Pattern.compile("(narrow|wide|summed|shared)-([1-9]\\d{0,5})");
   private static final Pattern OTHERS =
       Pattern.compile(
-          "merge-join|rdd-pairs|tiny|broadcast-(256M|join)|tpch(-q([1-9]|1\\d|2[0-2]))?");
+          "merge-join|rdd-pairs|tiny|broadcast-(256M|join)|tpch(-joins|-q([1-9]|1\\d|2[0-2]))?|tpcds-joins|sort|window|pagerank");
+
+  /** Each joins two or more of the tables of sales and returns. */
+  private static final int[] TPCDS_JOINS = {25, 29, 40, 49, 50, 78, 80, 85, 93, 94};
+
+  private static final String SORT =
+      """
+      SELECT l_orderkey, l_linenumber, l_partkey, l_extendedprice, l_shipdate FROM lineitem
+      ORDER BY l_extendedprice, l_orderkey, l_linenumber""";
+
+  /** Keeps the latest line of each part and supplier. */
+  private static final String WINDOW =
+      """
+      SELECT count(*), sum(l_orderkey), sum(l_extendedprice) FROM (
+        SELECT *, row_number() OVER (
+          PARTITION BY l_partkey, l_suppkey ORDER BY l_shipdate DESC, l_orderkey, l_linenumber) AS n
+        FROM lineitem)
+      WHERE n = 1""";
+
   private static final int MAP_TASKS = 8;
 
   private static final String[] SUMS = {
@@ -84,15 +100,17 @@ public final class Workloads {
 
   /** Whether the workload still makes sense with its shuffles and broadcasts left out. */
   public static boolean hasFloor(String name) {
-    return !name.matches(Probes.NAMES) && !name.equals("tiny");
+    return !name.matches(Probes.NAMES) && !name.matches("tiny|sort|pagerank");
   }
 
   public static boolean needsWeft(String name) {
     return name.startsWith("shared-");
   }
 
-  public static boolean needsTables(String name) {
-    return !name.matches("narrow-.*|probe-.*|tiny|rdd-pairs|broadcast-256M");
+  public static Optional<DataSet> dataSet(String name) {
+    return name.matches("narrow-.*|probe-.*|tiny|rdd-pairs|broadcast-256M|pagerank")
+        ? Optional.empty()
+        : Optional.of(name.startsWith("tpcds") ? DataSet.TPCDS : DataSet.TPCH);
   }
 
   Workload create(String name, boolean withoutShuffle) {
@@ -116,17 +134,28 @@ public final class Workloads {
     return switch (name) {
       case "rdd-pairs" -> rddPairs(withoutShuffle);
       case "broadcast-256M" -> withoutShuffle ? residentArray() : broadcastArray();
-      default -> withoutShuffle ? scans(queryTexts(name)) : queries(queryTexts(name));
+      case "sort" -> sorted(spark.sql(SORT));
+      case "pagerank" -> new PageRank(context, scale);
+      default ->
+          withoutShuffle ? scans(queryTexts(name).values()) : new Queries(spark, queryTexts(name));
     };
   }
 
-  private static List<String> queryTexts(String name) {
+  private static Map<String, String> queryTexts(String name) {
     return switch (name) {
-      case "merge-join" -> List.of(MERGE_JOIN);
-      case "broadcast-join" -> List.of(BROADCAST_JOIN);
-      case "tiny" -> IntStream.range(0, 10).mapToObj(TINY::formatted).toList();
-      case "tpch" -> IntStream.rangeClosed(1, 22).mapToObj(n -> tpchQuery("q" + n)).toList();
-      default -> List.of(tpchQuery(name.substring("tpch-".length())));
+      case "merge-join" -> Map.of(name, MERGE_JOIN);
+      case "broadcast-join" -> Map.of(name, BROADCAST_JOIN);
+      case "window" -> Map.of(name, WINDOW);
+      case "tiny" ->
+          new TreeMap<>(
+              IntStream.range(0, 10)
+                  .boxed()
+                  .collect(Collectors.toMap(n -> "tiny-" + n, TINY::formatted)));
+      case "tpch" -> Queries.of("tpch", IntStream.rangeClosed(1, 22));
+      case "tpch-joins" -> Queries.of("tpch", IntStream.of(3, 5, 9));
+      case "tpcds-joins" -> Queries.of("tpcds", IntStream.of(TPCDS_JOINS));
+      default ->
+          Queries.of("tpch", IntStream.of(Integer.parseInt(name.substring("tpch-q".length()))));
     };
   }
 
@@ -142,7 +171,28 @@ public final class Workloads {
     return Optional.of(table.schema().simpleString());
   }
 
+  private static Workload sorted(Dataset<Row> rows) {
+    // Partitions' bounds come from a sample, so the digest is of each row and its place among all.
+    return discard(
+        rows,
+        () ->
+            rows.javaRDD()
+                .zipWithIndex()
+                .map(row -> row._1().hashCode() * (row._2() + 1))
+                .reduce(Long::sum)
+                .toString());
+  }
+
   private static Workload discard(Dataset<Row> rows) {
+    return discard(
+        rows,
+        () ->
+            digest(
+                rows.selectExpr("hash(spark_partition_id(), *) AS h")
+                    .selectExpr("count(*)", "sum(h)")));
+  }
+
+  private static Workload discard(Dataset<Row> rows, Supplier<String> digest) {
     return new Workload() {
       @Override
       public Optional<String> run() {
@@ -152,20 +202,13 @@ public final class Workloads {
 
       @Override
       public String check() {
-        return digest(
-            rows.selectExpr("hash(spark_partition_id(), *) AS h").selectExpr("count(*)", "sum(h)"));
+        return digest.get();
       }
     };
   }
 
-  private Workload queries(List<String> texts) {
-    return () ->
-        Optional.of(
-            texts.stream().map(text -> digest(spark.sql(text))).collect(Collectors.joining(" ")));
-  }
-
   /** Reads the columns that each query reads, and does nothing with them. */
-  private Workload scans(List<String> texts) {
+  private Workload scans(Collection<String> texts) {
     return () -> {
       for (String text : texts) {
         for (SparkPlan leaf :
@@ -250,23 +293,5 @@ public final class Workloads {
         .parallelize(List.of(0, 1, 2, 3), 4)
         .map(task -> Arrays.stream(broadcast.value()).sum())
         .reduce(Long::sum);
-  }
-
-  /** The build takes the texts from Spark's {@code spark-sql} tests jar. */
-  private static String tpchQuery(String name) {
-    try (InputStream text =
-        requireNonNull(Workloads.class.getResourceAsStream("/tpch/" + name + ".sql"))) {
-      return new String(text.readAllBytes(), StandardCharsets.UTF_8);
-    } catch (IOException e) {
-      throw new UncheckedIOException(e);
-    }
-  }
-
-  /** The row count and a hash. Sorted, because a query's order may leave ties. */
-  private static String digest(Dataset<Row> result) {
-    List<String> rows = result.collectAsList().stream().map(Row::toString).sorted().toList();
-    return rows.size()
-        + ":"
-        + UUID.nameUUIDFromBytes(String.join("\n", rows).getBytes(StandardCharsets.UTF_8));
   }
 }

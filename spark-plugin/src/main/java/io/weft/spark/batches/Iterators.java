@@ -1,5 +1,6 @@
 package io.weft.spark.batches;
 
+import java.util.ArrayList;
 import java.util.Iterator;
 import java.util.function.Function;
 import scala.collection.AbstractIterator;
@@ -42,5 +43,11 @@ public final class Iterators {
 
   public static <T> scala.collection.immutable.List<T> list(Iterable<? extends T> items) {
     return Iterators.<T>toScala(items.iterator()).toList();
+  }
+
+  public static <T> java.util.List<T> javaList(scala.collection.Iterable<T> items) {
+    java.util.List<T> all = new ArrayList<>();
+    items.foreach(all::add);
+    return all;
   }
 }

@@ -82,6 +82,12 @@ public final class Settings {
           .perQuery()
           .meaning("How [SQL's shuffles](exchange.md) carry their data");
 
+  public static final Setting<Boolean> HASH_JOIN_ENABLED =
+      flag("hashJoin.enabled", true)
+          .perQuery()
+          .meaning(
+              "`false` leaves merge joins as they are, where Weft would [join by hashing](joins.md)");
+
   public static final Setting<Boolean> STRICT =
       flag("strict", false)
           .meaning(
@@ -153,6 +159,7 @@ public final class Settings {
           BROADCAST_ENABLED,
           BROADCAST_MIN_SIZE,
           EXCHANGE,
+          HASH_JOIN_ENABLED,
           STRICT,
           PORT,
           REPORT_PATH,

@@ -19,6 +19,7 @@ import org.apache.spark.sql.execution.SparkPlan;
 import org.apache.spark.sql.execution.adaptive.AQEShuffleReadExec;
 import org.apache.spark.sql.execution.adaptive.ShuffleQueryStageExec;
 import org.apache.spark.sql.execution.exchange.Exchange;
+import org.apache.spark.sql.execution.joins.SortMergeJoinExec;
 import org.apache.spark.sql.types.UserDefinedType;
 
 /**
@@ -47,9 +48,9 @@ public final class ConnectColumns extends Rule<SparkPlan> {
         && canPartition(rows.child(), node.outputPartitioning())) {
       return node.withNewChildren(Iterators.list(List.of(rows.child())));
     }
-    // A sort needs whole rows, which the exchange builds faster.
+    // A sort or a shuffled join needs whole rows, which the exchange builds faster.
     if (node instanceof CodegenSupport generated
-        && !(node instanceof SortExec)
+        && !(node instanceof SortExec || node instanceof SortMergeJoinExec)
         && generated.supportCodegen()
         && loops) {
       return node.mapChildren(

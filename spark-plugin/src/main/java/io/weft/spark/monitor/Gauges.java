@@ -27,6 +27,8 @@ public final class Gauges {
     gauges.put("broadcast.spilledBytes", report -> report.broadcast().spilledBytes());
     gauges.put("broadcast.stockBytes", report -> report.broadcast().stockBytes());
     gauges.put("broadcast.joinsProbedInPlace", report -> report.broadcast().joinsProbedInPlace());
+    gauges.put("joins.converted", report -> report.joins().converted());
+    gauges.put("joins.sortedTables", report -> report.joins().sortedTables());
     gauges.put("heap.peakBytes", report -> report.heap().peakBytes());
     gauges.put("heap.devicePeakBytes", report -> report.heap().devicePeakBytes());
     gauges.put("fallbacks", report -> report.fallbacks().size());

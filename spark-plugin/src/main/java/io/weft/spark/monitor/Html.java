@@ -2,6 +2,7 @@ package io.weft.spark.monitor;
 
 import io.weft.fabric.memory.Sizes;
 import java.util.List;
+import java.util.Locale;
 import java.util.function.Function;
 import org.apache.commons.text.StringEscapeUtils;
 
@@ -13,6 +14,17 @@ final class Html {
       return new Cell(text.toString(), text.toString());
     }
 
+    static Cell millis(long millis) {
+      return new Cell(
+          millis < 1000 ? millis + " ms" : String.format(Locale.ROOT, "%.1f s", millis / 1e3),
+          Long.toString(millis));
+    }
+
+    static Cell percent(long part, long whole) {
+      long percent = Math.round(100.0 * part / Math.max(1, whole));
+      return new Cell(percent + "%", Long.toString(percent));
+    }
+
     static Cell bytes(long count) {
       return new Cell(count == 0 ? "" : Sizes.format(count), Long.toString(count));
     }
@@ -20,6 +32,12 @@ final class Html {
 
   /** A table's column. */
   record Column<T>(String heading, Function<T, Cell> cell) {}
+
+  /** A row of a chart: one length for each series, laid end to end. */
+  record Bar(String label, List<Long> lengths, String note) {}
+
+  private static final List<String> COLOURS = List.of("#0072b2", "#e69f00", "#cccccc");
+  private static final int BAR_PIXELS = 600;
 
   private final StringBuilder out = new StringBuilder();
 
@@ -51,9 +69,47 @@ final class Html {
     out.append("</tbody></table>");
   }
 
+  /** Of up to three series. */
+  void chart(String id, String title, List<String> series, List<Bar> bars) {
+    long longest =
+        bars.stream()
+            .mapToLong(bar -> bar.lengths().stream().mapToLong(Long::longValue).sum())
+            .max()
+            .orElse(0);
+    if (longest == 0) {
+      return;
+    }
+    element("h4", title);
+    out.append("<p>");
+    for (int i = 0; i < series.size(); i++) {
+      block(i, 12);
+      out.append(' ').append(escape(series.get(i))).append("&emsp;");
+    }
+    out.append("</p><table style=\"margin-bottom:1rem\" id=\"").append(escape(id)).append("\">");
+    for (Bar bar : bars) {
+      out.append("<tr><td style=\"padding-right:1em\">")
+          .append(escape(bar.label()))
+          .append("</td><td>");
+      for (int i = 0; i < series.size(); i++) {
+        block(i, Math.round((double) BAR_PIXELS * bar.lengths().get(i) / longest));
+      }
+      out.append(' ').append(escape(bar.note())).append("</td></tr>");
+    }
+    out.append("</table>");
+  }
+
   @Override
   public String toString() {
     return out.toString();
+  }
+
+  private void block(int series, long pixels) {
+    out.append(
+        "<span style=\"display:inline-block;height:12px;width:"
+            + pixels
+            + "px;background:"
+            + COLOURS.get(series)
+            + "\"></span>");
   }
 
   private void element(String tag, String text) {

@@ -6,11 +6,13 @@ import io.weft.spark.report.Details;
 import io.weft.spark.report.Fallback;
 import io.weft.spark.report.ProcessState;
 import io.weft.spark.report.Report;
+import java.util.Comparator;
 import java.util.List;
 import java.util.function.Function;
 import java.util.function.ToLongFunction;
 import java.util.stream.Collectors;
 import java.util.stream.Stream;
+import org.apache.commons.lang3.StringUtils;
 
 /** What the tab shows. */
 final class StatusPage {
@@ -42,6 +44,10 @@ final class StatusPage {
       List.of(
           text("Shuffle", Details.Shuffle::id),
           text("Written by", Details.Shuffle::description),
+          new Column<>("Time", shuffle -> Cell.millis(millisOf(shuffle))),
+          new Column<>(
+              "Of its stages",
+              shuffle -> Cell.percent(millisOf(shuffle), shuffle.time().stageMillis())),
           bytes("To the heaps", shuffle -> shuffle.figures().heapBytes()),
           bytes("To files", shuffle -> shuffle.figures().diskBytes()),
           bytes("As Arrow", shuffle -> shuffle.figures().arrowBytes()),
@@ -64,6 +70,24 @@ final class StatusPage {
               "Probed in place",
               broadcast -> broadcast.figures().joinsProbedInPlace() > 0 ? "yes" : ""));
 
+  private static final List<Column<Details.Join>> JOINS =
+      List.of(
+          text("Query", Details.Join::query),
+          text("Join", Details.Join::description),
+          text("Rows", Details.Join::rows),
+          text("Tables that gave way to sorting", Details.Join::sortedTables));
+
+  private static final List<Column<Details.Value>> VALUES =
+      List.of(
+          text("Name", Details.Value::name),
+          text("Kind", value -> value.isTable() ? "table" : "value"),
+          bytes("Size", Details.Value::sizeInBytes),
+          text("Held by", Details.Value::holder),
+          text("Shared at", Details.Value::origin));
+
+  private static final int MOST_BARS = 10;
+  private static final int LONGEST_LABEL = 60;
+
   private StatusPage() {}
 
   static String render(Report report, Details details) {
@@ -78,12 +102,43 @@ final class StatusPage {
         "weft-summary",
         Stream.concat(Summary.sentences(report).stream(), Summary.advice(details).stream())
             .toList());
+    page.chart(
+        "weft-chart",
+        "Task time in the stages of the costliest shuffles",
+        List.of("Storing the shuffle", "Fetching it", "The rest"),
+        bars(details.shuffles()));
     page.table("weft-fallbacks", "Fallbacks", report.fallbacks(), FALLBACKS);
     page.table("weft-heaps", "Heaps", details.processes(), HEAPS);
     page.table("weft-routes", "Routes in use", routes, ROUTES);
     page.table("weft-shuffles", "Latest shuffles", details.shuffles(), SHUFFLES);
+    page.table("weft-joins", "Latest hash joins", details.joins(), JOINS);
     page.table("weft-broadcasts", "Latest broadcasts", details.broadcasts(), BROADCASTS);
+    page.table("weft-values", "Shared values", details.sharedValues(), VALUES);
     return page.toString();
+  }
+
+  private static List<Html.Bar> bars(List<Details.Shuffle> shuffles) {
+    return shuffles.stream()
+        .sorted(Comparator.comparingLong(StatusPage::millisOf).reversed())
+        .limit(MOST_BARS)
+        .map(StatusPage::bar)
+        .toList();
+  }
+
+  private static Html.Bar bar(Details.Shuffle shuffle) {
+    Details.Time time = shuffle.time();
+    return new Html.Bar(
+        StringUtils.abbreviate(
+            "Shuffle " + shuffle.id() + ", " + shuffle.description(), LONGEST_LABEL),
+        List.of(
+            time.writeMillis(),
+            time.readMillis(),
+            Math.max(0, time.stageMillis() - millisOf(shuffle))),
+        Cell.millis(millisOf(shuffle)).text() + " of " + Cell.millis(time.stageMillis()).text());
+  }
+
+  private static long millisOf(Details.Shuffle shuffle) {
+    return shuffle.time().writeMillis() + shuffle.time().readMillis();
   }
 
   private static String peers(ProcessState.Reach reach) {

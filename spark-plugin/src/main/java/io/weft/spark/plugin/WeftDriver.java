@@ -11,6 +11,7 @@ import io.weft.spark.broadcast.store.BroadcastStore;
 import io.weft.spark.conf.RepeatableOrder;
 import io.weft.spark.conf.Settings;
 import io.weft.spark.conf.WeftConf;
+import io.weft.spark.join.JoinPolicy;
 import io.weft.spark.monitor.EventLog;
 import io.weft.spark.monitor.Summary;
 import io.weft.spark.monitor.WeftTab;
@@ -104,6 +105,7 @@ public final class WeftDriver {
             runtime.values(),
             tables,
             handlers);
+    statistics.listSharedValuesBy(values::summaries);
     this.droppedResults = new DroppedResults(values);
     this.broadcasts =
         new BroadcastMaster(
@@ -113,7 +115,13 @@ public final class WeftDriver {
             statistics.broadcastCounters(),
             handlers);
     this.broadcastSwitch = installBroadcast();
-    Services.add(statistics, shuffles, tables, values);
+    Switch joinSwitch = new Switch(conf, Settings.HASH_JOIN_ENABLED, List.of(), fallbacks);
+    Services.add(
+        statistics,
+        shuffles,
+        tables,
+        values,
+        new JoinPolicy(spark, () -> joinSwitch.isOn() && shuffleSwitch.isOn()));
   }
 
   private void serve(SharedObjectDirectory objects) {
@@ -258,9 +266,9 @@ public final class WeftDriver {
     }
   }
 
-  private static void writeReport(Report report, Path file) {
+  private void writeReport(Report report, Path file) {
     try {
-      report.writeTo(file);
+      report.writeTo(file, statistics.details());
     } catch (IOException e) {
       LOG.error("Weft cannot write its report to {}", file, e);
     }

@@ -6,7 +6,12 @@ import java.util.Map;
 /**
  * What the {@link Report} sums up. The component names are keys in the event log, which are API.
  */
-public record Details(List<Member> processes, List<Shuffle> shuffles, List<Broadcast> broadcasts) {
+public record Details(
+    List<Member> processes,
+    List<Shuffle> shuffles,
+    List<Broadcast> broadcasts,
+    List<Join> joins,
+    List<Value> sharedValues) {
   /** The driver or a live executor. */
   public record Member(
       String name,
@@ -17,7 +22,25 @@ public record Details(List<Member> processes, List<Shuffle> shuffles, List<Broad
 
   /** One of the latest shuffles. */
   public record Shuffle(
-      long id, String description, Report.Shuffle figures, Map<String, Long> readBytes) {}
+      long id,
+      String description,
+      Report.Shuffle figures,
+      Map<String, Long> readBytes,
+      Time time) {}
+
+  /**
+   * Summed over tasks.
+   *
+   * @param stageMillis all that the tasks took in the stages that wrote or read the shuffle
+   */
+  public record Time(long writeMillis, long readMillis, long stageMillis) {}
+
+  /** One of the latest hash joins. */
+  public record Join(String query, String description, long rows, long sortedTables) {}
+
+  /** A value that a job has shared and nobody has released. */
+  public record Value(
+      String name, boolean isTable, long sizeInBytes, String holder, String origin) {}
 
   /** One of the latest broadcasts. */
   public record Broadcast(long id, String description, Report.Broadcast figures) {}

@@ -1,6 +1,7 @@
 package io.weft.spark.report;
 
 import com.fasterxml.jackson.databind.ObjectMapper;
+import com.fasterxml.jackson.databind.node.ObjectNode;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -11,6 +12,7 @@ import java.util.Map;
 public record Report(
     Shuffle shuffle,
     Broadcast broadcast,
+    Joins joins,
     Map<String, Long> readBytes,
     HeapUse heap,
     List<Fallback> fallbacks) {
@@ -31,6 +33,9 @@ public record Report(
       long joinsProbedInPlace,
       Map<String, Long> fetchedBytes) {}
 
+  /** Merge joins that ran as hash joins, and how many of their tables gave way to sorting. */
+  public record Joins(long converted, long sortedTables) {}
+
   /** The most that any one process had committed, on its host and on its device. */
   public record HeapUse(long peakBytes, long devicePeakBytes) {}
 
@@ -48,7 +53,10 @@ public record Report(
     }
   }
 
-  public void writeTo(Path file) throws IOException {
-    new ObjectMapper().writerWithDefaultPrettyPrinter().writeValue(file.toFile(), this);
+  public void writeTo(Path file, Details details) throws IOException {
+    ObjectMapper json = new ObjectMapper();
+    ObjectNode all = json.valueToTree(this);
+    all.putPOJO("details", details);
+    json.writerWithDefaultPrettyPrinter().writeValue(file.toFile(), all);
   }
 }

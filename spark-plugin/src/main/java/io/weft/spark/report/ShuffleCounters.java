@@ -20,6 +20,7 @@ public final class ShuffleCounters extends AccumulatorV2<Void, String> {
   public static final String FILES = "files";
 
   static final String ON_DISK = "diskBytes";
+  static final String READ_NANOS = "readNanos";
   static final String ARROW = "arrowBytes";
   static final String IN_PLACE = "readInPlaceBytes";
 
@@ -56,6 +57,10 @@ public final class ShuffleCounters extends AccumulatorV2<Void, String> {
 
   public void addInPlace(int shuffleId, long bytes) {
     count(shuffleId, IN_PLACE, bytes);
+  }
+
+  public void addReadTime(int shuffleId, long nanos) {
+    count(shuffleId, READ_NANOS, nanos);
   }
 
   public void addRead(int shuffleId, String path, long bytes) {

@@ -1,5 +1,7 @@
 package io.weft.spark.report;
 
+import static java.util.concurrent.TimeUnit.NANOSECONDS;
+
 import io.weft.fabric.rank.LocalDirectory;
 import io.weft.fabric.rank.Rank;
 import io.weft.spark.conf.OutputFiles;
@@ -11,6 +13,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.TimeoutException;
+import java.util.function.Supplier;
 import org.apache.spark.SparkContext;
 import org.apache.spark.scheduler.SparkListener;
 import org.slf4j.Logger;
@@ -31,8 +34,10 @@ public final class Statistics {
   private final CounterTable shuffles = new CounterTable();
   private final ShuffleCounters shuffleCounters = new ShuffleCounters(shuffles);
   private final BroadcastCounters broadcastCounters = new BroadcastCounters();
+  private final JoinCounters joinCounters = new JoinCounters();
   private final ShuffleStages stages;
   private final Map<Rank, ProcessState> states = new ConcurrentHashMap<>();
+  private volatile Supplier<List<Details.Value>> sharedValues = List::of;
 
   public Statistics(
       SparkContext spark,
@@ -63,6 +68,14 @@ public final class Statistics {
 
   public BroadcastCounters broadcastCounters() {
     return broadcastCounters;
+  }
+
+  public JoinCounters joinCounters() {
+    return joinCounters;
+  }
+
+  public void listSharedValuesBy(Supplier<List<Details.Value>> source) {
+    sharedValues = source;
   }
 
   public void noteLeftToSpark(int shuffleId) {
@@ -102,6 +115,7 @@ public final class Statistics {
     return new Report(
         figures(totals),
         broadcastCounters.totals(),
+        joinCounters.totals(),
         readBytes,
         new Report.HeapUse(directory.peakBytes(), directory.devicePeakBytes()),
         fallbacks.all());
@@ -117,9 +131,12 @@ public final class Statistics {
                         entry.id(),
                         entry.description(),
                         figures(entry.counts()),
-                        entry.counts().byPath()))
+                        entry.counts().byPath(),
+                        time(entry.counts())))
             .toList(),
-        broadcastCounters.latestFirst());
+        broadcastCounters.latestFirst(),
+        joinCounters.latestFirst(),
+        sharedValues.get());
   }
 
   public List<Details.Member> members() {
@@ -145,5 +162,12 @@ public final class Statistics {
         counts.get(CounterTable.STOCK),
         counts.get(ShuffleCounters.ARROW),
         counts.get(ShuffleCounters.IN_PLACE));
+  }
+
+  private static Details.Time time(CounterTable.Counts counts) {
+    return new Details.Time(
+        NANOSECONDS.toMillis(counts.get(ShuffleStages.WRITE_NANOS)),
+        NANOSECONDS.toMillis(counts.get(ShuffleCounters.READ_NANOS)),
+        counts.get(ShuffleStages.STAGE_MILLIS));
   }
 }

@@ -4,8 +4,11 @@ import io.weft.spark.conf.SessionSettings;
 import io.weft.spark.exchange.ConnectColumns;
 import io.weft.spark.exchange.OrderStockReads;
 import io.weft.spark.exchange.ReplaceExchanges;
+import io.weft.spark.join.ConvertJoins;
+import io.weft.spark.join.MarkJoins;
 import io.weft.spark.python.plan.StepStrategy$;
 import io.weft.spark.table.ColumnarScans;
+import java.util.stream.Stream;
 import org.apache.spark.sql.SparkSessionExtensions;
 import org.apache.spark.sql.catalyst.rules.Rule;
 import org.apache.spark.sql.execution.ColumnarRule;
@@ -18,6 +21,7 @@ public final class WeftExtension extends AbstractFunction1<SparkSessionExtension
   @Override
   public BoxedUnit apply(SparkSessionExtensions extensions) {
     SessionSettings.declare();
+    injectJoinRules(extensions);
     // With AQE the columnar rules run stage by stage, too late for EXPLAIN.
     extensions.injectQueryStagePrepRule(session -> new ReplaceExchanges());
     extensions.injectColumnar(
@@ -44,5 +48,14 @@ public final class WeftExtension extends AbstractFunction1<SparkSessionExtension
     extensions.injectPlannerStrategy(session -> new ColumnarScans());
     extensions.injectPlannerStrategy(session -> StepStrategy$.MODULE$);
     return BoxedUnit.UNIT;
+  }
+
+  private static void injectJoinRules(SparkSessionExtensions extensions) {
+    // The first releases of Spark 3.5 lack this hook, and keep their merge joins.
+    if (Stream.of(SparkSessionExtensions.class.getMethods())
+        .anyMatch(method -> method.getName().equals("injectQueryPostPlannerStrategyRule"))) {
+      extensions.injectQueryPostPlannerStrategyRule(session -> new MarkJoins());
+      extensions.injectQueryStagePrepRule(session -> new ConvertJoins());
+    }
   }
 }

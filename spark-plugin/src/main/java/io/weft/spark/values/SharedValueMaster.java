@@ -9,6 +9,7 @@ import io.weft.fabric.rank.Rank;
 import io.weft.fabric.rank.Replies;
 import io.weft.fabric.rank.Wire;
 import io.weft.spark.net.DriverRpc;
+import io.weft.spark.report.Details;
 import io.weft.spark.runtime.Services;
 import io.weft.spark.table.TableId;
 import io.weft.spark.table.TableMaster;
@@ -21,6 +22,8 @@ import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.TimeUnit;
+import java.util.function.UnaryOperator;
 
 /** The driver's view of all shared values: it lists, names and releases them. */
 public final class SharedValueMaster implements DroppedResults.Sink {
@@ -31,6 +34,8 @@ public final class SharedValueMaster implements DroppedResults.Sink {
 
   private static final int NONE = -1;
   private static final int LONGEST_NAME = 1000;
+  private static final int MOST_SUMMARIES = 1000;
+  private static final int PATIENCE_SECONDS = 2;
 
   private final Fabric fabric;
   private final Leases leases;
@@ -87,9 +92,33 @@ public final class SharedValueMaster implements DroppedResults.Sink {
 
   /** The oldest first. */
   public List<ListedValue> list() {
+    return list(UnaryOperator.identity());
+  }
+
+  /** The oldest thousand, without those of a process that is slow to answer. */
+  public List<Details.Value> summaries() {
+    return list(
+            reply ->
+                reply
+                    .exceptionally(gone -> List.of())
+                    .completeOnTimeout(List.of(), PATIENCE_SECONDS, TimeUnit.SECONDS))
+        .stream()
+        .limit(MOST_SUMMARIES)
+        .map(
+            value ->
+                new Details.Value(
+                    value.name(),
+                    value.isTable(),
+                    value.sizeInBytes(),
+                    value.holder(),
+                    value.origin()))
+        .toList();
+  }
+
+  private List<ListedValue> list(UnaryOperator<CompletableFuture<List<ListedValue>>> waiting) {
     List<ListedValue> all = new ArrayList<>();
     LocalValues.Request request = new LocalValues.Request(NONE, NONE, /* wantsList= */ true);
-    for (var reply : sharers.stream().map(rank -> send(rank, request)).toList()) {
+    for (var reply : sharers.stream().map(rank -> waiting.apply(send(rank, request))).toList()) {
       try {
         all.addAll(Replies.await(reply));
       } catch (PeerLostException tookItsValuesAlong) {

@@ -3,6 +3,7 @@ package io.weft.spark.testing;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import com.fasterxml.jackson.databind.ObjectMapper;
+import com.fasterxml.jackson.databind.node.ObjectNode;
 import io.weft.nativeloader.testing.Requirements;
 import io.weft.spark.report.Report;
 import java.io.IOException;
@@ -87,7 +88,9 @@ public final class SparkSubmit {
   }
 
   public Report report() throws IOException {
-    return new ObjectMapper().readValue(folder.resolve("report.json").toFile(), Report.class);
+    ObjectMapper json = new ObjectMapper();
+    ObjectNode report = (ObjectNode) json.readTree(folder.resolve("report.json").toFile());
+    return json.treeToValue(report.without("details"), Report.class);
   }
 
   /** Of the file, or those in the folder, without what went well. */

@@ -134,6 +134,7 @@ final class FrameFetcher implements FrameSource {
   @Override
   @SuppressWarnings("ReferenceEquality") // a source returns the very objects that it was given
   public boolean next(Frame into) {
+    long start = System.nanoTime();
     mayBeMidFrame = true;
     for (BlockSource source = sources.peek(); source != null; source = sources.peek()) {
       if (nextOfFirst(into)) {
@@ -146,6 +147,7 @@ final class FrameFetcher implements FrameSource {
         if (into.base() == null) {
           metrics.addInPlace(into.length());
         }
+        metrics.addReadTime(System.nanoTime() - start);
         return true;
       }
       sources.remove().close();

@@ -18,6 +18,7 @@ final class ReadMetrics implements TaskCompletionListener {
   private final TaskContext context;
   private long records;
   private long waitNanos;
+  private long readNanos;
 
   ReadMetrics(
       ShuffleReadMetricsReporter reporter, WeftShuffleHandle<?, ?, ?> handle, TaskContext context) {
@@ -43,6 +44,11 @@ final class ReadMetrics implements TaskCompletionListener {
     waitNanos += nanos;
   }
 
+  /** Spent getting a frame, waits included. */
+  void addReadTime(long nanos) {
+    readNanos += nanos;
+  }
+
   /** As on stock Spark, whatever does not cross a socket is local. */
   void addFrame(String path, boolean remote, int length, int blocks) {
     counters.addRead(shuffleId, path, length);
@@ -60,6 +66,8 @@ final class ReadMetrics implements TaskCompletionListener {
     flushRecords();
     reporter.incFetchWaitTime(TimeUnit.NANOSECONDS.toMillis(waitNanos));
     waitNanos = 0;
+    counters.addReadTime(shuffleId, readNanos);
+    readNanos = 0;
     context.taskMetrics().mergeShuffleReadMetrics();
   }
 

@@ -1,0 +1,11 @@
+package io.weft.benchmarks.job;
+
+import java.util.Map;
+
+/**
+ * The times of one run of a workload.
+ *
+ * @param cpuSeconds of its tasks' threads
+ * @param partSeconds of each of its queries, if it has several
+ */
+public record Run(double seconds, double cpuSeconds, Map<String, Double> partSeconds) {}

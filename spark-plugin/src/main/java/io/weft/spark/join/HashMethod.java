@@ -1,0 +1,145 @@
+package io.weft.spark.join;
+
+import io.weft.spark.batches.Iterators;
+import io.weft.spark.join.JoinSpec.Kind;
+import io.weft.spark.join.plan.Columns;
+import io.weft.spark.join.plan.JoinMethod;
+import io.weft.spark.join.plan.WeftHashJoin;
+import io.weft.spark.report.JoinCounters;
+import io.weft.spark.report.Statistics;
+import io.weft.spark.runtime.Services;
+import io.weft.spark.shim.RowGroups;
+import java.io.Serializable;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Objects;
+import java.util.stream.Stream;
+import org.apache.commons.lang3.StringUtils;
+import org.apache.spark.rdd.RDD;
+import org.apache.spark.sql.catalyst.InternalRow;
+import org.apache.spark.sql.catalyst.expressions.And;
+import org.apache.spark.sql.catalyst.expressions.Ascending$;
+import org.apache.spark.sql.catalyst.expressions.Attribute;
+import org.apache.spark.sql.catalyst.expressions.BindReferences;
+import org.apache.spark.sql.catalyst.expressions.EqualTo;
+import org.apache.spark.sql.catalyst.expressions.Expression;
+import org.apache.spark.sql.catalyst.expressions.SortOrder;
+import org.apache.spark.sql.catalyst.plans.ExistenceJoin;
+import org.apache.spark.sql.catalyst.plans.InnerLike;
+import org.apache.spark.sql.catalyst.plans.JoinType;
+import org.apache.spark.sql.catalyst.plans.LeftAnti$;
+import org.apache.spark.sql.catalyst.plans.LeftSemi$;
+import org.apache.spark.sql.execution.SQLExecution;
+import org.apache.spark.sql.execution.SortExec;
+import org.apache.spark.sql.execution.SparkPlan;
+import org.apache.spark.sql.execution.metric.SQLMetric;
+import scala.collection.Iterator;
+import scala.reflect.ClassTag;
+import scala.runtime.AbstractFunction2;
+
+/** Runs a {@link WeftHashJoin} by {@link HashJoinCursor}s. */
+record HashMethod(boolean buildsLeft, boolean sortedLeft, boolean sortedRight)
+    implements JoinMethod {
+  private static final int MOST_FIELDS = 10;
+  private static final int LONGEST_DESCRIPTION = 200;
+
+  @Override
+  public RDD<InternalRow> cursors(WeftHashJoin join) {
+    Services.find(Statistics.class)
+        .ifPresent(statistics -> statistics.joinCounters().add(reported(join)));
+    ClassTag<InternalRow> rows = scala.reflect.ClassTag$.MODULE$.apply(InternalRow.class);
+    return join.probePlan()
+        .execute()
+        .zipPartitions(join.buildPlan().execute(), new Open(specOf(join)), rows, rows);
+  }
+
+  private static JoinCounters.Join reported(WeftHashJoin join) {
+    SQLMetric rows = join.longMetric("numOutputRows");
+    SQLMetric sorted = join.longMetric("numSorted");
+    String query = join.sparkContext().getLocalProperty(SQLExecution.EXECUTION_ID_KEY());
+    return new JoinCounters.Join(
+        Objects.toString(query, ""),
+        StringUtils.abbreviate(join.argString(MOST_FIELDS), LONGEST_DESCRIPTION),
+        rows::value,
+        sorted::value);
+  }
+
+  private JoinSpec specOf(WeftHashJoin join) {
+    List<Expression> probeKeys =
+        Iterators.javaList(buildsLeft ? join.rightKeys() : join.leftKeys());
+    List<Expression> buildKeys =
+        Iterators.javaList(buildsLeft ? join.leftKeys() : join.rightKeys());
+    List<Expression> tests = new ArrayList<>();
+    for (int i = 0; !JoinKey.isExact(probeKeys) && i < probeKeys.size(); i++) {
+      tests.add(new EqualTo(probeKeys.get(i), buildKeys.get(i)));
+    }
+    join.condition().foreach(tests::add);
+    return new JoinSpec(
+        kindOf(join.joinType()),
+        side(join.probePlan(), probeKeys),
+        side(join.buildPlan(), buildKeys),
+        tests.stream()
+            .reduce(And::new)
+            .map(test -> bind(test, join.probePlan(), join.buildPlan()))
+            .orElse(null),
+        RowGroups.of(join.conf()),
+        new JoinSpec.Metrics(
+            join.longMetric("peakMemory"),
+            join.longMetric("numSorted"),
+            join.longMetric("spillSize")));
+  }
+
+  private static Kind kindOf(JoinType type) {
+    if (type instanceof InnerLike) {
+      return Kind.INNER;
+    } else if (type instanceof ExistenceJoin) {
+      return Kind.EXISTENCE;
+    } else if (type.equals(LeftSemi$.MODULE$)) {
+      return Kind.SEMI;
+    }
+    return type.equals(LeftAnti$.MODULE$) ? Kind.ANTI : Kind.OUTER;
+  }
+
+  private static JoinSpec.Side side(SparkPlan input, List<Expression> keys) {
+    Expression key = JoinKey.of(keys);
+    SortOrder byKey =
+        new SortOrder(
+            key,
+            Ascending$.MODULE$,
+            Ascending$.MODULE$.defaultNullOrdering(),
+            Iterators.list(List.of()));
+    return new JoinSpec.Side(
+        input.output().size(),
+        bind(key, input),
+        new SortExec(
+            Iterators.list(List.of(byKey)), /* global= */ false, new Columns(input.output()), 0));
+  }
+
+  private static Expression bind(Expression expression, SparkPlan... inputs) {
+    List<Attribute> columns =
+        Stream.of(inputs).flatMap(input -> Iterators.javaList(input.output()).stream()).toList();
+    return BindReferences.bindReference(
+        expression,
+        org.apache.spark.sql.catalyst.expressions.package$.MODULE$.AttributeSeq(
+            Iterators.list(columns)),
+        /* allowFailures= */ false);
+  }
+
+  private static final class Open
+      extends AbstractFunction2<Iterator<InternalRow>, Iterator<InternalRow>, Iterator<InternalRow>>
+      implements Serializable {
+    private static final long serialVersionUID = 1L;
+
+    private final JoinSpec spec;
+
+    Open(JoinSpec spec) {
+      this.spec = spec;
+    }
+
+    @Override
+    public Iterator<InternalRow> apply(Iterator<InternalRow> probe, Iterator<InternalRow> build) {
+      return Iterators.toScala(
+          Stream.of(spec).map(join -> new HashJoinCursor(join, probe, build)).iterator());
+    }
+  }
+}

@@ -1,0 +1,63 @@
+package io.weft.spark.join;
+
+import io.weft.spark.shim.RowGroups;
+import java.io.Serializable;
+import org.apache.spark.sql.catalyst.expressions.Expression;
+import org.apache.spark.sql.execution.SortExec;
+import org.apache.spark.sql.execution.metric.SQLMetric;
+import org.jspecify.annotations.Nullable;
+
+/**
+ * What a task needs to know of a join.
+ *
+ * @param condition bound to a probe row followed by a build row
+ * @param groupLimits when the rows of one key leave memory, as for Spark's merge join
+ */
+record JoinSpec(
+    Kind kind,
+    Side probe,
+    Side build,
+    @Nullable Expression condition,
+    RowGroups groupLimits,
+    Metrics metrics)
+    implements Serializable {
+
+  /** What a probe row yields. */
+  enum Kind {
+    /** Each match. */
+    INNER,
+    /** Each match, or else itself. */
+    OUTER,
+    /** Itself if it has a match. */
+    SEMI,
+    /** Itself if it has none. */
+    ANTI,
+    /** Its first match, or else itself. */
+    EXISTENCE;
+
+    boolean yieldsAllMatches() {
+      return this == INNER || this == OUTER;
+    }
+
+    boolean yieldsUnmatched() {
+      return this != INNER && this != SEMI;
+    }
+  }
+
+  /**
+   * One input.
+   *
+   * @param key a {@link JoinKey}'s
+   * @param sort by that key
+   */
+  record Side(int fields, Expression key, SortExec sort) implements Serializable {}
+
+  /** Those of the plan node. */
+  record Metrics(SQLMetric peakMemory, SQLMetric sorted, SQLMetric spillSize)
+      implements Serializable {}
+
+  /** Whether any one row of a key can stand for all. */
+  boolean needsOneRowPerKey() {
+    return condition == null && !kind.yieldsAllMatches();
+  }
+}

@@ -1,0 +1,218 @@
+package io.weft.spark;
+
+import static io.weft.spark.ShuffledJoins.assertSameRows;
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.weft.spark.ShuffledJoins.Answer;
+import io.weft.spark.join.plan.WeftHashJoin;
+import io.weft.spark.report.Report;
+import io.weft.spark.testing.Cluster;
+import io.weft.spark.testing.Plans;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import org.apache.spark.sql.Dataset;
+import org.apache.spark.sql.Row;
+import org.apache.spark.sql.SparkSession;
+import org.apache.spark.sql.execution.SimpleMode$;
+import org.junit.jupiter.api.AfterAll;
+import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
+
+/** Merge joins as hash joins, on executors of 1 GiB. */
+class HashJoinIT {
+  private static final long SEED = Long.getLong("weft.test.seed", 18);
+  private static final String JOIN = " FROM p JOIN b ON p.k0 = b.k0";
+
+  /** Each relies on the merge join's order, or shows it. */
+  private static final List<String> ORDERED =
+      List.of(
+          "SELECT p.k0" + JOIN + " SORT BY p.k0",
+          "SELECT p.k0, max(b.v)" + JOIN + " GROUP BY p.k0",
+          "SELECT p.k0, count(*) OVER (PARTITION BY p.k0)" + JOIN,
+          "SELECT /*+ MERGE(c) */ p.k0" + JOIN + " JOIN b c ON c.k0 = p.k0",
+          "SELECT coalesce(p.k0, c.k0)" + JOIN + " FULL JOIN b c ON c.k0 = p.k0",
+          "SELECT p.k0" + JOIN + " LIMIT 7",
+          "SELECT p.k0, rand(1)" + JOIN,
+          "SELECT * FROM (SELECT p.k0" + JOIN + ") TABLESAMPLE (30 PERCENT) REPEATABLE (1)",
+          "SELECT collect_list(p.k0)" + JOIN,
+          "SELECT first(string(p.k0))" + JOIN + " GROUP BY p.k0 % 3 ORDER BY 1",
+          "SELECT /*+ MERGE(b) */ p.k0" + JOIN);
+
+  /** Each has an order, but not the join's. */
+  private static final List<String> REORDERED =
+      List.of(
+          "SELECT p.k0" + JOIN + " ORDER BY p.k0",
+          "SELECT p.id, b.id" + JOIN + " SORT BY b.id, p.id",
+          "SELECT p.id, b.id" + JOIN + " ORDER BY 2, 1 LIMIT 9",
+          "SELECT p.id, b.id, rank() OVER (PARTITION BY p.k0 ORDER BY p.id, b.id)" + JOIN,
+          "SELECT p.id, b.id, c.id" + JOIN + " JOIN b c ON c.k0 = p.k0 ORDER BY 1, 2, 3");
+
+  /** Some 250 MB in one task, where a table may have 150. */
+  private static final List<String> TOO_LARGE =
+      List.of(
+          """
+          SELECT count(*), sum(hash(p.id, b.v)) FROM range(0, 50000, 3, 2) p LEFT JOIN (
+            SELECT k, repeat(string(n), 100) AS v
+            FROM (SELECT id AS k, count(*) AS c FROM range(0, 50000, 1, 2) GROUP BY id)
+            LATERAL VIEW explode(sequence(10, 28 + c)) AS n) b ON p.id = b.k""",
+          """
+          SELECT count(*), sum(hash(p.id, b.v)) FROM range(0, 2000000, 50, 2) p LEFT JOIN (
+            SELECT if(id % 2 = 0, 0, id) AS k, repeat(string(id % 90 + 10), 100) AS v
+            FROM range(0, 1600000, 1, 2)) b ON p.id = b.k""",
+          """
+          SELECT count(*) FROM (SELECT if(id % 2 = 0, 0, id) AS k FROM range(0, 1000000, 1, 2)) p
+          LEFT SEMI JOIN (SELECT if(id % 2 = 0, 0, id * 3) AS k FROM range(0, 12000000, 1, 2)) b
+          ON p.k = b.k""");
+
+  private static final String SKEWED =
+      """
+      SELECT p.id, b.id FROM (SELECT id, if(id % 10 > 0, 7, id) AS k FROM range(0, 100000, 1, 6)) p
+      JOIN range(0, 2000, 1, 2) b ON p.k = b.id""";
+
+  private static final Map<String, List<Answer>> STOCK = new HashMap<>();
+  private static Cluster cluster;
+
+  @BeforeAll
+  static void start() {
+    try (Cluster stock = Cluster.stock()) {
+      STOCK.put("keys", ofEveryKey(stock));
+      STOCK.put("squeezed", squeezed(stock));
+      STOCK.put("ordered", inOrder(stock, ORDERED));
+      STOCK.put("reordered", inOrder(stock, REORDERED));
+      STOCK.put("large", tooLarge(stock));
+      STOCK.put("skewed", List.of(ShuffledJoins.run(skewing(stock), SKEWED, false)));
+    }
+    cluster = Cluster.weft("spark.unsafe.exceptionOnMemoryLeak=true", "spark.task.maxFailures=1");
+  }
+
+  @AfterAll
+  static void stop() {
+    cluster.close();
+  }
+
+  @Test
+  void everyKeyAndJoinTypeGivesStocksRows() {
+    Report.Joins before = cluster.report().joins();
+    List<Answer> answers = new ArrayList<>();
+    cluster.traffic(() -> answers.addAll(ofEveryKey(cluster))).assertInMemory("shm");
+    assertSameRows(answers, STOCK.get("keys"));
+    // Spark itself turns a collated key into bytes.
+assertThat(answers).allSatisfy(answer -> assertThat(answer.hashed()).as(answer.query()).isEqualTo(!answer.query().contains("FULL")));
+    assertThat(cluster.report().joins())
+        .isEqualTo(
+            new Report.Joins(
+                before.converted() + answers.stream().filter(Answer::hashed).count(),
+                before.sortedTables()));
+  }
+
+  @Test
+  void aTableGivesUpItsMemoryBetweenAnyTwoRows() {
+    long before = cluster.report().joins().sortedTables();
+    assertSameRows(squeezed(cluster), STOCK.get("squeezed"));
+    assertThat(cluster.report().joins().sortedTables() - before).isGreaterThanOrEqualTo(20);
+  }
+
+  @Test
+  void aJoinWhoseOrderIsUsedOrAskedForStaysAMergeJoin() {
+    assertThat(inOrder(cluster, ORDERED)).isEqualTo(STOCK.get("ordered"));
+  }
+
+  @Test
+  void aJoinUnderAnotherOrderIsConverted() {
+    List<Answer> answers = inOrder(cluster, REORDERED);
+    assertSameRows(answers, STOCK.get("reordered"));
+    assertThat(answers).allMatch(Answer::hashed);
+  }
+
+  @Test
+  void aSideFarBeyondItsEstimateAndAKeyWithHalfOfAllRowsFinish() {
+    long before = cluster.report().joins().sortedTables();
+    List<Answer> answers = tooLarge(cluster);
+    assertSameRows(answers, STOCK.get("large"));
+    assertThat(answers).allMatch(Answer::hashed);
+    assertThat(cluster.report().joins().sortedTables() - before).isEqualTo(TOO_LARGE.size());
+  }
+
+  @Test
+  void sparkStillSplitsAndCoalescesPartitions() {
+    SparkSession spark = skewing(cluster);
+    assertSameRows(List.of(ShuffledJoins.run(spark, SKEWED, false)), STOCK.get("skewed"));
+    Dataset<Row> result = spark.sql(SKEWED);
+    result.collectAsList();
+    assertThat(result.queryExecution().explainString(SimpleMode$.MODULE$))
+        .containsPattern("WeftHashJoin\\(skew=true\\) .* Inner, BuildRight")
+        .contains("AQEShuffleRead coalesced and skewed");
+  }
+
+  @Test
+  void equalJoinsShareTheirExchange() {
+    String side = "(SELECT p.id % 9 AS g, count(*) AS n" + JOIN + " GROUP BY 1)";
+    Dataset<Row> result = withViews(cluster).sql(side + " UNION ALL " + side);
+    assertThat(result.collectAsList()).hasSize(18);
+    assertThat(Plans.nodes(result)).filteredOn(WeftHashJoin.class::isInstance).hasSize(1);
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"spark.weft.hashJoin.enabled", "spark.weft.enabled"})
+  void aSettingTurnsItOff(String key) {
+    SparkSession spark = withViews(cluster);
+    spark.conf().set(key, false);
+    assertThat(ShuffledJoins.run(spark, REORDERED.get(0), true))
+        .isEqualTo(STOCK.get("reordered").get(0));
+  }
+
+  @Test
+  void aSharedTableKeepsTheOrderThatItsRecomputationNeeds() {
+    long before = cluster.report().joins().converted();
+    SharedTable table = Weft.share(withViews(cluster).sql("SELECT p.id" + JOIN));
+    assertThat(table.toDataFrame().count()).isPositive();
+    table.release();
+    assertThat(cluster.report().joins().converted()).isEqualTo(before);
+  }
+
+  private static List<Answer> ofEveryKey(Cluster on) {
+    List<List<String>> keys = new ArrayList<>(BroadcastJoins.EVERY_KEY);
+    keys.add(List.of("int(-n)"));
+    return ShuffledJoins.ofKeys(on.spark, SEED, keys, 5, /* squeezes= */ false);
+  }
+
+  private static List<Answer> squeezed(Cluster on) {
+    return ShuffledJoins.ofKeys(
+        on.spark,
+        SEED,
+        List.of(BroadcastJoins.SPARSE, BroadcastJoins.TEXT),
+        12,
+        /* squeezes= */ true);
+  }
+
+  private static List<Answer> inOrder(Cluster on, List<String> queries) {
+    SparkSession spark = withViews(on);
+    return queries.stream()
+        .map(query -> ShuffledJoins.run(spark, query, /* inOrder= */ true))
+        .toList();
+  }
+
+  private static List<Answer> tooLarge(Cluster on) {
+    SparkSession spark = on.spark.newSession();
+    spark.conf().set("spark.sql.autoBroadcastJoinThreshold", -1);
+    return TOO_LARGE.stream().map(query -> ShuffledJoins.run(spark, query, false)).toList();
+  }
+
+  private static SparkSession withViews(Cluster on) {
+    SparkSession spark = ShuffledJoins.session(on.spark);
+    BroadcastJoins.view(spark, "b", 200, "pmod(hash(id), 70)", BroadcastJoins.DENSE);
+    BroadcastJoins.view(spark, "p", 300, "pmod(hash(id), 110)", BroadcastJoins.DENSE);
+    return spark;
+  }
+
+  private static SparkSession skewing(Cluster on) {
+    SparkSession spark = ShuffledJoins.session(on.spark);
+    spark.conf().set("spark.sql.adaptive.skewJoin.skewedPartitionThresholdInBytes", "100k");
+    spark.conf().set("spark.sql.adaptive.advisoryPartitionSizeInBytes", "100k");
+    return spark;
+  }
+}

@@ -1,0 +1,142 @@
+package io.weft.spark;
+
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.weft.spark.join.plan.WeftHashJoin;
+import io.weft.spark.testing.Plans;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Random;
+import java.util.stream.Collectors;
+import java.util.stream.IntStream;
+import java.util.stream.Stream;
+import org.apache.spark.TaskContext;
+import org.apache.spark.memory.MemoryConsumer;
+import org.apache.spark.memory.MemoryMode;
+import org.apache.spark.sql.Dataset;
+import org.apache.spark.sql.Row;
+import org.apache.spark.sql.SparkSession;
+import org.apache.spark.sql.api.java.UDF2;
+import org.apache.spark.sql.execution.SparkPlan;
+import org.apache.spark.sql.execution.joins.SortMergeJoinExec;
+import org.apache.spark.sql.types.DataTypes;
+
+/** Seeded joins of two shuffled sides, on which stock Spark and Weft must agree. */
+final class ShuffledJoins {
+  /** {@code hashed} is whether every join of the final plan was Weft's. */
+  record Answer(String query, String rows, boolean hashed) {}
+
+  private static final String SQUEEZED =
+      "SELECT squeeze(p.id + nvl(b.id, 0), $at), p.id, b.id, p.v, b.v FROM ";
+
+  /** The second of each pair has a condition, within which a table may lose its memory. */
+  private static final List<String> JOINS =
+      List.of(
+          SQUEEZED + "p JOIN b ON $keys",
+          "SELECT p.id, b.id, b.v FROM b JOIN p ON $keys AND $test",
+          SQUEEZED + "p LEFT JOIN b ON $keys",
+          "SELECT p.id, b.id, b.v FROM p LEFT JOIN b ON $keys AND $test",
+          SQUEEZED + "b RIGHT JOIN p ON $keys",
+          "SELECT p.id, b.id, b.v FROM b RIGHT JOIN p ON $keys AND $test",
+          "SELECT squeeze(p.id, $at), p.v FROM p LEFT SEMI JOIN b ON $keys",
+          "SELECT p.id FROM p LEFT SEMI JOIN b ON $keys AND $test",
+          "SELECT squeeze(p.id, $at), p.v FROM p LEFT ANTI JOIN b ON $keys",
+          "SELECT p.id FROM p LEFT ANTI JOIN b ON $keys AND $test",
+          "SELECT squeeze(p.id, $at) FROM p WHERE p.id < 5 OR EXISTS (SELECT 1 FROM b WHERE $keys)",
+          "SELECT p.id FROM p WHERE p.id < 5 OR EXISTS (SELECT 1 FROM b WHERE $keys AND p.id < 3 * b.id)",
+          SQUEEZED + "p FULL JOIN b ON $keys",
+          "SELECT p.id, b.id FROM p FULL JOIN b ON $keys AND $test");
+
+  private static final ThreadLocal<long[]> TASK_AND_CALLS =
+      ThreadLocal.withInitial(() -> new long[] {-1, 0});
+
+  private ShuffledJoins() {}
+
+  static SparkSession session(SparkSession application) {
+    SparkSession spark = application.newSession();
+    spark.conf().set("spark.sql.autoBroadcastJoinThreshold", -1);
+    // So that a key's rows spill too.
+    spark.conf().set("spark.sql.sortMergeJoinExec.buffer.in.memory.threshold", 5);
+    spark
+        .udf()
+        .register(
+            "squeeze", (UDF2<Long, Integer, Long>) ShuffledJoins::squeeze, DataTypes.LongType);
+    return spark;
+  }
+
+  /** Each key under {@code joinsPerKey} of the join types in turn, compiled or not by chance. */
+  static List<Answer> ofKeys(
+      SparkSession application,
+      long seed,
+      List<List<String>> keys,
+      int joinsPerKey,
+      boolean squeezes) {
+    SparkSession spark = session(application);
+    Random random = new Random(seed);
+    List<Answer> answers = new ArrayList<>();
+    for (List<String> key : keys) {
+      String equal =
+          IntStream.range(0, key.size())
+              .mapToObj(i -> "p.k" + i + " = b.k" + i)
+              .collect(Collectors.joining(" AND "));
+      int rows = 200 + random.nextInt(800);
+      int distinct = 1 + rows / (1 + random.nextInt(8));
+      BroadcastJoins.view(
+          spark, "b", rows, "pmod(hash(id, %d), %d)".formatted(random.nextInt(), distinct), key);
+      BroadcastJoins.view(
+          spark,
+          "p",
+          600,
+          "pmod(hash(id, %d), %d) - 2".formatted(random.nextInt(), 2 * distinct),
+          key);
+      for (int i = 0; i < joinsPerKey; i++) {
+        spark.conf().set("spark.sql.codegen.wholeStage", random.nextInt(3) > 0);
+        String query =
+            JOINS
+                .get(answers.size() % JOINS.size())
+                .replace("$keys", equal)
+                .replace("$test", "squeeze(p.id - 3 * b.id, $at) < 0")
+                .replace("$at", String.valueOf(squeezes ? 1 + random.nextInt(40) : 0));
+        answers.add(run(spark, "/* " + key + " */ " + query, /* inOrder= */ false));
+      }
+    }
+    return answers;
+  }
+
+  static Answer run(SparkSession spark, String query, boolean inOrder) {
+    Dataset<Row> result = spark.sql(query);
+    Stream<String> all = result.collectAsList().stream().map(Row::toString);
+    List<String> rows = (inOrder ? all : all.sorted()).toList();
+    List<SparkPlan> joins =
+        Plans.nodes(result).stream().filter(SortMergeJoinExec.class::isInstance).toList();
+    return new Answer(
+        query,
+        rows.size() + " rows " + rows.hashCode(),
+        !joins.isEmpty() && joins.stream().allMatch(WeftHashJoin.class::isInstance));
+  }
+
+  static void assertSameRows(List<Answer> found, List<Answer> stock) {
+    assertThat(found)
+        .usingRecursiveFieldByFieldElementComparatorIgnoringFields("hashed")
+        .containsExactlyElementsOf(stock);
+  }
+
+  /** Returns {@code value}. A task's call number {@code at} makes its operators give up memory. */
+  private static Long squeeze(Long value, int at) {
+    TaskContext task = TaskContext.get();
+    long[] state = TASK_AND_CALLS.get();
+    state[1] = state[0] == task.taskAttemptId() ? state[1] + 1 : 1;
+    state[0] = task.taskAttemptId();
+    if (state[1] == at) {
+      MemoryConsumer greedy =
+          new MemoryConsumer(task.taskMemoryManager(), 0, MemoryMode.ON_HEAP) {
+            @Override
+            public long spill(long size, MemoryConsumer trigger) {
+              return 0;
+            }
+          };
+      greedy.freeMemory(greedy.acquireMemory(1L << 40));
+    }
+    return value;
+  }
+}
