@@ -61,9 +61,9 @@
       <scope>test</scope>
     </dependency>
     <dependency>
-      <groupId>io.trino.tpcds</groupId>
-      <artifactId>tpcds</artifactId>
-      <version>1.4</version>
+      <groupId>io.weft</groupId>
+      <artifactId>weft-benchmarks</artifactId>
+      <version>${project.version}</version>
       <scope>test</scope>
     </dependency>
   </dependencies>

@@ -81,6 +81,7 @@ class TpchIT {
     assertThat(result.outcome().answers()).isEqualTo(stockAnswers);
     assertThat(result.report().at("/shuffle/heapBytes").asLong()).isPositive();
     assertThat(result.report().at("/shuffle/stockBytes").asLong()).isZero();
+    assertThat(result.report().at("/joins/converted").asLong()).isPositive();
     System.out.println(result.report());
     return result.report();
   }

@@ -5,6 +5,7 @@ import static org.awaitility.Awaitility.await;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
+import io.weft.arrow.testing.SampleBatches;
 import io.weft.spark.plugin.WeftDriver;
 import io.weft.spark.report.Fallback;
 import io.weft.spark.testing.Cluster;
@@ -21,7 +22,9 @@ import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
 import java.util.Set;
+import java.util.regex.Pattern;
 import javax.management.ObjectName;
+import org.apache.arrow.vector.VectorSchemaRoot;
 import org.apache.logging.log4j.Level;
 import org.apache.logging.log4j.core.config.Configurator;
 import org.apache.spark.HashPartitioner;
@@ -40,6 +43,7 @@ import scala.Tuple2;
 @TestMethodOrder(MethodOrderer.OrderAnnotation.class)
 class MonitoringIT {
   private static final String MARKUP = "<img src=x onerror=\"document.body.remove()\"> & </td>";
+  private static final String TIME = "\\|[\\d.]+ m?s\\|\\d+%";
   private static final String METRIC = "plugin.io.weft.spark.WeftPlugin.";
 
   @TempDir static Path folder;
@@ -74,6 +78,13 @@ class MonitoringIT {
         .first();
     Broadcast<long[]> array = cluster.context.broadcast(new long[1 << 20]);
     cluster.onEachExecutor(() -> array.value().length);
+    cluster.context.setJobDescription("A join");
+    ShuffledJoins.session(cluster.spark)
+        .sql("SELECT id FROM range(0, 300, 1, 2) JOIN range(0, 100, 1, 2) USING (id)")
+        .collectAsList();
+    try (VectorSchemaRoot root = SampleBatches.counting(Weft.allocator(), 0, 1000)) {
+      Weft.share(MARKUP, root);
+    }
   }
 
   @AfterAll
@@ -92,15 +103,31 @@ class MonitoringIT {
 
     Tab tab = Tab.inChromium(ui + "/weft/", folder);
     assertThat(tab.page().select("nav .active").text()).isEqualTo("Weft");
-    assertThat(tab.page().select("#weft-shuffles img")).isEmpty();
-    assertThat(tab.rows("shuffles"))
+    assertThat(tab.page().select("table img")).isEmpty();
+    assertThat(tab.rows("chart"))
+        .hasSize(4)
+        .allMatch(row -> row.matches("Shuffle \\d, Stage .*s of .*s"));
+    assertThat(tab.rows("joins"))
+        .singleElement()
+        .asString()
+        .matches("\\d+\\|\\[id#.*Inner, BuildRight\\|100\\|0");
+    assertThat(tab.rows("values"))
+        .singleElement()
+        .asString()
+        .startsWith(MARKUP + "|value|")
+        .contains("|driver|MonitoringIT.java:");
+    assertThat(tab.rows("shuffles").subList(2, 4))
         .satisfiesExactly(
             stock ->
                 assertThat(stock)
-                    .matches("1\\|Stage \\d: Too many partitions\\|{5}\\d+ bytes\\|\\|"),
+                    .matches(
+                        "1\\|Stage \\d: Too many partitions" + TIME + "\\|{5}\\d+ bytes\\|\\|"),
             carried ->
                 assertThat(carried)
-                    .isEqualTo("0|Stage 0: " + MARKUP + "|3.9 MiB|||||7.8 MiB by shm|"));
+                    .matches(
+                        Pattern.quote("0|Stage 0: " + MARKUP)
+                            + TIME
+                            + Pattern.quote("|3.9 MiB|||||7.8 MiB by shm|")));
     assertThat(tab.rows("broadcasts")).singleElement().asString().endsWith("|long[]|8.0 MiB||||");
     assertThat(tab.rows("heaps"))
         .hasSize(3)
@@ -114,7 +141,7 @@ class MonitoringIT {
   void prometheusAndJmxHaveEveryNumberOfTheReport() throws Exception {
     JsonNode report = new ObjectMapper().valueToTree(cluster.report());
     String prometheus = Web.get(ui + "/metrics/prometheus/");
-    for (String group : List.of("shuffle", "broadcast", "readBytes", "heap")) {
+    for (String group : List.of("shuffle", "broadcast", "joins", "readBytes", "heap")) {
       for (var field : report.get(group).properties()) {
         if (field.getValue().isNumber()) {
           String name = group + "." + field.getKey();
@@ -155,7 +182,14 @@ class MonitoringIT {
     assertThat(events).hasSizeGreaterThan(1);
     JsonNode last = json.readTree(events.get(events.size() - 1));
     assertThat(last.get("report")).isEqualTo(report);
-    assertThat(last.at("/details/shuffles/1/readBytes/shm")).isEqualTo(report.at("/readBytes/shm"));
+    assertThat(
+            last.at("/details/shuffles").findValues("shm").stream()
+                .mapToLong(JsonNode::asLong)
+                .sum())
+        .isEqualTo(report.at("/readBytes/shm").asLong());
+    JsonNode time = last.at("/details/shuffles/3/time");
+    assertThat(List.of(time.get("writeMillis").asLong(), time.get("readMillis").asLong()))
+        .allMatch(millis -> millis > 0 && millis < time.get("stageMillis").asLong());
 
     int port = Network.freePort();
     Process server =

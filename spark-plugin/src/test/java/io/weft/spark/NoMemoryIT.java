@@ -18,6 +18,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.function.Function;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
@@ -70,6 +71,30 @@ class NoMemoryIT {
               .isBetween(stock / 10, stock * 3 / 2);
         }
       }
+    }
+  }
+
+  @Test
+  void joinsHashAndFallBackOnFilesToo() {
+    Function<Cluster, List<ShuffledJoins.Answer>> joins =
+        on ->
+            ShuffledJoins.ofKeys(
+                on.spark, 2, List.of(BroadcastJoins.SPARSE), 4, /* squeezes= */ true);
+    List<ShuffledJoins.Answer> expected;
+    try (Cluster stock = Cluster.stock()) {
+      expected = joins.apply(stock);
+    }
+    try (Cluster cluster = start()) {
+      List<ShuffledJoins.Answer> answers = new ArrayList<>();
+      cluster.traffic(() -> answers.addAll(joins.apply(cluster))).assertOnDisk("disk");
+      ShuffledJoins.assertSameRows(answers, expected);
+      assertThat(answers).allMatch(ShuffledJoins.Answer::hashed);
+      assertThat(cluster.report().joins().sortedTables()).isPositive();
+      Dataset<Row> sliced =
+          ShuffledJoins.session(cluster.spark)
+              .sql(
+                  "SELECT count(*) FROM range(0, 900000, 1, 2) JOIN range(0, 900000, 3, 2) USING (id)");
+      assertThat(sliced.collectAsList().get(0).getLong(0)).isEqualTo(300_000);
     }
   }
 

@@ -3,6 +3,7 @@ package io.weft.spark;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.weft.spark.join.plan.WeftHashJoin;
+import io.weft.spark.sort.plan.WeftSort;
 import io.weft.spark.testing.Plans;
 import java.util.ArrayList;
 import java.util.List;
@@ -23,8 +24,8 @@ import org.apache.spark.sql.types.DataTypes;
 
 /** Seeded joins of two shuffled sides, on which stock Spark and Weft must agree. */
 final class ShuffledJoins {
-  /** {@code hashed} is whether every join of the final plan was Weft's. */
-  record Answer(String query, String rows, boolean hashed) {}
+  /** {@code hashed} is whether every join of the final plan was Weft's. The sorts are Weft's. */
+  record Answer(String query, String rows, boolean hashed, int sorts, long sortsHandedOver) {}
 
   private static final String SQUEEZED =
       "SELECT squeeze(p.id + nvl(b.id, 0), $at), p.id, b.id, p.v, b.v FROM ";
@@ -109,15 +110,19 @@ final class ShuffledJoins {
     List<String> rows = (inOrder ? all : all.sorted()).toList();
     List<SparkPlan> joins =
         Plans.nodes(result).stream().filter(SortMergeJoinExec.class::isInstance).toList();
+    List<SparkPlan> sorts =
+        Plans.nodes(result).stream().filter(WeftSort.class::isInstance).toList();
     return new Answer(
         query,
         rows.size() + " rows " + rows.hashCode(),
-        !joins.isEmpty() && joins.stream().allMatch(WeftHashJoin.class::isInstance));
+        !joins.isEmpty() && joins.stream().allMatch(WeftHashJoin.class::isInstance),
+        sorts.size(),
+        sorts.stream().mapToLong(sort -> sort.longMetric("numHandedOver").value()).sum());
   }
 
   static void assertSameRows(List<Answer> found, List<Answer> stock) {
     assertThat(found)
-        .usingRecursiveFieldByFieldElementComparatorIgnoringFields("hashed")
+        .usingRecursiveFieldByFieldElementComparatorOnFields("query", "rows")
         .containsExactlyElementsOf(stock);
   }
 

@@ -153,6 +153,18 @@ class SparkVersionIT {
   }
 
   @Test
+  void sortsByColumns() {
+    String query =
+        "SELECT squeeze(id, 90), string(id % 7) s FROM range(0, 500, 1, 2) ORDER BY s, id DESC";
+    SparkSession spark = ShuffledJoins.session(cluster.spark);
+    ShuffledJoins.Answer answer = ShuffledJoins.run(spark, query, /* inOrder= */ true);
+    spark.conf().set("spark.weft.enabled", false);
+    ShuffledJoins.assertSameRows(
+        List.of(answer), List.of(ShuffledJoins.run(spark, query, /* inOrder= */ true)));
+    assertThat(answer.sorts()).isOne();
+  }
+
+  @Test
   void sharesBatchesAndTablesAndFormsTeams() {
     Dataset<Row> rows = cluster.spark.range(0, 1000, 1, 3).selectExpr("id", "array(string(id)) s");
     SharedTable table = Weft.share(rows);

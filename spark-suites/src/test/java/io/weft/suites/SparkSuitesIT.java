@@ -30,11 +30,15 @@ class SparkSuitesIT {
           SQL + "execution.joins.InnerJoinSuite",
           SQL + "execution.joins.OuterJoinSuite",
           SQL + "execution.joins.ExistenceJoinSuite",
+          SQL + "execution.RemoveRedundantSortsSuite",
           SQL + "DataFrameAggregateSuite",
           SQL + "DataFrameWindowFunctionsSuite",
           SQL + "sources.BucketedReadWithoutHiveSupportSuite",
           SQL + "DynamicPartitionPruningV1SuiteAEOn",
           SQL + "SQLQueryTestSuite");
+
+  private static final List<String> PLANS_MERGE_JOINS =
+      List.of("AdaptiveQueryExecSuite", "JoinSuite", "DataFrameJoinSuite", "SQLQueryTestSuite");
 
   /** Golden files with no query run, or run again with Python's functions in place of Scala's. */
   private static final Pattern REPEATS =
@@ -62,12 +66,13 @@ class SparkSuitesIT {
     int failed = run.failures.size();
     run.failures.keySet().removeAll(exclusions(name, mode));
     System.out.printf(
-        "%s, %s: %d passed, %d excluded, %d failed in %d s%n",
+        "%s, %s: %d passed, %d excluded, %d failed, %d hash joins, in %d s%n",
         name,
         mode,
         run.passed,
         failed - run.failures.size(),
         run.failures.size(),
+        run.hashJoins,
         (System.nanoTime() - start) / 1_000_000_000);
 
     AssertionError all = new AssertionError("failed: " + run.failures.keySet());
@@ -79,6 +84,9 @@ class SparkSuitesIT {
     assertThat(run.passed).isPositive();
     assertThat(run.heapBytes > 0).as("Weft carried data").isEqualTo(!mode.equals("stock"));
     assertThat(run.arrowBytes > 0).as("as Arrow").isEqualTo(mode.equals("arrow"));
+    if (PLANS_MERGE_JOINS.contains(name) && wanted.pattern().isEmpty()) {
+      assertThat(run.hashJoins > 0).as("joins were converted").isEqualTo(!mode.equals("stock"));
+    }
   }
 
   private static List<String> exclusions(String suite, String mode) throws IOException {

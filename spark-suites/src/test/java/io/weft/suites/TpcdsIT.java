@@ -5,36 +5,26 @@ import static org.assertj.core.api.SoftAssertions.assertSoftly;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
-import io.trino.tpcds.Results;
-import io.trino.tpcds.Session;
-import io.trino.tpcds.Table;
+import io.weft.benchmarks.job.TpcdsData;
 import java.io.IOException;
 import java.io.InputStream;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.util.Arrays;
-import java.util.Iterator;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.stream.Collectors;
 import org.apache.spark.SparkConf;
-import org.apache.spark.api.java.JavaRDD;
-import org.apache.spark.api.java.JavaSparkContext;
 import org.apache.spark.sql.Row;
-import org.apache.spark.sql.RowFactory;
 import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.TPCDSQuerySuite;
 import org.apache.spark.sql.catalyst.util.CharVarcharUtils;
-import org.apache.spark.sql.types.DataTypes;
-import org.apache.spark.sql.types.StructField;
 import org.apache.spark.sql.types.StructType;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
-import org.sparkproject.guava.collect.Iterators;
 import scala.jdk.javaapi.CollectionConverters;
 
 /**
@@ -69,6 +59,7 @@ class TpcdsIT {
     System.out.println("TPC-DS: " + report);
     assertThat(report.at("/readBytes/shm").asLong()).isPositive();
     assertThat(report.at("/broadcast/joinsProbedInPlace").asLong()).isPositive();
+    assertThat(report.at("/joins/converted").asLong()).isPositive();
     assertThat(report.at("/shuffle/stockBytes").asLong()).isZero();
 
     Map<String, List<String>> expected = answers(new SparkConf().setMaster("local[2]"));
@@ -128,48 +119,10 @@ class TpcdsIT {
   }
 
   private static void generateUnlessPresent(SparkSession spark, String name, String columns) {
-    Path files = TABLES.resolve(name);
-    if (!Files.exists(files.resolve("_SUCCESS"))) {
-      StructField[] fields =
-          CharVarcharUtils.replaceCharVarcharWithStringInSchema(StructType.fromDDL(columns))
-              .fields();
-      double scale = SCALE;
-      JavaRDD<Row> rows =
-          JavaSparkContext.fromSparkContext(spark.sparkContext())
-              .parallelize(List.of(1, 2), 2)
-              .flatMap(part -> generate(name, scale, part));
-      StructType texts =
-          new StructType(
-              Arrays.stream(fields)
-                  .map(
-                      field ->
-                          DataTypes.createStructField(field.name(), DataTypes.StringType, true))
-                  .toArray(StructField[]::new));
-      spark
-          .createDataFrame(rows, texts)
-          .selectExpr(
-              Arrays.stream(fields)
-                  .map(
-                      field ->
-                          "cast(%1$s AS %2$s) AS %1$s"
-                              .formatted(field.name(), field.dataType().sql()))
-                  .toArray(String[]::new))
-          .write()
-          .mode("overwrite")
-          .parquet(files.toString());
+    if (!Files.exists(TABLES.resolve(name).resolve("_SUCCESS"))) {
+      StructType schema =
+          CharVarcharUtils.replaceCharVarcharWithStringInSchema(StructType.fromDDL(columns));
+      TpcdsData.write(spark, name, schema, SCALE, TABLES);
     }
-  }
-
-  private static Iterator<Row> generate(String name, double scale, int part) {
-    Table table = Table.getTable(name);
-    Session session =
-        Session.getDefaultSession()
-            .withScale(scale)
-            .withParallelism(2)
-            .withChunkNumber(part)
-            .withTable(table);
-    return Iterators.transform(
-        Results.constructResults(table, session).iterator(),
-        rows -> RowFactory.create(rows.get(0).toArray()));
   }
 }

@@ -88,6 +88,11 @@ public final class Settings {
           .meaning(
               "`false` leaves merge joins as they are, where Weft would [join by hashing](joins.md)");
 
+  public static final Setting<Boolean> SORT_ENABLED =
+      flag("sort.enabled", true)
+          .perQuery()
+          .meaning("`false` leaves [sorts](joins.md#sorts) to Spark's sorter");
+
   public static final Setting<Boolean> STRICT =
       flag("strict", false)
           .meaning(
@@ -160,6 +165,7 @@ public final class Settings {
           BROADCAST_MIN_SIZE,
           EXCHANGE,
           HASH_JOIN_ENABLED,
+          SORT_ENABLED,
           STRICT,
           PORT,
           REPORT_PATH,

@@ -12,13 +12,8 @@ import org.apache.spark.sql.catalyst.plans.LeftAnti$;
 import org.apache.spark.sql.catalyst.plans.LeftOuter$;
 import org.apache.spark.sql.catalyst.plans.LeftSemi$;
 import org.apache.spark.sql.catalyst.plans.RightOuter$;
-import org.apache.spark.sql.catalyst.plans.logical.Statistics;
 import org.apache.spark.sql.catalyst.rules.Rule;
 import org.apache.spark.sql.execution.SparkPlan;
-import org.apache.spark.sql.execution.adaptive.BroadcastQueryStageExec;
-import org.apache.spark.sql.execution.adaptive.ShuffleQueryStageExec;
-import org.apache.spark.sql.execution.exchange.BroadcastExchangeLike;
-import org.apache.spark.sql.execution.exchange.Exchange;
 import org.apache.spark.sql.execution.joins.SortMergeJoinExec;
 
 /**
@@ -26,7 +21,6 @@ import org.apache.spark.sql.execution.joins.SortMergeJoinExec;
  * split skewed partitions and placed its sorts, so it sees every operator that relies on an order.
  */
 public final class ConvertJoins extends Rule<SparkPlan> {
-  private static final double UNKNOWN = Double.POSITIVE_INFINITY;
 
   @Override
   public SparkPlan apply(SparkPlan plan) {
@@ -68,9 +62,9 @@ public final class ConvertJoins extends Rule<SparkPlan> {
     JoinType type = join.joinType();
     double left =
         type instanceof InnerLike || type.equals(RightOuter$.MODULE$)
-            ? bytesPerPartition(join.left())
-            : UNKNOWN;
-    double right = canBuildRight(type) ? bytesPerPartition(join.right()) : UNKNOWN;
+            ? TableSize.perPartition(join.left())
+            : TableSize.UNKNOWN;
+    double right = canBuildRight(type) ? TableSize.perPartition(join.right()) : TableSize.UNKNOWN;
     if (Math.min(left, right) > tableBytes) {
       return join;
     }
@@ -92,22 +86,5 @@ public final class ConvertJoins extends Rule<SparkPlan> {
     return type instanceof InnerLike
         || type instanceof ExistenceJoin
         || List.of(LeftOuter$.MODULE$, LeftSemi$.MODULE$, LeftAnti$.MODULE$).contains(type);
-  }
-
-  /** Of a table of the shuffles that a side reads. Operators in between can make it far off. */
-  private static double bytesPerPartition(SparkPlan side) {
-    if (side instanceof ShuffleQueryStageExec stage && stage.isMaterialized()) {
-      Statistics size = stage.getRuntimeStatistics();
-      double rows = size.rowCount().isEmpty() ? 0 : size.rowCount().get().doubleValue();
-      return (size.sizeInBytes().doubleValue() + rows * HashTable.ROW_OVERHEAD)
-          / stage.shuffle().numPartitions();
-    } else if (side instanceof BroadcastQueryStageExec || side instanceof BroadcastExchangeLike) {
-      return 0;
-    } else if (side instanceof Exchange || side.children().isEmpty()) {
-      return UNKNOWN;
-    }
-    return Iterators.javaList(side.children()).stream()
-        .mapToDouble(ConvertJoins::bytesPerPartition)
-        .sum();
   }
 }

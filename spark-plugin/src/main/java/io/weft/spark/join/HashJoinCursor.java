@@ -4,6 +4,7 @@ import static java.util.Objects.requireNonNull;
 
 import io.weft.spark.batches.Iterators;
 import io.weft.spark.join.plan.JoinCursor;
+import io.weft.spark.rows.RevocableMemory;
 import java.util.Collections;
 import org.apache.spark.TaskContext;
 import org.apache.spark.sql.catalyst.InternalRow;
@@ -22,7 +23,7 @@ import scala.collection.Iterator;
 final class HashJoinCursor extends JoinCursor {
   private final JoinSpec spec;
   private final TaskContext task;
-  private final TableAccount account;
+  private final RevocableMemory memory;
   private final JoinKey probeKey;
   private final @Nullable BasePredicate condition;
   private final JoinedRow pair = new JoinedRow();
@@ -48,14 +49,14 @@ final class HashJoinCursor extends JoinCursor {
   HashJoinCursor(JoinSpec spec, Iterator<InternalRow> probe, Iterator<InternalRow> build) {
     this.spec = spec;
     this.task = TaskContext.get();
-    this.account = new TableAccount(task.taskMemoryManager());
+    this.memory = RevocableMemory.of(task);
     this.probeKey = new JoinKey(spec.probe().key());
     this.condition = spec.condition() == null ? null : Predicate.create(spec.condition());
     this.inTable = new UnsafeRow(spec.build().fields());
     this.yieldsAllMatches = spec.kind().yieldsAllMatches();
     this.yieldsUnmatched = spec.kind().yieldsUnmatched();
     this.probe = probe;
-    task.addTaskCompletionListener(account);
+
     // An operator that takes in all of its input first should do so before there is a table.
     if (probe.hasNext()) {
       load(build);
@@ -94,10 +95,10 @@ final class HashJoinCursor extends JoinCursor {
 
   private void load(Iterator<InternalRow> build) {
     JoinKey key = new JoinKey(spec.build().key());
-    table = new HashTable(account::reserve);
+    table = new HashTable(memory::reserve);
     while (build.hasNext()) {
       UnsafeRow row = (UnsafeRow) build.next();
-      if (key.read(row) && (table == null || account.isRevoked() || !table.add(key.value(), row))) {
+      if (key.read(row) && (table == null || memory.isRevoked() || !table.add(key.value(), row))) {
         giveUpTable().addBuildRow(row);
       }
     }
@@ -112,7 +113,7 @@ final class HashJoinCursor extends JoinCursor {
   }
 
   private boolean nextProbeRow() {
-    if (table != null && account.isRevoked()) {
+    if (table != null && memory.isRevoked()) {
       giveUpTable();
     }
     if (merged != null && !probeIsSorted) {
@@ -135,7 +136,7 @@ final class HashJoinCursor extends JoinCursor {
   }
 
   private boolean nextMatch() {
-    if (position != 0 && account.isRevoked()) {
+    if (position != 0 && memory.isRevoked()) {
       giveUpTable();
     }
     while (position != 0) {
@@ -166,13 +167,13 @@ final class HashJoinCursor extends JoinCursor {
     HashTable full = requireNonNull(table);
     spec.metrics().sorted().add(1);
     spilledBefore = task.taskMetrics().memoryBytesSpilled();
-    account.spill(Long.MAX_VALUE, account);
+
     MergedSides sides = new MergedSides(spec);
     while (position != 0) {
       position = full.read(position, inTable);
       sides.group().add(inTable);
     }
-    full.drain(inTable, () -> sides.addBuildRow(inTable));
+    full.drain(inTable, sides::addBuildRow);
     // Only now, since the sorter may have made the group spill.
     candidates = sides.group().generateIterator();
     dropTable();
@@ -182,12 +183,12 @@ final class HashJoinCursor extends JoinCursor {
 
   private void dropTable() {
     if (table != null) {
-      long more = Math.max(0, table.bytes() - spec.metrics().peakMemory().value());
+      long more = Math.max(0, memory.peak() - spec.metrics().peakMemory().value());
       spec.metrics().peakMemory().add(more);
       task.taskMetrics().incPeakExecutionMemory(more);
     }
     table = null;
-    account.release();
+    memory.release();
   }
 
   private void close() {

@@ -13,6 +13,8 @@ import java.io.Serializable;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
+import java.util.Optional;
+import java.util.function.Function;
 import java.util.stream.Stream;
 import org.apache.commons.lang3.StringUtils;
 import org.apache.spark.rdd.RDD;
@@ -48,9 +50,13 @@ record HashMethod(boolean buildsLeft, boolean sortedLeft, boolean sortedRight)
     Services.find(Statistics.class)
         .ifPresent(statistics -> statistics.joinCounters().add(reported(join)));
     ClassTag<InternalRow> rows = scala.reflect.ClassTag$.MODULE$.apply(InternalRow.class);
-    return join.probePlan()
-        .execute()
-        .zipPartitions(join.buildPlan().execute(), new Open(specOf(join)), rows, rows);
+    Optional<Slices> slices = Slices.of(join.probePlan(), join.buildPlan());
+    Function<SparkPlan, RDD<InternalRow>> read =
+        side -> slices.isPresent() ? slices.get().read(side) : side.execute();
+    RDD<InternalRow> cursors =
+        read.apply(join.probePlan())
+            .zipPartitions(read.apply(join.buildPlan()), new Open(specOf(join)), rows, rows);
+    return slices.isPresent() ? slices.get().intoTasks(cursors) : cursors;
   }
 
   private static JoinCounters.Join reported(WeftHashJoin join) {

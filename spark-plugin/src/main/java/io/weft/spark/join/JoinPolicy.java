@@ -1,6 +1,7 @@
 package io.weft.spark.join;
 
 import io.weft.spark.conf.RepeatableOrder;
+import io.weft.spark.rows.RevocableMemory;
 import java.util.function.BooleanSupplier;
 import org.apache.spark.SparkContext;
 
@@ -27,6 +28,6 @@ public final class JoinPolicy {
         spark.isLocal()
             ? spark.defaultParallelism()
             : spark.conf().getInt("spark.executor.cores", 1);
-    return (long) (heap * TableAccount.HEAP_SHARE / tasks);
+    return (long) (heap * RevocableMemory.HEAP_SHARE / tasks);
   }
 }

@@ -9,6 +9,8 @@ import io.weft.spark.broadcast.WeftBroadcastFactory;
 import io.weft.spark.broadcast.store.BroadcastMaster;
 import io.weft.spark.broadcast.store.BroadcastStore;
 import io.weft.spark.conf.RepeatableOrder;
+import io.weft.spark.conf.SessionSettings;
+import io.weft.spark.conf.Setting;
 import io.weft.spark.conf.Settings;
 import io.weft.spark.conf.WeftConf;
 import io.weft.spark.join.JoinPolicy;
@@ -26,6 +28,7 @@ import io.weft.spark.runtime.Services;
 import io.weft.spark.shuffle.ShufflePolicy;
 import io.weft.spark.shuffle.format.RowFormat;
 import io.weft.spark.shuffle.format.WeftShuffleHandle;
+import io.weft.spark.sort.ReplaceSorts;
 import io.weft.spark.table.SparkRecomputation;
 import io.weft.spark.table.TableMaster;
 import io.weft.spark.task.TeamCoordinator;
@@ -37,6 +40,7 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
+import java.util.function.BooleanSupplier;
 import org.apache.spark.ShuffleDependency;
 import org.apache.spark.SparkContext;
 import org.apache.spark.resource.ResourceInformation;
@@ -115,13 +119,17 @@ public final class WeftDriver {
             statistics.broadcastCounters(),
             handlers);
     this.broadcastSwitch = installBroadcast();
-    Switch joinSwitch = new Switch(conf, Settings.HASH_JOIN_ENABLED, List.of(), fallbacks);
     Services.add(
         statistics,
         shuffles,
         tables,
         values,
-        new JoinPolicy(spark, () -> joinSwitch.isOn() && shuffleSwitch.isOn()));
+        new JoinPolicy(spark, within(shuffleSwitch, Settings.HASH_JOIN_ENABLED)),
+        new ReplaceSorts.Policy(within(shuffleSwitch, Settings.SORT_ENABLED)));
+  }
+
+  private BooleanSupplier within(Switch outer, Setting<Boolean> setting) {
+    return () -> SessionSettings.current(conf, setting) && outer.isOn();
   }
 
   private void serve(SharedObjectDirectory objects) {

@@ -7,6 +7,7 @@ import io.weft.spark.exchange.ReplaceExchanges;
 import io.weft.spark.join.ConvertJoins;
 import io.weft.spark.join.MarkJoins;
 import io.weft.spark.python.plan.StepStrategy$;
+import io.weft.spark.sort.ReplaceSorts;
 import io.weft.spark.table.ColumnarScans;
 import java.util.stream.Stream;
 import org.apache.spark.sql.SparkSessionExtensions;
@@ -43,6 +44,14 @@ public final class WeftExtension extends AbstractFunction1<SparkSessionExtension
               @Override
               public Rule<SparkPlan> preColumnarTransitions() {
                 return new OrderStockReads(session.sparkContext());
+              }
+            });
+    extensions.injectColumnar(
+        session ->
+            new ColumnarRule() {
+              @Override
+              public Rule<SparkPlan> preColumnarTransitions() {
+                return new ReplaceSorts();
               }
             });
     extensions.injectPlannerStrategy(session -> new ColumnarScans());

@@ -15,6 +15,9 @@ import org.jspecify.annotations.Nullable;
 public final class WeftShuffleHandle<K, V, C> extends BaseShuffleHandle<K, V, C> {
   private static final long serialVersionUID = 1L;
 
+  /** Spark's default for the same. */
+  private static final int MOST_STREAMS = 200;
+
   /** How records become a block's bytes. */
   public enum Encoding {
     /** Each row's length and bytes, with no serializer. */
@@ -23,7 +26,7 @@ public final class WeftShuffleHandle<K, V, C> extends BaseShuffleHandle<K, V, C>
     COLUMNS,
     /** Cut from one serialization stream per task, which a relocatable serializer allows. */
     SHARED_STREAM,
-    /** An open stream per partition, where stock Spark has one too. */
+    /** An open stream per partition, where there are few. */
     STREAM_PER_PARTITION,
     /** Through Spark's sorter, which combines and spills, then a stream per partition in turn. */
     SORTED
@@ -52,14 +55,16 @@ public final class WeftShuffleHandle<K, V, C> extends BaseShuffleHandle<K, V, C>
     this.readsRanges =
         blocksConcatenate
             && !(WeftConf.encryptsIo(conf) && OutputFiles.of(conf) != OutputFiles.NEVER);
-    if (dependency.mapSideCombine()) {
+    if (dependency.mapSideCombine() && dependency.keyOrdering().isDefined()) {
       encoding = Encoding.SORTED;
     } else if (RowFormat.suits(dependency)) {
       encoding =
           dependency.serializer() instanceof ColumnsSerializer ? Encoding.COLUMNS : Encoding.ROWS;
     } else if (blocksConcatenate) {
       encoding = Encoding.SHARED_STREAM;
-    } else if (stock instanceof BypassMergeSortShuffleHandle<?, ?>) {
+    } else if (stock instanceof BypassMergeSortShuffleHandle<?, ?>
+        || (dependency.mapSideCombine()
+            && dependency.partitioner().numPartitions() <= MOST_STREAMS)) {
       // A sorter would keep the objects, and jobs that reuse theirs are right on stock Spark.
       encoding = Encoding.STREAM_PER_PARTITION;
     } else {

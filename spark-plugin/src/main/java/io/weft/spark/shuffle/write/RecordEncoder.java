@@ -3,10 +3,13 @@ package io.weft.spark.shuffle.write;
 import io.weft.spark.shim.RowChecksums;
 import io.weft.spark.shuffle.format.RecordStreams;
 import io.weft.spark.shuffle.format.WeftShuffleHandle;
+import org.apache.spark.Aggregator;
 import org.apache.spark.Partitioner;
 import org.apache.spark.ShuffleDependency;
+import org.apache.spark.SparkEnv;
 import org.apache.spark.TaskContext;
 import org.apache.spark.serializer.SerializationStream;
+import org.apache.spark.util.collection.ExternalAppendOnlyMap;
 import org.apache.spark.util.collection.ExternalSorter;
 import org.jspecify.annotations.Nullable;
 import scala.Option;
@@ -44,19 +47,41 @@ final class RecordEncoder<K, V, C> {
   long encode(Iterator<Product2<K, V>> records) {
     return switch (handle.encoding()) {
       case ROWS, COLUMNS -> SqlRowWriter.write(records, dependency, buffers, checksums);
-      case SHARED_STREAM -> encodeInSharedStream(records);
-      case STREAM_PER_PARTITION -> encodeInStreamPerPartition(records);
+      case SHARED_STREAM -> encodeInSharedStream(combined(records));
+      case STREAM_PER_PARTITION -> encodeInStreamPerPartition(combined(records));
       case SORTED -> encodeSorted(records);
     };
   }
 
-  private long encodeInSharedStream(Iterator<Product2<K, V>> records) {
+  /**
+   * By Spark's map, which spills. Its sorter would also pair each key with its partition, and sort.
+   */
+  private Iterator<? extends Product2<K, ?>> combined(Iterator<Product2<K, V>> records) {
+    if (!dependency.mapSideCombine()) {
+      return records;
+    }
+    Aggregator<K, V, C> aggregator = dependency.aggregator().get();
+    ExternalAppendOnlyMap<K, V, C> map =
+        new ExternalAppendOnlyMap<>(
+            aggregator.createCombiner(),
+            aggregator.mergeValue(),
+            aggregator.mergeCombiners(),
+            dependency.serializer(),
+            SparkEnv.get().blockManager());
+    map.insertAll(records);
+    context.taskMetrics().incMemoryBytesSpilled(map.memoryBytesSpilled());
+    context.taskMetrics().incDiskBytesSpilled(map.diskBytesSpilled());
+    context.taskMetrics().incPeakExecutionMemory(map.peakMemoryUsedBytes());
+    return map.iterator();
+  }
+
+  private long encodeInSharedStream(Iterator<? extends Product2<K, ?>> records) {
     long count = 0;
     PartitionStream sink = new PartitionStream(buffers);
     SerializationStream stream = streams.writing(sink);
     try {
       while (records.hasNext()) {
-        Product2<K, V> record = records.next();
+        Product2<K, ?> record = records.next();
         sink.directTo(route(record._1(), record._2()));
         write(record, stream);
         stream.flush();
@@ -69,11 +94,11 @@ final class RecordEncoder<K, V, C> {
     return count;
   }
 
-  private long encodeInStreamPerPartition(Iterator<Product2<K, V>> records) {
+  private long encodeInStreamPerPartition(Iterator<? extends Product2<K, ?>> records) {
     long count = 0;
     @Nullable SerializationStream[] open = new SerializationStream[partitioner.numPartitions()];
     while (records.hasNext()) {
-      Product2<K, V> record = records.next();
+      Product2<K, ?> record = records.next();
       int partition = route(record._1(), record._2());
       SerializationStream stream = open[partition];
       if (stream == null) {

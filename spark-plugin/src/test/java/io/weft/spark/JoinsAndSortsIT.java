@@ -22,8 +22,8 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
-/** Merge joins as hash joins, on executors of 1 GiB. */
-class HashJoinIT {
+/** Weft's hash join and its sorter, on executors of 1 GiB. */
+class JoinsAndSortsIT {
   private static final long SEED = Long.getLong("weft.test.seed", 18);
   private static final String JOIN = " FROM p JOIN b ON p.k0 = b.k0";
 
@@ -73,6 +73,32 @@ class HashJoinIT {
       SELECT p.id, b.id FROM (SELECT id, if(id % 10 > 0, 7, id) AS k FROM range(0, 100000, 1, 6)) p
       JOIN range(0, 2000, 1, 2) b ON p.k = b.id""";
 
+  private static final String ROWS =
+      " FROM (SELECT id, nullif(hash(id) % 9, 0) AS a, string(hash(id) % 77) AS s FROM range(0, 9000, 1, 2))";
+
+  /** Their sorters keep their memory. The last two show the order of ties. */
+  private static final List<String> SORTS =
+      List.of(
+          "SELECT *" + ROWS + " ORDER BY a DESC, s, id",
+          "SELECT *" + ROWS + " ORDER BY s DESC, a + 1, -id",
+          "SELECT id, rank() OVER (PARTITION BY s ORDER BY a NULLS LAST)" + ROWS + " ORDER BY 2, 1",
+          "SELECT s, first(string(id))" + ROWS + " WHERE id < 4500 GROUP BY s ORDER BY s",
+          "SELECT * FROM (SELECT /*+ REPARTITION(3, a) */ *"
+              + ROWS
+              + " WHERE id < 4500) SORT BY s, a");
+
+  /** They lose it as rows come in, as rows go out, and to their own size. */
+  private static final List<String> PRESSED_SORTS =
+      List.of(
+          "SELECT * FROM (SELECT squeeze(id, 700) AS n, a, s FROM (SELECT /*+ REPARTITION(2, a) */ *"
+              + ROWS
+              + ")) SORT BY s, n",
+          "SELECT squeeze(id, 700), a, s FROM (SELECT *" + ROWS + " ORDER BY a, s DESC, id)",
+          """
+          SELECT sum(hash(n, v)) FROM (
+            SELECT v, row_number() OVER (ORDER BY v, id) * id AS n
+            FROM (SELECT id, repeat(string(id % 900 + 100), 80) AS v FROM range(0, 700000, 1, 2)))""");
+
   private static final Map<String, List<Answer>> STOCK = new HashMap<>();
   private static Cluster cluster;
 
@@ -83,6 +109,8 @@ class HashJoinIT {
       STOCK.put("squeezed", squeezed(stock));
       STOCK.put("ordered", inOrder(stock, ORDERED));
       STOCK.put("reordered", inOrder(stock, REORDERED));
+      STOCK.put("sorts", inOrder(stock, SORTS));
+      STOCK.put("pressed", inOrder(stock, PRESSED_SORTS));
       STOCK.put("large", tooLarge(stock));
       STOCK.put("skewed", List.of(ShuffledJoins.run(skewing(stock), SKEWED, false)));
     }
@@ -101,7 +129,12 @@ class HashJoinIT {
     cluster.traffic(() -> answers.addAll(ofEveryKey(cluster))).assertInMemory("shm");
     assertSameRows(answers, STOCK.get("keys"));
     // Spark itself turns a collated key into bytes.
-assertThat(answers).allSatisfy(answer -> assertThat(answer.hashed()).as(answer.query()).isEqualTo(!answer.query().contains("FULL")));
+    assertThat(answers)
+        .allSatisfy(
+            answer ->
+                assertThat(answer.hashed())
+                    .as(answer.query())
+                    .isEqualTo(!answer.query().contains("FULL")));
     assertThat(cluster.report().joins())
         .isEqualTo(
             new Report.Joins(
@@ -118,7 +151,9 @@ assertThat(answers).allSatisfy(answer -> assertThat(answer.hashed()).as(answer.q
 
   @Test
   void aJoinWhoseOrderIsUsedOrAskedForStaysAMergeJoin() {
-    assertThat(inOrder(cluster, ORDERED)).isEqualTo(STOCK.get("ordered"));
+    List<Answer> answers = inOrder(cluster, ORDERED);
+    assertSameRows(answers, STOCK.get("ordered"));
+    assertThat(answers).noneMatch(Answer::hashed);
   }
 
   @Test
@@ -172,6 +207,40 @@ assertThat(answers).allSatisfy(answer -> assertThat(answer.hashed()).as(answer.q
     assertThat(table.toDataFrame().count()).isPositive();
     table.release();
     assertThat(cluster.report().joins().converted()).isEqualTo(before);
+  }
+
+  @Test
+  void sortsGiveStocksOrder() {
+    List<Answer> answers = inOrder(cluster, SORTS);
+    assertSameRows(answers, STOCK.get("sorts"));
+    assertThat(answers).allMatch(answer -> answer.sorts() > 0 && answer.sortsHandedOver() == 0);
+    SparkSession spark = withViews(cluster);
+    spark.conf().set("spark.weft.sort.enabled", false);
+    assertThat(ShuffledJoins.run(spark, SORTS.get(0), true)).isEqualTo(STOCK.get("sorts").get(0));
+  }
+
+  @Test
+  void aSorterHandsOverToSparksBetweenAnyTwoRows() {
+    List<Answer> answers = inOrder(cluster, PRESSED_SORTS);
+    assertSameRows(answers, STOCK.get("pressed"));
+    assertThat(answers).allMatch(answer -> answer.sortsHandedOver() > 0);
+  }
+
+  @Test
+  void aCoalescedPartitionIsJoinedInSlices() {
+    Dataset<Row> result =
+        ShuffledJoins.session(cluster.spark)
+            .sql(
+                "SELECT count(*), sum(p.id + b.id) FROM range(0, 900000, 1, 2) p JOIN range(0, 900000, 3, 2) b ON p.id = b.id");
+    Row row = result.collectAsList().get(0);
+    assertThat(List.of(row.getLong(0), row.getLong(1)))
+        .containsExactly(300_000L, 3 * 300_000L * 299_999);
+    // A task has half of the 300,000 rows, at 24 bytes each and more for their slots.
+    assertThat(Plans.nodes(result))
+        .filteredOn(WeftHashJoin.class::isInstance)
+        .singleElement()
+        .satisfies(
+            join -> assertThat(join.longMetric("peakMemory").value()).isBetween(1L, 300_000L * 24));
   }
 
   private static List<Answer> ofEveryKey(Cluster on) {

@@ -1,0 +1,154 @@
+package io.weft.benchmarks;
+
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+import java.io.IOException;
+import java.io.PrintWriter;
+import java.io.StringWriter;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import java.util.List;
+import java.util.Map;
+import java.util.stream.Stream;
+import org.apache.commons.lang3.RandomStringUtils;
+import org.apache.spark.SparkConf;
+import org.apache.spark.api.java.JavaSparkContext;
+import org.apache.spark.sql.SparkSession;
+import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+import picocli.CommandLine;
+
+/** On logs that Spark writes here, in each of its forms. */
+class CompareIT {
+  @TempDir static Path folder;
+  private static Path plain;
+  private static Path rolled;
+
+  private record Output(int status, String text) {}
+
+  @BeforeAll
+  static void writeLogs() throws IOException {
+    plain =
+        run(
+            "plain",
+            1000,
+            false,
+            "spark.eventLog.compress=false",
+            "spark.eventLog.rolling.enabled=false");
+    rolled =
+        run(
+            "rolled logs",
+            1000,
+            false,
+            "spark.plugins=io.weft.spark.WeftPlugin",
+            "spark.eventLog.rolling.maxFileSize=2m",
+            "spark.eventLog.compression.codec=lz4");
+  }
+
+  @Test
+  void pairsQueriesAndStagesOfPlainRolledAndCompressedLogs() throws IOException {
+    try (Stream<Path> parts = Files.list(rolled)) {
+      assertThat(parts.filter(part -> part.toString().endsWith(".lz4"))).hasSizeGreaterThan(1);
+    }
+    Output output = compare(plain, rolled.getParent());
+    String figures = " +(\\| \\d+\\.\\d\\dx? +){6}\\|";
+    assertThat(output.status()).isZero();
+    assertThat(output.text().lines().skip(2))
+        .allMatch(line -> line.matches("\\| [^|]+" + figures))
+        .map(line -> line.split("\\|", -1)[1].strip().replaceAll("\\d+ / \\d+|:\\d+", "").strip())
+        .containsExactly(
+            "count at CompareIT.java",
+            "stage",
+            "a join [31m",
+            "stage",
+            "stage",
+            "stage",
+            "All that both ran");
+  }
+
+  @Test
+  void saysWhenTheWorkDiffers() throws IOException {
+    Output output =
+        compare(plain, run("other", 3000, true, "spark.eventLog.rolling.enabled=false"));
+    assertThat(output.status()).isOne();
+    assertThat(output.text())
+        .contains(
+            "Weft was off in the first log, and off in the second",
+            "not of the same work",
+            "read 1,100 records in the first, and 3,100 in the second",
+            "only the second ran 'one more'");
+  }
+
+  @Test
+  void readsWhatThereIsOfAnUnfinishedLog() throws IOException {
+    String whole = Files.readString(plain);
+    Path cut =
+        Files.writeString(
+            folder.resolve("app.inprogress"),
+            whole.substring(0, whole.lastIndexOf("SparkListenerApplicationEnd")));
+    assertThat(compare(cut, rolled).text())
+        .contains("a join", "the first log stops before its application's end");
+  }
+
+  @Test
+  void namesWhatIsWrongWithAPath() throws IOException {
+    Map.of(
+            folder.resolve("missing"), "there is no file or folder",
+            Files.writeString(folder.resolve("notes"), "Some notes\n"),
+                "line 1 of notes is not one of Spark's events",
+            Files.createFile(folder.resolve("empty")), "holds no events",
+            Files.writeString(folder.resolve("broken.zstd"), "no frame"),
+                "cannot read the event log",
+            Files.createDirectory(folder.resolve("none")), "a folder of 0 logs")
+        .forEach(
+            (path, message) ->
+                assertThatThrownBy(() -> ApplicationLog.read(path.toString()))
+                    .isInstanceOf(BenchmarkException.class)
+                    .hasMessageContainingAll(path.toString(), message));
+  }
+
+  private static Output compare(Path off, Path on) {
+    StringWriter text = new StringWriter();
+    int status =
+        new CommandLine(new CompareCommand())
+            .setOut(new PrintWriter(text))
+            .execute(off.toString(), on.toString());
+    return new Output(status, text.toString());
+  }
+
+  private static Path run(String name, int rows, boolean oneMore, String... settings)
+      throws IOException {
+    Path logs = Files.createDirectory(folder.resolve(name));
+    SparkConf conf =
+        new SparkConf()
+            .setMaster("local[2]")
+            .set("spark.ui.enabled", "false")
+            .set("spark.eventLog.enabled", "true")
+            .set("spark.eventLog.dir", logs.toString())
+            .set("spark.sql.autoBroadcastJoinThreshold", "-1");
+    Stream.of(settings)
+        .map(setting -> setting.split("=", 2))
+        .forEach(pair -> conf.set(pair[0], pair[1]));
+    try (SparkSession spark = SparkSession.builder().config(conf).getOrCreate()) {
+      // Each job's events repeat this, so that the log rolls.
+      spark
+          .sparkContext()
+          .setLocalProperty("padding", RandomStringUtils.insecure().nextAlphanumeric(500_000));
+      JavaSparkContext.fromSparkContext(spark.sparkContext()).parallelize(List.of(1, 2)).count();
+      spark.sparkContext().setJobDescription("a|join\n\u001b[31m");
+      spark.range(rows).join(spark.range(100), "id").write().format("noop").mode("append").save();
+      if (oneMore) {
+        spark.sparkContext().setJobDescription("one more");
+        spark.range(5).collectAsList();
+      }
+    }
+    try (Stream<Path> entries = Files.list(logs)) {
+      return entries
+          .filter(entry -> !entry.getFileName().toString().startsWith("."))
+          .findFirst()
+          .orElseThrow();
+    }
+  }
+}
