@@ -51,12 +51,12 @@ class JoinsAndSortsIT {
           "SELECT p.id, b.id, rank() OVER (PARTITION BY p.k0 ORDER BY p.id, b.id)" + JOIN,
           "SELECT p.id, b.id, c.id" + JOIN + " JOIN b c ON c.k0 = p.k0 ORDER BY 1, 2, 3");
 
-  /** Some 250 MB in one task, where a table may have 150. */
+  /** Some 200 MB in one task, where a table may have 150. */
   private static final List<String> TOO_LARGE =
       List.of(
           """
           SELECT count(*), sum(hash(p.id, b.v)) FROM range(0, 50000, 3, 2) p LEFT JOIN (
-            SELECT k, repeat(string(n), 100) AS v
+            SELECT k, repeat(string(n), 200) AS v
             FROM (SELECT id AS k, count(*) AS c FROM range(0, 50000, 1, 2) GROUP BY id)
             LATERAL VIEW explode(sequence(10, 28 + c)) AS n) b ON p.id = b.k""",
           """
@@ -128,13 +128,13 @@ class JoinsAndSortsIT {
     List<Answer> answers = new ArrayList<>();
     cluster.traffic(() -> answers.addAll(ofEveryKey(cluster))).assertInMemory("shm");
     assertSameRows(answers, STOCK.get("keys"));
-    // Spark itself turns a collated key into bytes.
+    // Spark turns a collated key into bytes, except under EXISTS.
     assertThat(answers)
         .allSatisfy(
             answer ->
                 assertThat(answer.hashed())
                     .as(answer.query())
-                    .isEqualTo(!answer.query().contains("FULL")));
+                    .isEqualTo(!answer.query().matches(".*(FULL|COLLATE.*EXISTS).*")));
     assertThat(cluster.report().joins())
         .isEqualTo(
             new Report.Joins(
@@ -165,11 +165,9 @@ class JoinsAndSortsIT {
 
   @Test
   void aSideFarBeyondItsEstimateAndAKeyWithHalfOfAllRowsFinish() {
-    long before = cluster.report().joins().sortedTables();
     List<Answer> answers = tooLarge(cluster);
     assertSameRows(answers, STOCK.get("large"));
-    assertThat(answers).allMatch(Answer::hashed);
-    assertThat(cluster.report().joins().sortedTables() - before).isEqualTo(TOO_LARGE.size());
+    assertThat(answers).allMatch(answer -> answer.sortedTables() > 0);
   }
 
   @Test

@@ -25,7 +25,13 @@ import org.apache.spark.sql.types.DataTypes;
 /** Seeded joins of two shuffled sides, on which stock Spark and Weft must agree. */
 final class ShuffledJoins {
   /** {@code hashed} is whether every join of the final plan was Weft's. The sorts are Weft's. */
-  record Answer(String query, String rows, boolean hashed, int sorts, long sortsHandedOver) {}
+  record Answer(
+      String query,
+      String rows,
+      boolean hashed,
+      long sortedTables,
+      int sorts,
+      long sortsHandedOver) {}
 
   private static final String SQUEEZED =
       "SELECT squeeze(p.id + nvl(b.id, 0), $at), p.id, b.id, p.v, b.v FROM ";
@@ -116,6 +122,10 @@ final class ShuffledJoins {
         query,
         rows.size() + " rows " + rows.hashCode(),
         !joins.isEmpty() && joins.stream().allMatch(WeftHashJoin.class::isInstance),
+        joins.stream()
+            .filter(WeftHashJoin.class::isInstance)
+            .mapToLong(join -> join.longMetric("numSorted").value())
+            .sum(),
         sorts.size(),
         sorts.stream().mapToLong(sort -> sort.longMetric("numHandedOver").value()).sum());
   }

@@ -31,11 +31,11 @@ public final class Summary {
         "Shuffle reads: " + byPath(report.readBytes(), "none") + ".",
         "Broadcasts: "
             + written(broadcast.heapBytes(), broadcast.spilledBytes(), broadcast.stockBytes()),
-        "Merge joins run as hash joins: "
+        "Hash joins: "
             + report.joins().converted()
-            + ", of whose tables "
+            + ". Tables that gave way to sorting: "
             + report.joins().sortedTables()
-            + " gave way to sorting.",
+            + ".",
         "Largest heap: " + Sizes.format(report.heap().peakBytes()) + ".",
         "Fallbacks: " + report.fallbacks().size() + ".");
   }

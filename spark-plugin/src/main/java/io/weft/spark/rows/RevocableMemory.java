@@ -39,8 +39,8 @@ public final class RevocableMemory extends MemoryConsumer implements TaskComplet
   public boolean reserve(long bytes) {
     // The manager's lock comes first wherever it calls spill.
     synchronized (taskMemoryManager) {
-      if (revoked) {
-        return false;
+      if (revoked || bytes == 0) {
+        return !revoked;
       }
       held += bytes;
       boolean granted =

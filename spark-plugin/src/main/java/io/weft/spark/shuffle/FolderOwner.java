@@ -11,25 +11,19 @@ import org.apache.spark.SparkEnv;
 final class FolderOwner {
   private static final String FILE = "weft-executor";
 
-  private boolean written;
+  private FolderOwner() {}
 
-  /** Before this process's first map output. */
-  synchronized void declare() {
-    if (!written) {
-      SparkEnv env = SparkEnv.get();
-      try {
-        Files.writeString(
-            Path.of(env.blockManager().diskBlockManager().localDirsString()[0], FILE),
-            env.executorId());
-      } catch (IOException diskIsFull) {
-        // Files could not be written there either, and a shuffle in memory needs none.
-        return;
-      }
-      written = true;
+  static void declare(SparkEnv env) {
+    try {
+      Files.writeString(
+          Path.of(env.blockManager().diskBlockManager().localDirsString()[0], FILE),
+          env.executorId());
+    } catch (IOException diskIsFull) {
+      // Files could not be written there either, and a shuffle in memory needs none.
     }
   }
 
-  /** Empty for an executor that has no map output of Weft's. */
+  /** Empty for an executor without Weft. */
   static Optional<Rank> of(String[] folders) {
     try {
       return Optional.of(new Rank(Files.readString(Path.of(folders[0], FILE))));

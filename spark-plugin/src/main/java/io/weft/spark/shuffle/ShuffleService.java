@@ -59,7 +59,7 @@ public final class ShuffleService {
   private final MapOutputStore store;
   private final MapOutputCommitter committer;
   private final MapOutputClient client;
-  private final FolderOwner folderOwner = new FolderOwner();
+
   private final Consumer<Fallback> fallbacks;
 
   public ShuffleService(
@@ -69,6 +69,7 @@ public final class ShuffleService {
       Leases leases,
       Endpoint endpoint,
       Consumer<Fallback> fallbacks) {
+    FolderOwner.declare(env);
     this.conf = env.conf();
     this.usesHeap = room.inHeap();
     this.fallbacks = fallbacks;
@@ -109,7 +110,7 @@ public final class ShuffleService {
       long mapId,
       TaskContext context,
       ShuffleWriteMetricsReporter metrics) {
-    folderOwner.declare();
+
     SizeEstimator estimator = new SizeEstimator(conf, packer, handle);
     return new WeftShuffleWriter<>(
         handle, mapId, () -> newOutput(handle, estimator), committer, estimator, context, metrics);

@@ -50,6 +50,11 @@ final class WeftSort(
     opened
   }
 
+  /** Only the driver can make the metrics, so they must exist before a task has this node. */
+  override protected def doPrepare(): Unit = {
+    val _ = metrics
+  }
+
   override protected def doExecute(): RDD[InternalRow] = child.execute().mapPartitions { rows =>
     val sorter = open()
     rows.foreach(row => sorter.insert(row.asInstanceOf[UnsafeRow]))
