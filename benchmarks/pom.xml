@@ -8,7 +8,7 @@
   </parent>
 
   <artifactId>weft-benchmarks</artifactId>
-  <description>TPC-H data, the demo and side-by-side runs</description>
+  <description>TPC data, the demo, side-by-side runs and the comparison of event logs</description>
 
   <dependencies>
     <dependency>

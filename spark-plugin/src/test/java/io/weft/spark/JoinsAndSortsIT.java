@@ -21,6 +21,7 @@ import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
+import scala.Tuple2;
 
 /** Weft's hash join and its sorter, on executors of 1 GiB. */
 class JoinsAndSortsIT {
@@ -57,7 +58,7 @@ class JoinsAndSortsIT {
           """
           SELECT count(*), sum(hash(p.id, b.v)) FROM range(0, 50000, 3, 2) p LEFT JOIN (
             SELECT k, repeat(string(n), 200) AS v
-            FROM (SELECT id AS k, count(*) AS c FROM range(0, 50000, 1, 2) GROUP BY id)
+            FROM (SELECT id % 50000 AS k, count(*) AS c FROM range(0, 50000, 1, 2) GROUP BY 1)
             LATERAL VIEW explode(sequence(10, 28 + c)) AS n) b ON p.id = b.k""",
           """
           SELECT count(*), sum(hash(p.id, b.v)) FROM range(0, 2000000, 50, 2) p LEFT JOIN (
@@ -100,6 +101,7 @@ class JoinsAndSortsIT {
             FROM (SELECT id, repeat(string(id % 900 + 100), 80) AS v FROM range(0, 700000, 1, 2)))""");
 
   private static final Map<String, List<Answer>> STOCK = new HashMap<>();
+  private static List<Tuple2<Double, Integer>> stockZeros;
   private static Cluster cluster;
 
   @BeforeAll
@@ -111,6 +113,7 @@ class JoinsAndSortsIT {
       STOCK.put("reordered", inOrder(stock, REORDERED));
       STOCK.put("sorts", inOrder(stock, SORTS));
       STOCK.put("pressed", inOrder(stock, PRESSED_SORTS));
+      stockZeros = zeros(stock);
       STOCK.put("large", tooLarge(stock));
       STOCK.put("skewed", List.of(ShuffledJoins.run(skewing(stock), SKEWED, false)));
     }
@@ -211,17 +214,17 @@ class JoinsAndSortsIT {
   void sortsGiveStocksOrder() {
     List<Answer> answers = inOrder(cluster, SORTS);
     assertSameRows(answers, STOCK.get("sorts"));
-    assertThat(answers).allMatch(answer -> answer.sorts() > 0 && answer.sortsHandedOver() == 0);
+    assertThat(answers).allMatch(answer -> answer.sorts() > 0 && answer.sortsSpilledBytes() == 0);
     SparkSession spark = withViews(cluster);
     spark.conf().set("spark.weft.sort.enabled", false);
     assertThat(ShuffledJoins.run(spark, SORTS.get(0), true)).isEqualTo(STOCK.get("sorts").get(0));
   }
 
   @Test
-  void aSorterHandsOverToSparksBetweenAnyTwoRows() {
+  void aSorterSpillsBetweenAnyTwoRows() {
     List<Answer> answers = inOrder(cluster, PRESSED_SORTS);
     assertSameRows(answers, STOCK.get("pressed"));
-    assertThat(answers).allMatch(answer -> answer.sortsHandedOver() > 0);
+    assertThat(answers).allMatch(answer -> answer.sortsSpilledBytes() > 0);
   }
 
   @Test
@@ -239,6 +242,19 @@ class JoinsAndSortsIT {
         .singleElement()
         .satisfies(
             join -> assertThat(join.longMetric("peakMemory").value()).isBetween(1L, 300_000L * 24));
+  }
+
+  /** Spark's map side takes the two zeros for one key, and its reduce side does not. */
+  @Test
+  void keysAreCombinedAsOnStock() {
+    assertThat(zeros(cluster)).isEqualTo(stockZeros).hasSize(1);
+  }
+
+  private static List<Tuple2<Double, Integer>> zeros(Cluster on) {
+    return on.context
+        .parallelizePairs(List.of(new Tuple2<>(0d, 1), new Tuple2<>(-0d, 1)), 1)
+        .reduceByKey(Integer::sum, 1)
+        .collect();
   }
 
   private static List<Answer> ofEveryKey(Cluster on) {

@@ -11,6 +11,7 @@ import java.util.Random;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
+import org.apache.spark.SparkEnv;
 import org.apache.spark.TaskContext;
 import org.apache.spark.memory.MemoryConsumer;
 import org.apache.spark.memory.MemoryMode;
@@ -21,6 +22,7 @@ import org.apache.spark.sql.api.java.UDF2;
 import org.apache.spark.sql.execution.SparkPlan;
 import org.apache.spark.sql.execution.joins.SortMergeJoinExec;
 import org.apache.spark.sql.types.DataTypes;
+import org.apache.spark.util.TaskCompletionListener;
 
 /** Seeded joins of two shuffled sides, on which stock Spark and Weft must agree. */
 final class ShuffledJoins {
@@ -31,7 +33,7 @@ final class ShuffledJoins {
       boolean hashed,
       long sortedTables,
       int sorts,
-      long sortsHandedOver) {}
+      long sortsSpilledBytes) {}
 
   private static final String SQUEEZED =
       "SELECT squeeze(p.id + nvl(b.id, 0), $at), p.id, b.id, p.v, b.v FROM ";
@@ -62,8 +64,6 @@ final class ShuffledJoins {
   static SparkSession session(SparkSession application) {
     SparkSession spark = application.newSession();
     spark.conf().set("spark.sql.autoBroadcastJoinThreshold", -1);
-    // So that a key's rows spill too.
-    spark.conf().set("spark.sql.sortMergeJoinExec.buffer.in.memory.threshold", 5);
     spark
         .udf()
         .register(
@@ -127,7 +127,7 @@ final class ShuffledJoins {
             .mapToLong(join -> join.longMetric("numSorted").value())
             .sum(),
         sorts.size(),
-        sorts.stream().mapToLong(sort -> sort.longMetric("numHandedOver").value()).sum());
+        sorts.stream().mapToLong(sort -> sort.longMetric("spillSize").value()).sum());
   }
 
   static void assertSameRows(List<Answer> found, List<Answer> stock) {
@@ -136,13 +136,17 @@ final class ShuffledJoins {
         .containsExactlyElementsOf(stock);
   }
 
-  /** Returns {@code value}. A task's call number {@code at} makes its operators give up memory. */
+  /**
+   * Returns {@code value}. A task's call number {@code at} takes all memory for good, as an
+   * aggregate can.
+   */
   private static Long squeeze(Long value, int at) {
     TaskContext task = TaskContext.get();
     long[] state = TASK_AND_CALLS.get();
     state[1] = state[0] == task.taskAttemptId() ? state[1] + 1 : 1;
     state[0] = task.taskAttemptId();
-    if (state[1] == at) {
+    // Stock Spark only supplies the answers, and its sorter does not always survive this.
+    if (state[1] == at && SparkEnv.get().conf().contains("spark.plugins")) {
       MemoryConsumer greedy =
           new MemoryConsumer(task.taskMemoryManager(), 0, MemoryMode.ON_HEAP) {
             @Override
@@ -150,7 +154,9 @@ final class ShuffledJoins {
               return 0;
             }
           };
-      greedy.freeMemory(greedy.acquireMemory(1L << 40));
+      greedy.acquireMemory(1L << 40);
+      task.addTaskCompletionListener(
+          (TaskCompletionListener) ended -> greedy.freeMemory(greedy.getUsed()));
     }
     return value;
   }

@@ -35,7 +35,6 @@ final class HashJoinCursor extends JoinCursor {
   private @Nullable HashTable table;
   private @Nullable MergedSides merged;
   private boolean probeIsSorted;
-  private long spilledBefore;
 
   private @Nullable UnsafeRow probeRow;
   private @Nullable UnsafeRow buildRow;
@@ -44,7 +43,7 @@ final class HashJoinCursor extends JoinCursor {
   private int position;
 
   /** Its candidates once there is no table. */
-  private @Nullable Iterator<UnsafeRow> candidates;
+  private java.util.@Nullable Iterator<UnsafeRow> candidates;
 
   HashJoinCursor(JoinSpec spec, Iterator<InternalRow> probe, Iterator<InternalRow> build) {
     this.spec = spec;
@@ -118,7 +117,7 @@ final class HashJoinCursor extends JoinCursor {
     }
     if (merged != null && !probeIsSorted) {
       probeIsSorted = true;
-      probe = merged.sort(probe);
+      probe = Iterators.toScala(merged.sort(probe));
     }
     if (!probe.hasNext()) {
       return false;
@@ -166,16 +165,14 @@ final class HashJoinCursor extends JoinCursor {
     }
     HashTable full = requireNonNull(table);
     spec.metrics().sorted().add(1);
-    spilledBefore = task.taskMetrics().memoryBytesSpilled();
 
-    MergedSides sides = new MergedSides(spec);
+    MergedSides sides = new MergedSides(spec, task);
     while (position != 0) {
       position = full.read(position, inTable);
       sides.group().add(inTable);
     }
+    candidates = sides.group().read();
     full.drain(inTable, sides::addBuildRow);
-    // Only now, since the sorter may have made the group spill.
-    candidates = sides.group().generateIterator();
     dropTable();
     merged = sides;
     return sides;
@@ -196,7 +193,6 @@ final class HashJoinCursor extends JoinCursor {
     if (merged != null) {
       merged.close();
       merged = null;
-      spec.metrics().spillSize().add(task.taskMetrics().memoryBytesSpilled() - spilledBefore);
     }
     probe = Iterators.toScala(Collections.emptyIterator());
   }

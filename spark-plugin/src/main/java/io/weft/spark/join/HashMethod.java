@@ -2,13 +2,11 @@ package io.weft.spark.join;
 
 import io.weft.spark.batches.Iterators;
 import io.weft.spark.join.JoinSpec.Kind;
-import io.weft.spark.join.plan.Columns;
 import io.weft.spark.join.plan.JoinMethod;
 import io.weft.spark.join.plan.WeftHashJoin;
 import io.weft.spark.report.JoinCounters;
 import io.weft.spark.report.Statistics;
 import io.weft.spark.runtime.Services;
-import io.weft.spark.shim.RowGroups;
 import java.io.Serializable;
 import java.util.ArrayList;
 import java.util.List;
@@ -20,19 +18,16 @@ import org.apache.commons.lang3.StringUtils;
 import org.apache.spark.rdd.RDD;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.catalyst.expressions.And;
-import org.apache.spark.sql.catalyst.expressions.Ascending$;
 import org.apache.spark.sql.catalyst.expressions.Attribute;
 import org.apache.spark.sql.catalyst.expressions.BindReferences;
 import org.apache.spark.sql.catalyst.expressions.EqualTo;
 import org.apache.spark.sql.catalyst.expressions.Expression;
-import org.apache.spark.sql.catalyst.expressions.SortOrder;
 import org.apache.spark.sql.catalyst.plans.ExistenceJoin;
 import org.apache.spark.sql.catalyst.plans.InnerLike;
 import org.apache.spark.sql.catalyst.plans.JoinType;
 import org.apache.spark.sql.catalyst.plans.LeftAnti$;
 import org.apache.spark.sql.catalyst.plans.LeftSemi$;
 import org.apache.spark.sql.execution.SQLExecution;
-import org.apache.spark.sql.execution.SortExec;
 import org.apache.spark.sql.execution.SparkPlan;
 import org.apache.spark.sql.execution.metric.SQLMetric;
 import scala.collection.Iterator;
@@ -88,7 +83,6 @@ record HashMethod(boolean buildsLeft, boolean sortedLeft, boolean sortedRight)
             .reduce(And::new)
             .map(test -> bind(test, join.probePlan(), join.buildPlan()))
             .orElse(null),
-        RowGroups.of(join.conf()),
         new JoinSpec.Metrics(
             join.longMetric("peakMemory"),
             join.longMetric("numSorted"),
@@ -107,18 +101,7 @@ record HashMethod(boolean buildsLeft, boolean sortedLeft, boolean sortedRight)
   }
 
   private static JoinSpec.Side side(SparkPlan input, List<Expression> keys) {
-    Expression key = JoinKey.of(keys);
-    SortOrder byKey =
-        new SortOrder(
-            key,
-            Ascending$.MODULE$,
-            Ascending$.MODULE$.defaultNullOrdering(),
-            Iterators.list(List.of()));
-    return new JoinSpec.Side(
-        input.output().size(),
-        bind(key, input),
-        new SortExec(
-            Iterators.list(List.of(byKey)), /* global= */ false, new Columns(input.output()), 0));
+    return new JoinSpec.Side(input.output().size(), bind(JoinKey.of(keys), input));
   }
 
   private static Expression bind(Expression expression, SparkPlan... inputs) {

@@ -1,6 +1,7 @@
 package io.weft.spark.join;
 
 import io.weft.spark.batches.Iterators;
+import io.weft.spark.sort.SortKey;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Set;
@@ -26,7 +27,7 @@ import org.jspecify.annotations.Nullable;
  * Reads a row's join keys as one long; for one thread. That is the key itself where a single key is
  * an integer, and otherwise a hash, so that matches must still be compared.
  */
-final class JoinKey {
+final class JoinKey implements SortKey {
   private final @Nullable UnsafeProjection projection;
   private final int ordinal;
   private final boolean isLong;
@@ -77,5 +78,25 @@ final class JoinKey {
 
   long value() {
     return value;
+  }
+
+  @Override
+  public boolean nullsFirst() {
+    return true;
+  }
+
+  @Override
+  public boolean isNull(UnsafeRow row) {
+    return !read(row);
+  }
+
+  @Override
+  public long word(UnsafeRow row, int number) {
+    return value ^ Long.MIN_VALUE;
+  }
+
+  @Override
+  public boolean goesOnAfter(long word) {
+    return false;
   }
 }

@@ -1,9 +1,7 @@
 package io.weft.spark.join;
 
-import io.weft.spark.shim.RowGroups;
 import java.io.Serializable;
 import org.apache.spark.sql.catalyst.expressions.Expression;
-import org.apache.spark.sql.execution.SortExec;
 import org.apache.spark.sql.execution.metric.SQLMetric;
 import org.jspecify.annotations.Nullable;
 
@@ -11,15 +9,8 @@ import org.jspecify.annotations.Nullable;
  * What a task needs to know of a join.
  *
  * @param condition bound to a probe row followed by a build row
- * @param groupLimits when the rows of one key leave memory, as for Spark's merge join
  */
-record JoinSpec(
-    Kind kind,
-    Side probe,
-    Side build,
-    @Nullable Expression condition,
-    RowGroups groupLimits,
-    Metrics metrics)
+record JoinSpec(Kind kind, Side probe, Side build, @Nullable Expression condition, Metrics metrics)
     implements Serializable {
 
   /** What a probe row yields. */
@@ -48,9 +39,8 @@ record JoinSpec(
    * One input.
    *
    * @param key a {@link JoinKey}'s
-   * @param sort by that key
    */
-  record Side(int fields, Expression key, SortExec sort) implements Serializable {}
+  record Side(int fields, Expression key) implements Serializable {}
 
   /** Those of the plan node. */
   record Metrics(SQLMetric peakMemory, SQLMetric sorted, SQLMetric spillSize)

@@ -1,69 +1,61 @@
 package io.weft.spark.join;
 
-import static java.util.Objects.requireNonNull;
-
-import java.io.IOException;
-import java.io.UncheckedIOException;
+import io.weft.spark.rows.RowGroup;
+import io.weft.spark.sort.SortKeys;
+import io.weft.spark.sort.SpillingSorter;
+import java.util.Comparator;
+import java.util.Iterator;
+import java.util.List;
+import org.apache.spark.TaskContext;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.catalyst.expressions.UnsafeRow;
-import org.apache.spark.sql.execution.ExternalAppendOnlyUnsafeRowArray;
-import org.apache.spark.sql.execution.UnsafeExternalRowSorter;
 import org.jspecify.annotations.Nullable;
-import scala.collection.Iterator;
 
-/** Matches rows as a merge join does, with its sorters and its buffer, which all spill. */
+/** Matches rows as a merge join does, in the order of their {@link JoinKey}s. */
 final class MergedSides {
   private final JoinSpec spec;
   private final JoinKey buildKey;
-  private final UnsafeExternalRowSorter buildSorter;
-  private final ExternalAppendOnlyUnsafeRowArray group;
-  private @Nullable UnsafeExternalRowSorter probeSorter;
-  private @Nullable Iterator<InternalRow> sortedBuild;
+  private final SpillingSorter build;
+  private final SpillingSorter probe;
+  private final RowGroup group;
 
   /** The first build row that is in no group yet. {@link #buildKey} holds its key. */
   private @Nullable UnsafeRow ahead;
 
   private long groupKey;
 
-  MergedSides(JoinSpec spec) {
+  MergedSides(JoinSpec spec, TaskContext task) {
     this.spec = spec;
     this.buildKey = new JoinKey(spec.build().key());
-    this.buildSorter = spec.build().sort().createSorter();
-    this.group = spec.groupLimits().newGroup();
+    this.build = sorter(spec.build(), task);
+    this.probe = sorter(spec.probe(), task);
+    this.group = new RowGroup(task);
   }
 
   /** The row's key must not be null. */
   void addBuildRow(UnsafeRow row) {
-    try {
-      buildSorter.insertRow(row);
-    } catch (IOException e) {
-      throw new UncheckedIOException(e);
-    }
+    build.insert(row);
   }
 
   /** For the matches that a probe row has still to see. It is emptied by {@link #sort}. */
-  ExternalAppendOnlyUnsafeRowArray group() {
+  RowGroup group() {
     return group;
   }
 
   /** Ends the build side. Returns the probe rows in the order in which to ask for their matches. */
-  Iterator<InternalRow> sort(Iterator<InternalRow> probe) {
+  Iterator<UnsafeRow> sort(scala.collection.Iterator<InternalRow> probeRows) {
     group.clear();
-    try {
-      sortedBuild = buildSorter.sort();
-      moveAhead();
-      probeSorter = spec.probe().sort().createSorter();
-      while (probe.hasNext()) {
-        probeSorter.insertRow((UnsafeRow) probe.next());
-      }
-      return probeSorter.sort();
-    } catch (IOException e) {
-      throw new UncheckedIOException(e);
+    build.sort();
+    while (probeRows.hasNext()) {
+      probe.insert((UnsafeRow) probeRows.next());
     }
+    probe.sort();
+    moveAhead();
+    return probe;
   }
 
   /** Keys must not decrease. */
-  @Nullable Iterator<UnsafeRow> matches(long key) {
+  Iterator<UnsafeRow> matches(long key) {
     if (group.isEmpty() || key != groupKey) {
       group.clear();
       groupKey = key;
@@ -73,21 +65,31 @@ final class MergedSides {
         }
       }
     }
-    return group.isEmpty() ? null : group.generateIterator();
+    return group.read();
   }
 
   void close() {
     group.clear();
-    buildSorter.cleanupResources();
-    if (probeSorter != null) {
-      probeSorter.cleanupResources();
-    }
+    build.close();
+    probe.close();
   }
 
   private void moveAhead() {
-    ahead = requireNonNull(sortedBuild).hasNext() ? (UnsafeRow) sortedBuild.next() : null;
+    ahead = build.hasNext() ? build.next() : null;
     if (ahead != null) {
       buildKey.read(ahead);
     }
+  }
+
+  private SpillingSorter sorter(JoinSpec.Side side, TaskContext task) {
+    JoinKey key = new JoinKey(side.key());
+    // Null keys match nothing, so they may stand anywhere.
+    Comparator<UnsafeRow> byKey =
+        Comparator.comparingLong(row -> key.read(row) ? key.value() : Long.MIN_VALUE);
+    return new SpillingSorter(
+        task,
+        side.fields(),
+        new SortKeys(List.of(key), /* hasOtherKeys= */ false, byKey),
+        spec.metrics().spillSize());
   }
 }

@@ -17,11 +17,15 @@ public final class RevocableMemory extends MemoryConsumer implements TaskComplet
   /** Spark leaves two fifths. */
   public static final double HEAP_SHARE = 0.15;
 
+  /** Never refused, since an aggregate or a sort further on can hold all of a task's memory. */
+  static final long LEAST_BYTES = 4 << 20;
+
   private static final long LIMIT = (long) (Runtime.getRuntime().maxMemory() * HEAP_SHARE);
   private static final AtomicLong HELD_BY_ALL = new AtomicLong();
 
   private long held;
   private long peak;
+  private boolean taskHasEnded;
   private volatile boolean revoked;
 
   private RevocableMemory(TaskMemoryManager task) {
@@ -35,25 +39,25 @@ public final class RevocableMemory extends MemoryConsumer implements TaskComplet
     return memory;
   }
 
-  /** A refusal revokes the rest too. */
+  /** After a refusal the caller must let go of its rows, and {@link #release}. */
   public boolean reserve(long bytes) {
-    // The manager's lock comes first wherever it calls spill.
+    // The manager holds this lock when it calls spill.
     synchronized (taskMemoryManager) {
-      if (revoked || bytes == 0) {
-        return !revoked;
+      if (taskHasEnded) {
+        throw new IllegalStateException("a join or a sort went on after its task had ended");
       }
       held += bytes;
       boolean granted =
-          HELD_BY_ALL.addAndGet(bytes) <= LIMIT && acquireMemory(bytes) == bytes && !revoked;
+          (HELD_BY_ALL.addAndGet(bytes) <= LIMIT && !revoked && acquireMemory(bytes) == bytes)
+              || held <= LEAST_BYTES;
       if (granted) {
-        peak = held;
-      } else {
-        revoke();
+        peak = Math.max(peak, held);
       }
       return granted;
     }
   }
 
+  /** If so, the caller must do the same. */
   public boolean isRevoked() {
     return revoked;
   }
@@ -64,29 +68,38 @@ public final class RevocableMemory extends MemoryConsumer implements TaskComplet
 
   @Override
   public long spill(long size, MemoryConsumer trigger) {
-    return revoke();
-  }
-
-  private long revoke() {
     synchronized (taskMemoryManager) {
+      if (trigger == this) {
+        return 0;
+      }
       revoked = true;
-      long freed = getUsed();
-      freeMemory(freed);
-      return freed;
+      return freeAll();
     }
   }
 
-  /** Once the rows are gone. */
+  /** Once the rows are gone. The account then starts afresh. */
   public void release() {
     synchronized (taskMemoryManager) {
-      revoke();
+      freeAll();
       HELD_BY_ALL.addAndGet(-held);
       held = 0;
+      revoked = false;
     }
   }
 
   @Override
   public void onTaskCompletion(TaskContext task) {
-    release();
+    synchronized (taskMemoryManager) {
+      release();
+      taskHasEnded = true;
+    }
+  }
+
+  private long freeAll() {
+    long bytes = getUsed();
+    if (bytes > 0) {
+      freeMemory(bytes);
+    }
+    return bytes;
   }
 }

@@ -16,7 +16,7 @@ import org.apache.spark.sql.execution.adaptive.ShuffleQueryStageExec;
 import org.apache.spark.sql.execution.exchange.ShuffleExchangeLike;
 
 /**
- * Gives a {@link ColumnSorter} to the sorts before and after a shuffle for which Spark would
+ * Gives a {@link PartitionSorter} to the sorts before and after a shuffle for which Spark would
  * compare rows. It has a radix sort of its own only for a single number.
  */
 public final class ReplaceSorts extends Rule<SparkPlan> {
@@ -28,7 +28,7 @@ public final class ReplaceSorts extends Rule<SparkPlan> {
 
     @Override
     public RowSorter sorter(WeftSort sort) {
-      return new ColumnSorter(sort);
+      return new PartitionSorter(sort);
     }
   }
 

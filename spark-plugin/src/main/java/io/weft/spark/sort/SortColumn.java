@@ -15,10 +15,11 @@ import org.apache.spark.unsafe.Platform;
 import org.apache.spark.util.collection.unsafe.sort.PrefixComparators.DoublePrefixComparator;
 
 /**
- * A column to sort by, whose values are read as words that compare as unsigned numbers. Text and
- * bytes take a word for each seven bytes, which ends in how many were left, up to eight.
+ * A column to sort by. Text and bytes take a word for each seven bytes, which ends in how many were
+ * left, up to eight.
  */
-record SortColumn(int ordinal, Kind kind, boolean descending, boolean nullsFirst) {
+record SortColumn(int ordinal, Kind kind, boolean descending, boolean nullsFirst)
+    implements SortKey {
   private static final int BYTES_PER_WORD = 7;
 
   enum Kind {
@@ -47,8 +48,8 @@ record SortColumn(int ordinal, Kind kind, boolean descending, boolean nullsFirst
           Map.entry(DataTypes.BinaryType, Kind.BYTES));
 
   /** As many of the first keys as are such columns. */
-  static List<SortColumn> leading(List<SortOrder> keys, List<Attribute> columns) {
-    List<SortColumn> leading = new ArrayList<>();
+  static List<SortKey> leading(List<SortOrder> keys, List<Attribute> columns) {
+    List<SortKey> leading = new ArrayList<>();
     for (SortOrder key : keys) {
       int ordinal =
           key.child() instanceof Attribute column
@@ -69,8 +70,13 @@ record SortColumn(int ordinal, Kind kind, boolean descending, boolean nullsFirst
     return leading;
   }
 
-  /** Word {@code number} of a value that is not null. */
-  long word(UnsafeRow row, int number) {
+  @Override
+  public boolean isNull(UnsafeRow row) {
+    return row.isNullAt(ordinal);
+  }
+
+  @Override
+  public long word(UnsafeRow row, int number) {
     long word =
         switch (kind) {
           case BYTE -> row.getByte(ordinal) ^ Long.MIN_VALUE;
@@ -84,8 +90,8 @@ record SortColumn(int ordinal, Kind kind, boolean descending, boolean nullsFirst
     return descending ? ~word : word;
   }
 
-  /** Whether the values that have this word have another. */
-  boolean goesOnAfter(long word) {
+  @Override
+  public boolean goesOnAfter(long word) {
     return kind == Kind.BYTES && ((descending ? ~word : word) & 0xff) > BYTES_PER_WORD;
   }
 

@@ -1,16 +1,14 @@
 package io.weft.spark.sort;
 
 import io.weft.spark.rows.RowPages;
-import java.util.Comparator;
-import java.util.List;
-import java.util.function.Consumer;
+import java.util.Iterator;
 import org.apache.spark.sql.catalyst.expressions.UnsafeRow;
 
 /**
- * Yields stored rows in order, with ties as they were stored. It sorts by the first column at once,
+ * Yields stored rows in order, with ties as they were stored. It sorts by the first key at once,
  * and by the others only when it reaches a run of ties, whose rows are then in the cache anyway.
  */
-final class SortedRows {
+final class SortedRows implements Iterator<UnsafeRow> {
   /** Rows that tie in so many words are compared instead, which bounds the recursion. */
   private static final int MOST_WORDS = 48;
 
@@ -18,14 +16,14 @@ final class SortedRows {
   private static final int GROUP = 32;
 
   private final RowPages rows;
-  private final SortColumn[] columns;
-  private final boolean hasOtherKeys;
-  private final Comparator<UnsafeRow> wholeOrder;
+  private final SortKey[] keys;
+  private final SortKeys order;
   private final WordSort entries;
   private final UnsafeRow one;
   private final UnsafeRow other;
+  private final UnsafeRow result;
 
-  /** Where the rows begin and end whose first column is not null. */
+  /** Where the rows begin and end whose first key is not null. */
   private final int valuesFrom;
 
   private final int valuesTo;
@@ -36,45 +34,34 @@ final class SortedRows {
   @SuppressWarnings("UnusedVariable") // keeps the compiler from dropping those reads
   private long touched;
 
-  /** {@code columns} are the first keys of {@code wholeOrder}, or all unless it has other keys. */
-  SortedRows(
-      RowPages rows,
-      int fields,
-      List<SortColumn> columns,
-      boolean hasOtherKeys,
-      Comparator<UnsafeRow> wholeOrder) {
+  SortedRows(RowPages rows, int fields, SortKeys order) {
     this.rows = rows;
-    this.columns = columns.toArray(SortColumn[]::new);
-    this.hasOtherKeys = hasOtherKeys;
-    this.wholeOrder = wholeOrder;
+    this.keys = order.leading().toArray(SortKey[]::new);
+    this.order = order;
     this.entries = new WordSort(rows.count());
     this.one = new UnsafeRow(fields);
     this.other = new UnsafeRow(fields);
+    this.result = new UnsafeRow(fields);
     rows.forEachPosition(position -> entries.positions[next++] = position);
     next = 0;
-    int nulls = sortByWord(0, rows.count(), columns.get(0), 0);
-    this.valuesFrom = columns.get(0).nullsFirst() ? nulls : 0;
+    int nulls = sortByWord(0, rows.count(), keys[0], 0);
+    this.valuesFrom = keys[0].nullsFirst() ? nulls : 0;
     this.valuesTo = valuesFrom + rows.count() - nulls;
   }
 
-  boolean hasNext() {
+  @Override
+  public boolean hasNext() {
     return next < entries.positions.length;
   }
 
-  void readNext(UnsafeRow row) {
+  @Override
+  public UnsafeRow next() {
     if (next == sortedTo) {
       sortNextRun();
     }
     touchTo(next + 1);
-    rows.read(entries.positions[next++], row);
-  }
-
-  /** The rest, in an order that a stable sort would finish. */
-  void drain(UnsafeRow row, Consumer<UnsafeRow> action) {
-    while (hasNext()) {
-      rows.read(entries.positions[next++], row);
-      action.accept(row);
-    }
+    rows.read(entries.positions[next++], result);
+    return result;
   }
 
   private void sortNextRun() {
@@ -100,32 +87,32 @@ final class SortedRows {
     }
   }
 
-  /** For rows that tie up to word {@code number} of {@code column}, the last of {@code depth}. */
-  private void sortRun(int from, int to, int column, int number, int depth) {
-    if (columns[column].goesOnAfter(entries.words[from])) {
-      sort(from, to, column, number + 1, depth);
+  /** For rows that tie up to word {@code number} of {@code key}, the last of {@code depth}. */
+  private void sortRun(int from, int to, int key, int number, int depth) {
+    if (keys[key].goesOnAfter(entries.words[from])) {
+      sort(from, to, key, number + 1, depth);
     } else {
-      sort(from, to, column + 1, 0, depth);
+      sort(from, to, key + 1, 0, depth);
     }
   }
 
-  /** For rows that tie in the {@code depth} words before word {@code number} of {@code column}. */
-  private void sort(int from, int to, int column, int number, int depth) {
-    if (to - from < 2 || (column == columns.length && !hasOtherKeys)) {
+  /** For rows that tie in the {@code depth} words before word {@code number} of {@code key}. */
+  private void sort(int from, int to, int key, int number, int depth) {
+    if (to - from < 2 || (key == keys.length && !order.hasOtherKeys())) {
       return;
     }
-    if (column == columns.length || depth == MOST_WORDS) {
+    if (key == keys.length || depth == MOST_WORDS) {
       sortByComparing(from, to);
       return;
     }
-    int nulls = sortByWord(from, to, columns[column], number);
-    boolean nullsFirst = columns[column].nullsFirst();
-    sort(nullsFirst ? from : to - nulls, nullsFirst ? from + nulls : to, column + 1, 0, depth + 1);
+    int nulls = sortByWord(from, to, keys[key], number);
+    boolean nullsFirst = keys[key].nullsFirst();
+    sort(nullsFirst ? from : to - nulls, nullsFirst ? from + nulls : to, key + 1, 0, depth + 1);
     int end = nullsFirst ? to : to - nulls;
     for (int start = nullsFirst ? from + nulls : from; start < end; ) {
       int stop = endOfRun(start, end);
       if (stop - start > 1) {
-        sortRun(start, stop, column, number, depth + 1);
+        sortRun(start, stop, key, number, depth + 1);
       }
       start = stop;
     }
@@ -141,28 +128,28 @@ final class SortedRows {
   }
 
   /** Returns how many are null, which have no words. */
-  private int sortByWord(int from, int to, SortColumn column, int number) {
+  private int sortByWord(int from, int to, SortKey key, int number) {
     int[] positions = entries.positions;
     int nulls = 0;
     for (int i = from; i < to; i++) {
       int position = positions[i];
       rows.read(position, one);
-      if (one.isNullAt(column.ordinal())) {
+      if (key.isNull(one)) {
         entries.sparePositions[nulls++] = position;
       } else {
         positions[i - nulls] = position;
-        entries.words[i - nulls] = column.word(one, number);
+        entries.words[i - nulls] = key.word(one, number);
       }
     }
     int start = from;
     if (nulls > 0) {
-      if (column.nullsFirst()) {
+      if (key.nullsFirst()) {
         start += nulls;
         System.arraycopy(positions, from, positions, start, to - start);
         System.arraycopy(entries.words, from, entries.words, start, to - start);
       }
       System.arraycopy(
-          entries.sparePositions, 0, positions, column.nullsFirst() ? from : to - nulls, nulls);
+          entries.sparePositions, 0, positions, key.nullsFirst() ? from : to - nulls, nulls);
     }
     entries.sort(start, start + to - from - nulls);
     return nulls;
@@ -193,6 +180,6 @@ final class SortedRows {
   private boolean isAfter(int position, int otherPosition) {
     rows.read(position, one);
     rows.read(otherPosition, other);
-    return wholeOrder.compare(one, other) > 0;
+    return order.whole().compare(one, other) > 0;
   }
 }

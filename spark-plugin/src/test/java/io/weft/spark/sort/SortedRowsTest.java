@@ -76,20 +76,13 @@ class SortedRowsTest {
     List<UnsafeRow> input = rows(schema, count, random);
     RowPages pages = new RowPages(bytes -> true, false);
     input.forEach(pages::add);
-    List<SortColumn> leading = SortColumn.leading(keys, columns);
-    SortedRows sorted =
-        new SortedRows(pages, schema.size(), leading, leading.size() < keyCount, ordering::compare);
-
-    UnsafeRow row = new UnsafeRow(schema.size());
+    List<SortKey> leading = SortColumn.leading(keys, columns);
     List<UnsafeRow> found = new ArrayList<>();
-    for (int left = random.nextInt(2 * count + 1); left > 0 && sorted.hasNext(); left--) {
-      sorted.readNext(row);
-      found.add(row.copy());
-    }
-    List<UnsafeRow> rest = new ArrayList<>();
-    sorted.drain(row, next -> rest.add(next.copy()));
-    rest.sort(ordering::compare);
-    found.addAll(rest);
+    new SortedRows(
+            pages,
+            schema.size(),
+            new SortKeys(leading, leading.size() < keyCount, ordering::compare))
+        .forEachRemaining(row -> found.add(row.copy()));
 
     input.sort(ordering::compare);
     assertThat(found).isEqualTo(input);

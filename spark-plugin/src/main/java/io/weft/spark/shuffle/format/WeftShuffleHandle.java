@@ -3,6 +3,7 @@ package io.weft.spark.shuffle.format;
 import io.weft.spark.conf.OutputFiles;
 import io.weft.spark.conf.WeftConf;
 import io.weft.spark.report.ShuffleCounters;
+import org.apache.spark.HashPartitioner;
 import org.apache.spark.ShuffleDependency;
 import org.apache.spark.SparkConf;
 import org.apache.spark.SparkEnv;
@@ -55,7 +56,10 @@ public final class WeftShuffleHandle<K, V, C> extends BaseShuffleHandle<K, V, C>
     this.readsRanges =
         blocksConcatenate
             && !(WeftConf.encryptsIo(conf) && OutputFiles.of(conf) != OutputFiles.NEVER);
-    if (dependency.mapSideCombine() && dependency.keyOrdering().isDefined()) {
+    // Combining before routing needs a partitioner that keeps equal keys together.
+    if (dependency.mapSideCombine()
+        && (dependency.keyOrdering().isDefined()
+            || dependency.partitioner().getClass() != HashPartitioner.class)) {
       encoding = Encoding.SORTED;
     } else if (RowFormat.suits(dependency)) {
       encoding =

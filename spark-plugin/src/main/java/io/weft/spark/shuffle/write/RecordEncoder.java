@@ -44,7 +44,19 @@ final class RecordEncoder<K, V, C> {
   }
 
   /** Returns how many records were written, which combining may have made fewer. */
-  long encode(Iterator<Product2<K, V>> records) {
+  long encode(Iterator<Product2<K, V>> input) {
+    if (!dependency.mapSideCombine()) {
+      return encodeAsPlanned(input);
+    }
+    var records = input.buffered();
+    Object firstKey = records.hasNext() ? records.head()._1() : null;
+    // Spark's sorter takes the two zeros for one key, and its map does not.
+    return firstKey == null || firstKey instanceof Double || firstKey instanceof Float
+        ? encodeSorted(records)
+        : encodeAsPlanned(records);
+  }
+
+  private long encodeAsPlanned(Iterator<Product2<K, V>> records) {
     return switch (handle.encoding()) {
       case ROWS, COLUMNS -> SqlRowWriter.write(records, dependency, buffers, checksums);
       case SHARED_STREAM -> encodeInSharedStream(combined(records));

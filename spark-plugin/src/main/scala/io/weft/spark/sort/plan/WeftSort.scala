@@ -5,7 +5,6 @@ import org.apache.spark.sql.catalyst.InternalRow
 import org.apache.spark.sql.catalyst.expressions.{SortOrder, UnsafeRow}
 import org.apache.spark.sql.catalyst.expressions.codegen.{CodegenContext, ExprCode}
 import org.apache.spark.sql.execution.{CodegenSupport, SortExec, SparkPlan}
-import org.apache.spark.sql.execution.metric.{SQLMetric, SQLMetrics}
 
 /** Sorts one partition. */
 trait RowSorter {
@@ -22,8 +21,8 @@ trait SortMethod extends Serializable {
   def sorter(sort: WeftSort): RowSorter
 }
 
-/** Spark's sort with another sorter. As a subclass it still has Spark's own to fall back on; javac
-  * cannot compile one.
+/** Spark's sort with another sorter. As a subclass it still matches Spark's rules; javac cannot
+  * compile one.
   */
 final class WeftSort(
     order: Seq[SortOrder],
@@ -37,13 +36,6 @@ final class WeftSort(
   private var sorterTerm = ""
 
   override def nodeName: String = "WeftSort"
-
-  override lazy val metrics: Map[String, SQLMetric] = Map(
-    "sortTime" -> SQLMetrics.createTimingMetric(sparkContext, "sort time"),
-    "peakMemory" -> SQLMetrics.createSizeMetric(sparkContext, "peak memory"),
-    "spillSize" -> SQLMetrics.createSizeMetric(sparkContext, "spill size"),
-    "numHandedOver" -> SQLMetrics.createMetric(sparkContext, "number of sorts left to Spark")
-  )
 
   def open(): RowSorter = {
     opened = method.sorter(this)
