@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import io.weft.spark.join.plan.WeftHashJoin;
 import io.weft.spark.sort.plan.WeftSort;
+import io.weft.spark.testing.Greedy;
 import io.weft.spark.testing.Plans;
 import java.util.ArrayList;
 import java.util.List;
@@ -13,8 +14,6 @@ import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.apache.spark.SparkEnv;
 import org.apache.spark.TaskContext;
-import org.apache.spark.memory.MemoryConsumer;
-import org.apache.spark.memory.MemoryMode;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
@@ -147,16 +146,8 @@ final class ShuffledJoins {
     state[0] = task.taskAttemptId();
     // Stock Spark only supplies the answers, and its sorter does not always survive this.
     if (state[1] == at && SparkEnv.get().conf().contains("spark.plugins")) {
-      MemoryConsumer greedy =
-          new MemoryConsumer(task.taskMemoryManager(), 0, MemoryMode.ON_HEAP) {
-            @Override
-            public long spill(long size, MemoryConsumer trigger) {
-              return 0;
-            }
-          };
-      greedy.acquireMemory(1L << 40);
-      task.addTaskCompletionListener(
-          (TaskCompletionListener) ended -> greedy.freeMemory(greedy.getUsed()));
+      Greedy greedy = Greedy.takeAllMemory(task);
+      task.addTaskCompletionListener((TaskCompletionListener) ended -> greedy.release());
     }
     return value;
   }
