@@ -6,16 +6,19 @@ import static org.assertj.core.api.Assertions.assertThat;
 import io.weft.spark.ShuffledJoins.Answer;
 import io.weft.spark.join.plan.WeftHashJoin;
 import io.weft.spark.report.Report;
+import io.weft.spark.task.BarrierStages;
 import io.weft.spark.testing.Cluster;
 import io.weft.spark.testing.Plans;
 import java.util.ArrayList;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import org.apache.spark.api.java.JavaRDD;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.execution.SimpleMode$;
+import org.apache.spark.sql.functions;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
@@ -255,6 +258,34 @@ class JoinsAndSortsIT {
         .parallelizePairs(List.of(new Tuple2<>(0d, 1), new Tuple2<>(-0d, 1)), 1)
         .reduceByKey(Integer::sum, 1)
         .collect();
+  }
+
+  @Test
+  void aBarrierStageCanJoinInSlices() {
+    Dataset<Row> rows =
+        ShuffledJoins.session(cluster.spark)
+            .sql("SELECT id FROM range(0, 900000, 1, 2) JOIN range(0, 900000, 3, 2) USING (id)");
+    JavaRDD<Row> inBarrier =
+        BarrierStages.<Row, Row>mapPartitions(rows.javaRDD(), partition -> partition);
+    assertThat(inBarrier.count()).isEqualTo(300_000);
+  }
+
+  /** Most of the other side's partitions are empty, and either side is the smaller. */
+  @ParameterizedTest
+  @ValueSource(strings = {"", ", repeat('x', 900000 + int(id)) AS wide"})
+  void theLeftSideIsReadWholeAsByAMergeJoin(String more) {
+    SparkSession spark = ShuffledJoins.session(cluster.spark);
+    spark.conf().set("spark.sql.adaptive.coalescePartitions.enabled", false);
+    Dataset<Row> left =
+        spark
+            .sql("SELECT id % 100 AS k FROM range(0, 100, 1, 2) GROUP BY 1")
+            .observe("left", functions.count("*"));
+    Dataset<Row> result =
+        left.join(spark.sql("SELECT id AS k" + more + " FROM range(0, 2, 1, 2)"), "k");
+    assertThat(result.collectAsList()).hasSize(2);
+    assertThat(result.queryExecution().observedMetrics().apply("left").getLong(0)).isEqualTo(100);
+    assertThat(result.queryExecution().explainString(SimpleMode$.MODULE$))
+        .containsPattern("WeftHashJoin .* " + (more.isEmpty() ? "BuildRight" : "BuildLeft"));
   }
 
   private static List<Answer> ofEveryKey(Cluster on) {

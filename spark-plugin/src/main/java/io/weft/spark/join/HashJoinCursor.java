@@ -56,9 +56,11 @@ final class HashJoinCursor extends JoinCursor {
     this.yieldsUnmatched = spec.kind().yieldsUnmatched();
     this.probe = probe;
 
-    // An operator that takes in all of its input first should do so before there is a table.
-    if (probe.hasNext()) {
+    // Reads just what the merge join would, since observed metrics and accumulators count it.
+    if ((spec.buildLeads() ? build : probe).hasNext()) {
       load(build);
+    } else {
+      close();
     }
   }
 
@@ -101,12 +103,7 @@ final class HashJoinCursor extends JoinCursor {
         giveUpTable().addBuildRow(row);
       }
     }
-    if (table == null) {
-      return;
-    }
-    if (table.isEmpty() && !yieldsUnmatched) {
-      probe = Iterators.toScala(Collections.emptyIterator());
-    } else if (!table.index()) {
+    if (table != null && !table.index()) {
       giveUpTable();
     }
   }

@@ -11,8 +11,6 @@ import java.io.Serializable;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
-import java.util.Optional;
-import java.util.function.Function;
 import java.util.stream.Stream;
 import org.apache.commons.lang3.StringUtils;
 import org.apache.spark.rdd.RDD;
@@ -45,13 +43,18 @@ record HashMethod(boolean buildsLeft, boolean sortedLeft, boolean sortedRight)
     Services.find(Statistics.class)
         .ifPresent(statistics -> statistics.joinCounters().add(reported(join)));
     ClassTag<InternalRow> rows = scala.reflect.ClassTag$.MODULE$.apply(InternalRow.class);
-    Optional<Slices> slices = Slices.of(join.probePlan(), join.buildPlan());
-    Function<SparkPlan, RDD<InternalRow>> read =
-        side -> slices.isPresent() ? slices.get().read(side) : side.execute();
-    RDD<InternalRow> cursors =
-        read.apply(join.probePlan())
-            .zipPartitions(read.apply(join.buildPlan()), new Open(specOf(join)), rows, rows);
-    return slices.isPresent() ? slices.get().intoTasks(cursors) : cursors;
+    Open open = new Open(specOf(join));
+    RDD<InternalRow> whole =
+        join.probePlan().execute().zipPartitions(join.buildPlan().execute(), open, rows, rows);
+    return Slices.of(join.probePlan(), join.buildPlan())
+        .map(
+            slices ->
+                slices.inPlaceOf(
+                    whole,
+                    slices
+                        .read(join.probePlan())
+                        .zipPartitions(slices.read(join.buildPlan()), open, rows, rows)))
+        .orElse(whole);
   }
 
   private static JoinCounters.Join reported(WeftHashJoin join) {
@@ -77,6 +80,7 @@ record HashMethod(boolean buildsLeft, boolean sortedLeft, boolean sortedRight)
     join.condition().foreach(tests::add);
     return new JoinSpec(
         kindOf(join.joinType()),
+        /* buildLeads= */ buildsLeft && join.joinType() instanceof InnerLike,
         side(join.probePlan(), probeKeys),
         side(join.buildPlan(), buildKeys),
         tests.stream()

@@ -75,10 +75,6 @@ final class HashTable {
     rows.drain(row, action);
   }
 
-  boolean isEmpty() {
-    return rows.count() == 0;
-  }
-
   /** The key's slot, or the free one where it belongs. */
   private int slotOf(long key) {
     long tag = tagOf(key);

@@ -8,9 +8,16 @@ import org.jspecify.annotations.Nullable;
 /**
  * What a task needs to know of a join.
  *
+ * @param buildLeads whether the build side is the one that the merge join would stream
  * @param condition bound to a probe row followed by a build row
  */
-record JoinSpec(Kind kind, Side probe, Side build, @Nullable Expression condition, Metrics metrics)
+record JoinSpec(
+    Kind kind,
+    boolean buildLeads,
+    Side probe,
+    Side build,
+    @Nullable Expression condition,
+    Metrics metrics)
     implements Serializable {
 
   /** What a probe row yields. */

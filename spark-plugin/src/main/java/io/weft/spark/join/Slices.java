@@ -2,13 +2,9 @@ package io.weft.spark.join;
 
 import io.weft.spark.batches.Iterators;
 import io.weft.spark.exchange.plan.WeftExchange;
-import java.io.Serializable;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
-import org.apache.spark.rdd.CoalescedRDD;
-import org.apache.spark.rdd.PartitionCoalescer;
-import org.apache.spark.rdd.PartitionGroup;
 import org.apache.spark.rdd.RDD;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.execution.CoalescedPartitionSpec;
@@ -23,18 +19,17 @@ import scala.Option;
  * Undoes AQE's coalescing within each task, so that it joins a few of the shuffles' partitions at a
  * time, with tables that fit the cache.
  */
-final class Slices implements PartitionCoalescer, Serializable {
-  private static final long serialVersionUID = 1L;
+final class Slices {
 
   private static final int TABLE_BYTES = 1 << 20;
 
   /** Each slice looks into every map output, which must be worth it. */
   private static final int LEAST_BYTES_PER_MAP = 16 << 10;
 
-  private final transient List<ShufflePartitionSpec> specs = new ArrayList<>();
+  private final List<ShufflePartitionSpec> specs = new ArrayList<>();
 
   /** For each task, how many slices come before the next task's. */
-  private final transient List<Integer> ends = new ArrayList<>();
+  private final List<Integer> ends = new ArrayList<>();
 
   private Slices(List<ShufflePartitionSpec> tasks, int partitionsPerSlice) {
     for (ShufflePartitionSpec task : tasks) {
@@ -83,28 +78,15 @@ final class Slices implements PartitionCoalescer, Serializable {
   /** One of those sides, with a partition for each slice. */
   @SuppressWarnings("unchecked")
   RDD<InternalRow> read(SparkPlan side) {
-    // That reports the tasks' partitions to the UI.
-    side.execute();
+
     return (RDD<InternalRow>)
         stageOf((AQEShuffleReadExec) unwrap(side))
             .shuffle()
             .getShuffleRDD(specs.toArray(ShufflePartitionSpec[]::new));
   }
 
-  RDD<InternalRow> intoTasks(RDD<InternalRow> slices) {
-    return new CoalescedRDD<>(slices, ends.size(), Option.apply(this), slices.elementClassTag());
-  }
-
-  @Override
-  public PartitionGroup[] coalesce(int count, RDD<?> slices) {
-    PartitionGroup[] tasks = new PartitionGroup[count];
-    for (int task = 0, slice = 0; task < count; task++) {
-      tasks[task] = new PartitionGroup(Option.empty());
-      while (slice < ends.get(task)) {
-        tasks[task].partitions().$plus$eq(slices.partitions()[slice++]);
-      }
-    }
-    return tasks;
+  RDD<InternalRow> inPlaceOf(RDD<InternalRow> whole, RDD<InternalRow> slices) {
+    return new SlicedRdd(whole, slices, ends);
   }
 
   private static boolean isSliceable(AQEShuffleReadExec read) {
