@@ -76,6 +76,8 @@ class TpcdsIT {
     try (SparkSession spark =
         SparkSession.builder()
             .config(conf.set("spark.sql.shuffle.partitions", "8"))
+            // Keeps the plans of scale 1, where the large tables are shuffled and not broadcast.
+            .config("spark.sql.autoBroadcastJoinThreshold", (long) (SCALE * (10 << 20)))
             .getOrCreate()) {
       tables()
           .keySet()
