@@ -20,6 +20,7 @@ import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.execution.SparkPlan;
 import org.apache.spark.sql.execution.adaptive.AQEShuffleReadExec;
 import org.apache.spark.sql.execution.adaptive.ShuffleQueryStageExec;
+import org.apache.spark.sql.execution.joins.SortMergeJoinExec;
 import org.apache.spark.sql.types.StructType;
 
 /** SQL jobs whose result, as lines of text, must be the same with Weft as without. */
@@ -68,6 +69,9 @@ enum SqlScenario {
                     + " rows, "
                     + statistics.sizeInBytes()
                     + " bytes");
+          } else if (node instanceof SortMergeJoinExec) {
+            // Weft's hash join is one too.
+            lines.add("shuffled join");
           } else if (node.nodeName().contains("Join") || node.nodeName().contains("Limit")) {
             lines.add(node.nodeName());
           }
