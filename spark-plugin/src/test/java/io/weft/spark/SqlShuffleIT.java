@@ -74,7 +74,7 @@ class SqlShuffleIT {
     assertThat(stock.get(SqlScenario.SKEWED_JOIN).get(0)).isEqualTo("split read");
     assertThat(stock.get(SqlScenario.REBALANCE).get(0)).isEqualTo("split read");
     assertThat(stock.get(SqlScenario.LOCAL_READ).get(0)).isEqualTo("local read");
-    assertThat(stock.get(SqlScenario.LIMIT_JOIN_AND_AGGREGATE)).contains("[1234]", "SortMergeJoin");
+    assertThat(stock.get(SqlScenario.LIMIT_JOIN_AND_AGGREGATE)).contains("[1234]", "shuffled join");
     assertThat(stock.get(SqlScenario.NO_COLUMNS_NO_ROWS_NO_MAPS))
         .containsExactly("100001 100001", "1 1", "0 0", "0 0");
   }
