@@ -22,7 +22,7 @@ import picocli.CommandLine.Option;
         "Runs a whole job and an exchange on two executors, with Weft off and on in turn.")
 final class DemoCommand implements Callable<Integer> {
   @Option(names = "--scale", description = "The TPC-H scale factor.")
-  private double scale = 1;
+  private double scale = 0.5;
 
   @Override
   public Integer call() throws IOException, InterruptedException {
@@ -34,7 +34,7 @@ final class DemoCommand implements Callable<Integer> {
     System.out.println("[1/2] TPC-H at scale " + scale + " as Parquet");
     Path tables = launcher.tables(DataSet.TPCH, scale, progress);
     System.out.println(
-        "[2/2] TPC-H's query 3, and a repartitioning of pairs of longs, on two executor processes");
+        "[2/2] A deduplication by window, and a repartitioning of pairs of longs, on two executor processes");
     Path file = launcher.workFolder().resolve("demo-report.json");
     Outcomes outcomes =
         Launcher.JSON.readValue(

@@ -19,11 +19,11 @@ import org.apache.spark.sql.SparkSession;
  * scale factor, the folder of the TPC-H tables, and a file for the {@link Outcomes}.
  */
 public final class DemoRunner {
-  private static final List<String> WORKLOADS = List.of("tpch-q3", "narrow-200");
+  private static final List<String> WORKLOADS = List.of("window", "narrow-200");
   private static final int LEAST_ROUNDS = 3;
 
   /** Further rounds start until then. */
-  private static final Duration ROUNDS_TIME = Duration.ofSeconds(60);
+  private static final Duration ROUNDS_TIME = Duration.ofSeconds(55);
 
   /** What each workload gave with Weft off, and on. */
   public record Outcomes(List<Outcome> off, List<Outcome> on) {}
