@@ -50,6 +50,7 @@ final class ApplicationLog {
     final List<Stage> stages = new ArrayList<>();
     long millis;
     boolean failed;
+    boolean hasEnded;
 
     Query(String description, long start) {
       this.description = description;
@@ -229,6 +230,7 @@ final class ApplicationLog {
     if (query != null) {
       query.millis = time.asLong() - query.start;
       query.failed |= failed;
+      query.hasEnded = true;
     }
   }
 

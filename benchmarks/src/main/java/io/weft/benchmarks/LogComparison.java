@@ -23,7 +23,7 @@ final class LogComparison {
 
   private record Times(long millis, long cpuNanos) {
     static @Nullable Times of(@Nullable Query query) {
-      return query == null ? null : new Times(query.millis, query.cpuNanos());
+      return query == null || !query.hasEnded ? null : new Times(query.millis, query.cpuNanos());
     }
 
     static @Nullable Times of(@Nullable Stage stage) {
@@ -53,8 +53,10 @@ final class LogComparison {
       } else {
         unmatched.remove(same.get());
         addQuery(query, same.get());
-        allOff = allOff.plus(query);
-        allOn = allOn.plus(same.get());
+        if (query.hasEnded && same.get().hasEnded) {
+          allOff = allOff.plus(query);
+          allOn = allOn.plus(same.get());
+        }
       }
     }
     for (Query query : unmatched) {
@@ -84,7 +86,9 @@ final class LogComparison {
   }
 
   private void addQuery(Query off, Query on) {
-    if (off.failed != on.failed) {
+    if (!off.hasEnded || !on.hasEnded) {
+      differences.add("'" + label(off) + "' did not end, and is left out of the sum");
+    } else if (off.failed != on.failed) {
       differences.add("'" + label(off) + "' failed in only one");
     } else if (distance(off.inputRecords(), on.inputRecords()) > INPUT_TOLERANCE) {
       differences.add(

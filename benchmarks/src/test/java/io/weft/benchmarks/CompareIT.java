@@ -87,9 +87,10 @@ class CompareIT {
     Path cut =
         Files.writeString(
             folder.resolve("app.inprogress"),
-            whole.substring(0, whole.lastIndexOf("SparkListenerApplicationEnd")));
+            whole.substring(0, whole.lastIndexOf("SparkListenerSQLExecutionEnd")));
     assertThat(compare(cut, rolled).text())
-        .contains("a join", "the first log stops before its application's end");
+        .contains("the first log stops before its application's end", "did not end")
+        .containsPattern("\\| a join[^|]+\\| +\\| \\d");
   }
 
   @Test

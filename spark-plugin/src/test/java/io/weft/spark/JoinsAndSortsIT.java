@@ -10,9 +10,11 @@ import io.weft.spark.task.BarrierStages;
 import io.weft.spark.testing.Cluster;
 import io.weft.spark.testing.Plans;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.stream.Stream;
 import org.apache.spark.api.java.JavaRDD;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
@@ -104,7 +106,7 @@ class JoinsAndSortsIT {
             FROM (SELECT id, repeat(string(id % 900 + 100), 80) AS v FROM range(0, 700000, 1, 2)))""");
 
   private static final Map<String, List<Answer>> STOCK = new HashMap<>();
-  private static List<Tuple2<Double, Integer>> stockZeros;
+  private static List<List<String>> stockCombined;
   private static Cluster cluster;
 
   @BeforeAll
@@ -116,7 +118,7 @@ class JoinsAndSortsIT {
       STOCK.put("reordered", inOrder(stock, REORDERED));
       STOCK.put("sorts", inOrder(stock, SORTS));
       STOCK.put("pressed", inOrder(stock, PRESSED_SORTS));
-      stockZeros = zeros(stock);
+      stockCombined = combined(stock);
       STOCK.put("large", tooLarge(stock));
       STOCK.put("skewed", List.of(ShuffledJoins.run(skewing(stock), SKEWED, false)));
     }
@@ -247,17 +249,33 @@ class JoinsAndSortsIT {
             join -> assertThat(join.longMetric("peakMemory").value()).isBetween(1L, 300_000L * 24));
   }
 
-  /** Spark's map side takes the two zeros for one key, and its reduce side does not. */
+  /** Spark's map side takes equal numbers of any class for one key; its reduce side does not. */
   @Test
   void keysAreCombinedAsOnStock() {
-    assertThat(zeros(cluster)).isEqualTo(stockZeros).hasSize(1);
+    assertThat(combined(cluster))
+        .isEqualTo(stockCombined)
+        .map(List::size)
+        .containsExactly(1, 3, 2, 3);
   }
 
-  private static List<Tuple2<Double, Integer>> zeros(Cluster on) {
-    return on.context
-        .parallelizePairs(List.of(new Tuple2<>(0d, 1), new Tuple2<>(-0d, 1)), 1)
-        .reduceByKey(Integer::sum, 1)
-        .collect();
+  private static List<List<String>> combined(Cluster on) {
+    return Stream.of(
+            Arrays.<Object>asList(0d, -0d),
+            Arrays.<Object>asList("a", null, "a", 0f, "a", -0f, null),
+            Arrays.<Object>asList(1, 2, 1, 1L, 2L, (short) 1, 2d),
+            Arrays.<Object>asList("a", 97, 'a', 98L, 'b'))
+        .map(
+            keys ->
+                on
+                    .context
+                    .parallelizePairs(keys.stream().map(key -> new Tuple2<>(key, 1)).toList(), 1)
+                    .aggregateByKey("", 1, (text, one) -> text + one, String::concat)
+                    .collect()
+                    .stream()
+                    .map(Tuple2::toString)
+                    .sorted()
+                    .toList())
+        .toList();
   }
 
   @Test

@@ -11,6 +11,8 @@ import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Iterator;
 import java.util.List;
+import java.util.Map;
+import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import java.util.stream.StreamSupport;
 import org.apache.spark.api.java.JavaRDD;
@@ -66,15 +68,8 @@ public final class TpcdsData {
         .parquet(folder.resolve(name).toString());
   }
 
-  /** Makes each table in {@code folder} a view of the same name. */
-  static void createViews(SparkSession spark, Path folder) {
-    for (Table table : TABLES) {
-      spark
-          .read()
-          .schema(schema(table))
-          .parquet(folder.resolve(table.getName()).toString())
-          .createOrReplaceTempView(table.getName());
-    }
+  static Map<String, StructType> schemas() {
+    return TABLES.stream().collect(Collectors.toMap(Table::getName, TpcdsData::schema));
   }
 
   private static StructType schema(Table table) {

@@ -9,7 +9,9 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.LocalDate;
 import java.util.List;
+import java.util.Map;
 import java.util.Set;
+import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import org.apache.spark.api.java.JavaRDD;
 import org.apache.spark.api.java.JavaSparkContext;
@@ -51,16 +53,9 @@ public final class TpchData {
     Files.writeString(folder.resolve(COMPLETE_MARKER), "");
   }
 
-  /** Makes each table in {@code folder} a view of the same name. */
-  static void createViews(SparkSession spark, Path folder) {
-    for (TpchTable<?> table : TpchTable.getTables()) {
-      String name = table.getTableName();
-      spark
-          .read()
-          .schema(schema(table))
-          .parquet(folder.resolve(name).toString())
-          .createOrReplaceTempView(name);
-    }
+  static Map<String, StructType> schemas() {
+    return TpchTable.getTables().stream()
+        .collect(Collectors.toMap(TpchTable::getTableName, TpchData::schema));
   }
 
   private static StructType schema(TpchTable<?> table) {

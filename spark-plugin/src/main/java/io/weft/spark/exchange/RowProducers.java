@@ -1,5 +1,6 @@
 package io.weft.spark.exchange;
 
+import io.weft.spark.batches.Binding;
 import io.weft.spark.batches.ColumnarRows;
 import io.weft.spark.batches.Iterators;
 import io.weft.spark.exchange.plan.PushingStage;
@@ -10,7 +11,6 @@ import java.util.List;
 import org.apache.spark.TaskContext;
 import org.apache.spark.rdd.RDD;
 import org.apache.spark.sql.catalyst.InternalRow;
-import org.apache.spark.sql.catalyst.expressions.BindReferences;
 import org.apache.spark.sql.catalyst.expressions.Expression;
 import org.apache.spark.sql.catalyst.plans.physical.HashPartitioning;
 import org.apache.spark.sql.catalyst.plans.physical.Partitioning;
@@ -63,11 +63,7 @@ final class RowProducers {
 
   private static <T> RDD<InternalRow> producers(
       RDD<T> data, SparkPlan input, Partitioning partitioning, Push<T> push) {
-    Expression hash =
-        BindReferences.bindReference(
-            RowPartitioner.hashOf(partitioning),
-            org.apache.spark.sql.catalyst.expressions.package$.MODULE$.AttributeSeq(input.output()),
-            /* allowFailures= */ false);
+    Expression hash = Binding.bind(RowPartitioner.hashOf(partitioning), input);
     int partitions = partitioning.numPartitions();
     return PartitionMap.of(
         data,

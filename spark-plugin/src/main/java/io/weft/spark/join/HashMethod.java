@@ -1,5 +1,6 @@
 package io.weft.spark.join;
 
+import io.weft.spark.batches.Binding;
 import io.weft.spark.batches.Iterators;
 import io.weft.spark.join.JoinSpec.Kind;
 import io.weft.spark.join.plan.JoinMethod;
@@ -16,8 +17,6 @@ import org.apache.commons.lang3.StringUtils;
 import org.apache.spark.rdd.RDD;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.catalyst.expressions.And;
-import org.apache.spark.sql.catalyst.expressions.Attribute;
-import org.apache.spark.sql.catalyst.expressions.BindReferences;
 import org.apache.spark.sql.catalyst.expressions.EqualTo;
 import org.apache.spark.sql.catalyst.expressions.Expression;
 import org.apache.spark.sql.catalyst.plans.ExistenceJoin;
@@ -85,7 +84,7 @@ record HashMethod(boolean buildsLeft, boolean sortedLeft, boolean sortedRight)
         side(join.buildPlan(), buildKeys),
         tests.stream()
             .reduce(And::new)
-            .map(test -> bind(test, join.probePlan(), join.buildPlan()))
+            .map(test -> Binding.bind(test, join.probePlan(), join.buildPlan()))
             .orElse(null),
         new JoinSpec.Metrics(
             join.longMetric("peakMemory"),
@@ -105,17 +104,7 @@ record HashMethod(boolean buildsLeft, boolean sortedLeft, boolean sortedRight)
   }
 
   private static JoinSpec.Side side(SparkPlan input, List<Expression> keys) {
-    return new JoinSpec.Side(input.output().size(), bind(JoinKey.of(keys), input));
-  }
-
-  private static Expression bind(Expression expression, SparkPlan... inputs) {
-    List<Attribute> columns =
-        Stream.of(inputs).flatMap(input -> Iterators.javaList(input.output()).stream()).toList();
-    return BindReferences.bindReference(
-        expression,
-        org.apache.spark.sql.catalyst.expressions.package$.MODULE$.AttributeSeq(
-            Iterators.list(columns)),
-        /* allowFailures= */ false);
+    return new JoinSpec.Side(input.output().size(), Binding.bind(JoinKey.of(keys), input));
   }
 
   private static final class Open

@@ -1,8 +1,11 @@
 package io.weft.spark.report;
 
+import io.weft.spark.batches.Iterators;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Objects;
+import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.TimeUnit;
@@ -11,7 +14,6 @@ import org.apache.spark.executor.TaskMetrics;
 import org.apache.spark.scheduler.SparkListener;
 import org.apache.spark.scheduler.SparkListenerJobEnd;
 import org.apache.spark.scheduler.SparkListenerJobStart;
-import org.apache.spark.scheduler.SparkListenerStageCompleted;
 import org.apache.spark.scheduler.SparkListenerStageSubmitted;
 import org.apache.spark.scheduler.SparkListenerTaskEnd;
 import org.apache.spark.scheduler.StageInfo;
@@ -61,6 +63,8 @@ final class ShuffleStages extends SparkListener {
   @Override
   public void onJobEnd(SparkListenerJobEnd event) {
     writtenByJob.remove(event.jobId());
+    // Not when a stage ends, since the tasks of a failed attempt can still succeed.
+    byStage.keySet().removeIf(stage -> writtenBy(stage).isEmpty());
   }
 
   @Override
@@ -68,10 +72,8 @@ final class ShuffleStages extends SparkListener {
     StageInfo stage = event.stageInfo();
     int shuffleId = writtenBy(stage);
     List<Integer> read =
-        writtenByJob.values().stream()
-            .flatMap(job -> job.entrySet().stream())
-            .filter(parent -> stage.parentIds().contains(parent.getKey()))
-            .map(Map.Entry::getValue)
+        Iterators.javaList(stage.parentIds()).stream()
+            .flatMap(parent -> writtenBy((Integer) parent).stream())
             .distinct()
             .toList();
     byStage.put(stage.stageId(), new Shuffles(shuffleId, read));
@@ -110,16 +112,16 @@ final class ShuffleStages extends SparkListener {
     }
   }
 
-  @Override
-  public void onStageCompleted(SparkListenerStageCompleted event) {
-    // The tasks of a failed attempt can still succeed.
-    if (event.stageInfo().failureReason().isEmpty()) {
-      byStage.remove(event.stageInfo().stageId());
-    }
-  }
-
   private boolean isStock(int shuffleId) {
     return allAreStock || stockShuffles.contains(shuffleId);
+  }
+
+  /** Empty unless a running job has the stage. */
+  private Optional<Integer> writtenBy(int stageId) {
+    return writtenByJob.values().stream()
+        .map(job -> job.get(stageId))
+        .filter(Objects::nonNull)
+        .findAny();
   }
 
   private static int writtenBy(StageInfo stage) {

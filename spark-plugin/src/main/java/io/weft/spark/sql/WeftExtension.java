@@ -39,28 +39,24 @@ public final class WeftExtension extends AbstractFunction1<SparkSessionExtension
               }
             });
     extensions.injectColumnar(
-        session ->
-            new ColumnarRule() {
-              @Override
-              public Rule<SparkPlan> preColumnarTransitions() {
-                return new OrderStockReads(session.sparkContext());
-              }
-            });
-    extensions.injectColumnar(
-        session ->
-            new ColumnarRule() {
-              @Override
-              public Rule<SparkPlan> preColumnarTransitions() {
-                return new ReplaceSorts();
-              }
-            });
+        session -> beforeTransitions(new OrderStockReads(session.sparkContext())));
+    extensions.injectColumnar(session -> beforeTransitions(new ReplaceSorts()));
     extensions.injectPlannerStrategy(session -> new ColumnarScans());
     extensions.injectPlannerStrategy(session -> StepStrategy$.MODULE$);
     return BoxedUnit.UNIT;
   }
 
+  private static ColumnarRule beforeTransitions(Rule<SparkPlan> rule) {
+    return new ColumnarRule() {
+      @Override
+      public Rule<SparkPlan> preColumnarTransitions() {
+        return rule;
+      }
+    };
+  }
+
   private static void injectJoinRules(SparkSessionExtensions extensions) {
-    // The first releases of Spark 3.5 lack this hook, and keep their merge joins.
+    // Spark 3.5.0 lacks this hook, and keeps its merge joins.
     if (Stream.of(SparkSessionExtensions.class.getMethods())
         .anyMatch(method -> method.getName().equals("injectQueryPostPlannerStrategyRule"))) {
       extensions.injectQueryPostPlannerStrategyRule(session -> new MarkJoins());

@@ -3,13 +3,12 @@ package io.weft.spark.shuffle.write;
 import io.weft.spark.shim.RowChecksums;
 import io.weft.spark.shuffle.format.RecordStreams;
 import io.weft.spark.shuffle.format.WeftShuffleHandle;
+import java.util.function.ToLongFunction;
 import org.apache.spark.Aggregator;
 import org.apache.spark.Partitioner;
 import org.apache.spark.ShuffleDependency;
-import org.apache.spark.SparkEnv;
 import org.apache.spark.TaskContext;
 import org.apache.spark.serializer.SerializationStream;
-import org.apache.spark.util.collection.ExternalAppendOnlyMap;
 import org.apache.spark.util.collection.ExternalSorter;
 import org.jspecify.annotations.Nullable;
 import scala.Option;
@@ -44,47 +43,28 @@ final class RecordEncoder<K, V, C> {
   }
 
   /** Returns how many records were written, which combining may have made fewer. */
-  long encode(Iterator<Product2<K, V>> input) {
-    if (!dependency.mapSideCombine()) {
-      return encodeAsPlanned(input);
-    }
-    var records = input.buffered();
-    Object firstKey = records.hasNext() ? records.head()._1() : null;
-    // Spark's sorter takes the two zeros for one key, and its map does not.
-    return firstKey == null || firstKey instanceof Double || firstKey instanceof Float
-        ? encodeSorted(records)
-        : encodeAsPlanned(records);
-  }
-
-  private long encodeAsPlanned(Iterator<Product2<K, V>> records) {
+  long encode(Iterator<Product2<K, V>> records) {
     return switch (handle.encoding()) {
       case ROWS, COLUMNS -> SqlRowWriter.write(records, dependency, buffers, checksums);
-      case SHARED_STREAM -> encodeInSharedStream(combined(records));
-      case STREAM_PER_PARTITION -> encodeInStreamPerPartition(combined(records));
-      case SORTED -> encodeSorted(records);
+      case SHARED_STREAM -> combineAnd(records, this::encodeInSharedStream);
+      case STREAM_PER_PARTITION -> combineAnd(records, this::encodeInStreamPerPartition);
+      case SORTED ->
+          encodeSorted(
+              records, dependency.mapSideCombine() ? dependency.aggregator() : Option.empty());
     };
   }
 
-  /**
-   * By Spark's map, which spills. Its sorter would also pair each key with its partition, and sort.
-   */
-  private Iterator<? extends Product2<K, ?>> combined(Iterator<Product2<K, V>> records) {
+  private long combineAnd(
+      Iterator<Product2<K, V>> records,
+      ToLongFunction<Iterator<? extends Product2<K, ?>>> encoder) {
     if (!dependency.mapSideCombine()) {
-      return records;
+      return encoder.applyAsLong(records);
     }
-    Aggregator<K, V, C> aggregator = dependency.aggregator().get();
-    ExternalAppendOnlyMap<K, V, C> map =
-        new ExternalAppendOnlyMap<>(
-            aggregator.createCombiner(),
-            aggregator.mergeValue(),
-            aggregator.mergeCombiners(),
-            dependency.serializer(),
-            SparkEnv.get().blockManager());
-    map.insertAll(records);
-    context.taskMetrics().incMemoryBytesSpilled(map.memoryBytesSpilled());
-    context.taskMetrics().incDiskBytesSpilled(map.diskBytesSpilled());
-    context.taskMetrics().incPeakExecutionMemory(map.peakMemoryUsedBytes());
-    return map.iterator();
+    MapSideCombine<K, V, C> combine =
+        new MapSideCombine<>(dependency, records, context.taskMetrics());
+    return combine.isComplete()
+        ? encoder.applyAsLong(combine.combined())
+        : encodeSorted(combine.forSorter(), Option.apply(combine.sortersAggregator()));
   }
 
   private long encodeInSharedStream(Iterator<? extends Product2<K, ?>> records) {
@@ -128,14 +108,14 @@ final class RecordEncoder<K, V, C> {
     return count;
   }
 
-  private long encodeSorted(Iterator<Product2<K, V>> records) {
-    boolean combine = dependency.mapSideCombine();
-    ExternalSorter<K, V, C> sorter =
+  private <T> long encodeSorted(
+      Iterator<Product2<K, T>> records, Option<Aggregator<K, T, C>> aggregator) {
+    ExternalSorter<K, T, C> sorter =
         checksums.sorter(
             context,
-            combine ? dependency.aggregator() : Option.empty(),
+            aggregator,
             Option.apply(partitioner),
-            combine ? dependency.keyOrdering() : Option.empty(),
+            aggregator.isDefined() ? dependency.keyOrdering() : Option.empty(),
             dependency.serializer());
     try {
       sorter.insertAll(records);
