@@ -21,7 +21,7 @@
   </modules>
 
   <properties>
-    <!-- Two test classes are all that try these jars, and an archive would not pay for itself. -->
+    <!-- A few test classes are all that try these jars, and an archive would not pay for itself. -->
     <weft.test.leftOut>nothing</weft.test.leftOut>
     <weft.test.classArchive>false</weft.test.classArchive>
     <weft.test.java21>${java.home}</weft.test.java21>

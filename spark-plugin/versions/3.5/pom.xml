@@ -14,6 +14,7 @@
   <properties>
     <spark.series>3.5</spark.series>
     <spark.version>3.5.8</spark.version>
+    <weft.shim.python>python-3.5</weft.shim.python>
     <scala.series>2.12</scala.series>
     <scala.version>2.12.18</scala.version>
     <arrow.version>12.0.1</arrow.version>

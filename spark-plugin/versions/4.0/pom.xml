@@ -14,6 +14,7 @@
   <properties>
     <spark.series>4.0</spark.series>
     <spark.version>4.0.4</spark.version>
+    <weft.shim.python>python-4.0</weft.shim.python>
     <scala.series>2.13</scala.series>
     <scala.version>2.13.16</scala.version>
     <arrow.version>18.1.0</arrow.version>

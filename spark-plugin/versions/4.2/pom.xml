@@ -14,6 +14,7 @@
   <properties>
     <spark.series>4.2</spark.series>
     <spark.version>4.2.1</spark.version>
+    <weft.shim.python>python-none</weft.shim.python>
     <scala.series>2.13</scala.series>
     <scala.version>2.13.18</scala.version>
     <arrow.version>19.0.0</arrow.version>

@@ -16,6 +16,7 @@
   <properties>
     <weft.shim.major>spark-4</weft.shim.major>
     <weft.shim.checksums>since-4.1</weft.shim.checksums>
+    <weft.shim.python>python-4.1</weft.shim.python>
   </properties>
 
   <dependencies>
@@ -101,6 +102,7 @@
               <sources>
                 <source>${weft.plugin.sources}/main/shims/${weft.shim.major}</source>
                 <source>${weft.plugin.sources}/main/shims/${weft.shim.checksums}</source>
+                <source>${weft.plugin.sources}/main/shims/${weft.shim.python}</source>
                 <source>${weft.plugin.sources}/main/scala</source>
               </sources>
             </configuration>

@@ -1,41 +1,53 @@
-"""Arguments: the scale, the file for the results, and Spark's settings as JSON."""
+"""Arguments: the scale, the file for the results, and Spark's settings as JSON.
 
-from __future__ import annotations
+The jobs are plain PySpark. Each runs with Weft off and on in turn.
+"""
 
 import json
 import os
 import statistics
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
-import weft
+import pyarrow.compute as pc
 from pyspark import BarrierTaskContext
 from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as F
 
 WIDTH = 768
-ROWS = 200_000
+EMBEDDINGS = 200_000
+SCALARS = 8_000_000
 BYTES = 1 << 30
 WORKERS = 4
-RUNS = 10
+RUNS = 6
 SCHEMA = "id long, embedding array<float>"
 
+Batches = Iterable[pa.RecordBatch]
+pandas_udf: Any = vars(F)["pandas_udf"]  # Its types admit no lambda.
 
-def generate(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+
+def generate(batches: Batches) -> Batches:
     for batch in batches:
         random = np.random.default_rng(batch[0][0].as_py())
         yield embeddings(batch[0], random.random((len(batch), WIDTH), np.float32))
 
 
-def normalise(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+def unit(vectors: Any) -> Any:
+    return vectors / np.sqrt(np.einsum("ij,ij->i", vectors, vectors))[:, None]
+
+
+def normalise(batches: Batches) -> Batches:
     for batch in batches:
-        vectors = batch[1].flatten().to_numpy().reshape(-1, WIDTH)
-        lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors))
-        yield embeddings(batch[0], vectors / lengths[:, None])
+        yield embeddings(
+            batch[0], unit(batch[1].flatten().to_numpy().reshape(-1, WIDTH))
+        )
 
 
 def embeddings(ids: pa.Array, vectors: Any) -> pa.RecordBatch:
@@ -44,27 +56,97 @@ def embeddings(ids: pa.Array, vectors: Any) -> pa.RecordBatch:
     return pa.record_batch({"id": ids, "embedding": lists})
 
 
-def seconds(result: DataFrame) -> float:
-    start = time.perf_counter()
-    result.write.format("noop").mode("overwrite").save()
-    return time.perf_counter() - start
+def multiply(batches: Batches) -> Batches:
+    for batch in batches:
+        yield pa.record_batch({"id": batch[0], "x": pc.multiply(batch[1], batch[2])})
 
 
-def compare_maps(spark: SparkSession, rows: int) -> dict[str, Any]:
-    source = spark.range(0, rows, 1, 8).mapInArrow(generate, SCHEMA).cache()
-    source.count()
-    stock = source.mapInArrow(normalise, SCHEMA)
-    ours = weft.map_in_arrow(source, normalise, SCHEMA)
-    runs = [(seconds(stock), seconds(ours)) for _ in range(RUNS)][RUNS // 2 :]
-    digest = "bit_xor(xxhash64(id, embedding))"
-    if stock.selectExpr(digest).first() != ours.selectExpr(digest).first():
-        raise SystemExit("map_in_arrow and mapInArrow disagree")
+def upper(batches: Batches) -> Batches:
+    for batch in batches:
+        yield pa.record_batch({"id": batch[0], "name": pc.utf8_upper(batch[1])})
+
+
+def scale_frames(frames: Iterable[Any]) -> Iterator[Any]:
+    return (frame.assign(a=frame.a * frame.b) for frame in frames)
+
+
+def jobs(
+    spark: SparkSession, scale: float, folder: str
+) -> dict[str, Callable[[], DataFrame]]:
+    ids = spark.range(0, max(8, int(EMBEDDINGS * scale)), 1, 4)
+    vectors = ids.mapInArrow(generate, SCHEMA).cache()
+    vectors.count()
+    spark.range(0, max(8, int(SCALARS * scale)), 1, 4).selectExpr(
+        "id",
+        "rand(1) AS a",
+        "rand(2) AS b",
+        "concat('customer ', xxhash64(id)) AS name",
+    ).write.parquet(folder, mode="overwrite")
+    rows = spark.read.parquet(folder)
+    numbers, names = rows.drop("name"), rows.select("id", "name")
+    weights = np.ones(WIDTH, np.float32)
+    to_unit = pandas_udf(
+        lambda e: pd.Series(list(unit(np.stack(e.values)))), "array<float>"
+    )
+    score = pandas_udf(lambda e: pd.Series(np.stack(e.values) @ weights), "float")
+    product = pandas_udf(lambda a, b: a * b, "double")
+    shout = pandas_udf(lambda name: name.str.upper(), "string")
     return {
-        "name": f"map_in_arrow, {WIDTH} floats",
-        "baseline": "mapInArrow",
-        "baselineSeconds": statistics.median(run[0] for run in runs),
-        "weftSeconds": statistics.median(run[1] for run in runs),
+        "mapInArrow, embeddings": lambda: vectors.mapInArrow(normalise, SCHEMA),
+        "pandas_udf, embeddings": lambda: vectors.select("id", to_unit("embedding")),
+        "pandas_udf, their score": lambda: vectors.select("id", score("embedding")),
+        "mapInArrow, numbers": lambda: numbers.mapInArrow(
+            multiply, "id long, x double"
+        ),
+        "pandas_udf, numbers": lambda: numbers.select("id", product("a", "b")),
+        "mapInArrow, strings": lambda: names.mapInArrow(upper, names.schema),
+        "pandas_udf, strings": lambda: names.select("id", shout("name")),
+        "mapInPandas, numbers": lambda: numbers.mapInPandas(
+            scale_frames, numbers.schema
+        ),
+        "applyInPandas, numbers": lambda: numbers.groupBy(
+            F.col("id") % 200
+        ).applyInPandas(
+            lambda frame: frame.assign(a=frame.a - frame.a.max()), numbers.schema
+        ),
     }
+
+
+def switch(spark: SparkSession, is_on: bool) -> None:
+    spark.conf.set("spark.weft.enabled", is_on)
+
+
+def comparison(name: str, stock: float, weft: float) -> dict[str, Any]:
+    return {
+        "name": name,
+        "baseline": "Weft off",
+        "baselineSeconds": stock,
+        "weftSeconds": weft,
+    }
+
+
+def compare(
+    spark: SparkSession, name: str, job: Callable[[], DataFrame]
+) -> dict[str, Any]:
+    def digest(is_on: bool) -> Any:
+        switch(spark, is_on)
+        result = job().select(F.bit_xor(F.xxhash64("*")))
+        answer = result.collect()
+        plan = result._jdf.queryExecution().executedPlan().toString()
+        if any(f"Weft{kind}" in plan for kind in ("Map", "Arrow", "Flat")) != is_on:
+            raise SystemExit(f"{name} took the wrong path: {plan}")
+        return answer
+
+    def seconds(is_on: bool) -> float:
+        switch(spark, is_on)
+        start = time.perf_counter()
+        job().write.format("noop").mode("overwrite").save()
+        return time.perf_counter() - start
+
+    if digest(is_on=False) != digest(is_on=True):
+        raise SystemExit(f"{name} has another answer with Weft")
+    runs = [(seconds(False), seconds(True)) for _ in range(RUNS)][RUNS // 2 :]
+    return comparison(name, *map(statistics.median, zip(*runs, strict=True)))
 
 
 def proportional_size(parent: int) -> int:
@@ -81,40 +163,32 @@ def proportional_size(parent: int) -> int:
     return total
 
 
-def size_while_read(spark: SparkSession, read: Callable[[], Any]) -> int:
-    driver = os.getpid()
+def read_broadcast(spark: SparkSession, size: int) -> tuple[int, float]:
+    """The size of all processes while each worker has it, and the seconds until then."""
+    driver, array = os.getpid(), np.ones(size // 8)
+    start = time.time()
+    variable = spark.sparkContext.broadcast(array)
 
-    def work(_: object) -> list[int]:
+    def work(_: object) -> list[tuple[int, float]]:
         task = BarrierTaskContext.get()
-        array = read()
-        if array.sum() != len(array):
+        if variable.value.sum() != size // 8:
             raise ValueError("the array has other values")
+        seconds = time.time() - start
         task.barrier()
-        size = proportional_size(driver)
+        total = proportional_size(driver)
         task.barrier()
-        return [size]
+        return [(total, seconds)]
 
     tasks = spark.sparkContext.range(WORKERS, numSlices=WORKERS)
-    return tasks.barrier().mapPartitions(work).collect()[0]
+    sizes, times = zip(*tasks.barrier().mapPartitions(work).collect(), strict=True)
+    variable.destroy()
+    return sizes[0], max(times)
 
 
-def compare_memory(spark: SparkSession, size: int) -> dict[str, Any]:
-    def growth(reader_of: Callable[[Any], Callable[[], Any]]) -> int:
-        # A small one first, so that starting the workers is not counted.
-        before = size_while_read(spark, reader_of(np.ones(1)))
-        return size_while_read(spark, reader_of(np.ones(size // 8))) - before
-
-    def broadcast(array: Any) -> Callable[[], Any]:
-        variable = spark.sparkContext.broadcast(array)
-        return lambda: variable.value
-
-    ours = growth(lambda array: weft.share(array).open)
-    return {"subject": "python", "copy": size, "weft": ours, "stock": growth(broadcast)}
-
-
-def main(scale: float, result: Path, settings: dict[str, Any]) -> None:
-    with SparkSession.builder.config(map=settings).getOrCreate() as spark:
-        maps = compare_maps(spark, max(8, int(ROWS * scale)))
+def cost_of_broadcast(
+    settings: dict[str, Any], size: int, is_on: bool
+) -> tuple[int, float]:
+    """In an application of its own, so that no memory is warm."""
     four_workers = {
         "spark.master": "local-cluster[2,2,3072]",
         "spark.cores.max": WORKERS,
@@ -122,8 +196,25 @@ def main(scale: float, result: Path, settings: dict[str, Any]) -> None:
     with SparkSession.builder.config(
         map=settings | four_workers
     ).getOrCreate() as spark:
-        memory = compare_memory(spark, max(8, int(BYTES * scale)))
-    result.write_text(json.dumps({"map": maps, "memory": memory}))
+        switch(spark, is_on)
+        # A small one first, so that starting the workers is not counted.
+        before, _ = read_broadcast(spark, 8)
+        after, seconds = read_broadcast(spark, size)
+        return after - before, seconds
+
+
+def main(scale: float, result: Path, settings: dict[str, Any]) -> None:
+    with (
+        SparkSession.builder.config(map=settings).getOrCreate() as spark,
+        tempfile.TemporaryDirectory(dir=result.parent) as folder,
+    ):
+        times = [compare(spark, *each) for each in jobs(spark, scale, folder).items()]
+    size = max(8, int(BYTES * scale))
+    ours, our_seconds = cost_of_broadcast(settings, size, is_on=True)
+    stock, stock_seconds = cost_of_broadcast(settings, size, is_on=False)
+    times.append(comparison("sc.broadcast, until read", stock_seconds, our_seconds))
+    memory = {"subject": "sc.broadcast", "copy": size, "weft": ours, "stock": stock}
+    result.write_text(json.dumps({"times": times, "memory": memory}))
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ import os
 import time
 from contextlib import contextmanager
 
+import pyspark
 import weft
 from pyspark.sql import SparkSession
 
@@ -34,6 +35,9 @@ def application(folder, settings):
         # Workers must get the module from Spark, and not inherit the driver's.
         "spark.executorEnv.PYTHONPATH": "",
     }
+    if pyspark.__version__ < "4":
+        defaults["spark.shuffle.manager"] = "io.weft.spark.WeftShuffleManager"
+        defaults["spark.executor.extraClassPath"] = defaults["spark.jars"]
     spark = SparkSession.builder.config(map=defaults | settings).getOrCreate()
     system = spark._jvm.java.lang.System
     try:

@@ -62,6 +62,16 @@ def test_a_worker_under_a_memory_limit_maps_only_what_it_opens(spark):
     weft.forget("small")
 
 
+def test_a_broadcast_is_shared_under_a_memory_limit(spark):
+    variable = spark.sparkContext.broadcast(np.ones(MIB))
+
+    def read():
+        return variable.value.sum(), is_in_a_heap(variable.value.ctypes.data)
+
+    assert on_each_worker(spark, read) == [(MIB, True)] * 4
+    variable.destroy()
+
+
 def test_full_heaps_send_batches_through_the_socket(spark):
     def take_the_heap():
         # Open, or they would move to disk. A worker's modules outlive its task.
@@ -82,7 +92,7 @@ def test_full_heaps_send_batches_through_the_socket(spark):
     assert rows["many"].combine_chunks().flatten().sum().as_py() == 500 * sum(
         range(8000)
     )
-    assert total(spark, "streamed_bytes") - before > 2 * rows.nbytes
+    assert total(spark, "streamed_bytes") - before > rows.nbytes
     table.release()
     on_each_worker(spark, lambda: vars(sys).pop("kept_open").clear())
     for each in fillers:

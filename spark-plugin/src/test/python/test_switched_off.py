@@ -1,4 +1,3 @@
-import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -48,19 +47,3 @@ import os; os._exit(0)
         timeout=120,
     )
     assert output.count("Spark Connect client has no JVM") == 3
-
-
-def test_pip_installs_the_typed_module(tmp_path):
-    source = shutil.copytree(
-        Path(__file__).parents[2] / "main/python", tmp_path / "source"
-    )
-    offline = ["--no-deps", "--no-index", "--no-build-isolation"]
-    target = tmp_path / "installed"
-    subprocess.check_call(
-        [sys.executable, "-m", "pip", "install", *offline, "--target", target, source]
-    )
-    assert (target / "weft/py.typed").exists()
-    script = "import sys, weft; assert not {'pyspark', 'torch'} & set(sys.modules)"
-    subprocess.check_call(
-        [sys.executable, "-c", script], env={"PYTHONPATH": str(target)}
-    )

@@ -6,12 +6,11 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, TypeVar, cast
+from typing import TypeVar, cast
 
-from weft import _line, _values
+from weft import _fingerprint, _line, _opened, _spark, _values
 from weft._errors import UnavailableError
-from weft._line import Line
-from weft._shared import Shared, handle
+from weft._line import Line, Reply
 
 T = TypeVar("T")
 
@@ -22,21 +21,29 @@ _loading: set[tuple[int, str]] = set()
 
 
 def get_or_create(key: str, loader: Callable[[], T]) -> T:
-    """Opens this host's value for `key`, which the first caller's `loader` makes.
+    """This host's value for `key`, which the first caller's `loader` makes.
 
     Other callers wait for it. If the loader raises, or its process dies, one of them
-    runs its own. The value lasts until `forget`, or until the executor that made it
-    ends, and then the next caller makes it again.
+    runs its own. Each process opens the value once, and its callers get that object.
+    The value lasts until `forget`, until the executor that made it ends, or until a
+    later call brings an edited loader.
     """
     _check(key)
     if (threading.get_ident(), key) in _loading:
         raise RecursionError(f"The loader of {key!r} asks for {key!r}")
+    version = _fingerprint.of(loader)
     line = _line.exclusive()
     try:
         while True:
-            shared = _find_or_load(line, key, loader)
+            found = _find(line, key)
+            if "claim" in found:
+                _load(line, key, found["claim"], loader, version)
+                continue
             with suppress(UnavailableError):  # The next look finds that out too.
-                return cast(T, shared.open())
+                if kept := _open_if_current(found["descriptor"], version):
+                    return cast(T, kept.value)
+                line.ask("drop", key=key, descriptor=found["descriptor"])
+                _opened.drop_released()
     finally:
         line.close()
 
@@ -45,21 +52,46 @@ def forget(key: str) -> None:
     """Releases every host's value for `key`. What is open stays valid."""
     _check(key)
     _line.current().ask("forget", key=key)
+    _opened.drop_released()
 
 
-def _find_or_load(line: Line, key: str, loader: Callable[[], object]) -> Shared[Any]:
+def _find(line: Line, key: str) -> Reply:
+    """The value, or the claim to make it."""
     start = time.monotonic()
-    reply = line.ask("find", key=key)
-    while not reply:
+    while not (reply := line.ask("find", key=key)):
         time.sleep(min((time.monotonic() - start) / 4, _LONGEST_POLL_SECONDS))
-        reply = line.ask("find", key=key)
-    if "claim" not in reply:
-        return handle(reply)
+    return reply
+
+
+def _load(
+    line: Line, key: str, claim: int, loader: Callable[[], object], version: str
+) -> None:
     _loading.add((threading.get_ident(), key))
     try:
-        return handle(_values.store(line, loader(), claim=reply["claim"]))
+        value = loader()
     finally:
         _loading.discard((threading.get_ident(), key))
+    # A loader may change what it refers to, such as a count of its calls.
+    notes = {"loaders": [version, _fingerprint.of(loader)], "stage": _spark.stage()}
+    _values.store(line, value, notes, claim=claim)
+
+
+def _open_if_current(descriptor: str, version: str) -> _opened.Kept | None:
+    if kept := _opened.find(descriptor):
+        return kept if _is_current(kept.notes, version) else None
+    stored = _values.find(descriptor)
+    notes = stored.index["notes"]
+    if not _is_current(notes, version):
+        return None
+    return _opened.keep(descriptor, _opened.Kept(stored.load(descriptor), notes))
+
+
+def _is_current(notes: Reply, version: str) -> bool:
+    """A stage's tasks run the same code, though their loaders may capture an index."""
+    stage = _spark.stage()
+    return version in notes["loaders"] or (
+        stage is not None and stage == notes["stage"]
+    )
 
 
 def _check(key: object) -> None:

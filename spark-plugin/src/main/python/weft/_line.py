@@ -14,12 +14,10 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import Any, BinaryIO, cast
 
-import numpy as np
-
 from weft import _spark
 from weft._errors import HeapFullError, NotRunningError, UnavailableError, WeftError
 
-PROTOCOL = 2
+PROTOCOL = 3
 
 Reply = dict[str, Any]
 
@@ -63,12 +61,12 @@ class Line:
         with self._turn():
             self._send(op, **fields)
             (length,) = _LENGTH.unpack(self._receive(_LENGTH.size))
-            reply: Reply = json.loads(self._receive(length).tobytes())
+            reply: Reply = json.loads(self._receive(length))
             self.last_id = reply.get("id", self.last_id)
             if op not in ("draft", "openOnDevice"):
                 for piece in reply.get("pieces", ()):
                     if piece.get("zeros"):
-                        piece["bytes"] = np.zeros(piece["length"], np.uint8)
+                        piece["bytes"] = bytearray(piece["length"])
                     elif "file" not in piece:
                         piece["bytes"] = self._receive(piece["length"])
         if "error" in reply:
@@ -142,11 +140,11 @@ class Line:
         text = json.dumps({"op": op, **fields}).encode()
         self._socket.sendall(_LENGTH.pack(len(text)) + text)
 
-    def _receive(self, length: int) -> Any:
-        target = np.empty(length, np.uint8)
+    def _receive(self, length: int) -> bytearray:
+        target = bytearray(length)
         done = 0
         while done < length:
-            count = self._socket.recv_into(target.data[done:])
+            count = self._socket.recv_into(memoryview(target)[done:])
             if count == 0:
                 raise ConnectionResetError
             done += count
@@ -168,9 +166,9 @@ def current() -> Line:
     return line
 
 
-def exclusive() -> Line:
+def exclusive(folder: str | None = None) -> Line:
     """A new line that no child process keeps open. The caller closes it."""
-    line = Line(_spark.socket_folder())
+    line = Line(folder or _spark.socket_folder())
     _exclusive.add(line)
     return line
 

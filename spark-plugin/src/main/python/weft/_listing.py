@@ -16,6 +16,8 @@ class SharedValue:
 
     `process` is the id of the executor that holds it, or "driver"; a table has none.
     `origin` is the file and line that shared it, and the task if one did.
+    `shared_bytes` is what readers use in place; they each copy the rest. For a pickled
+    value it is None until one has opened it.
     """
 
     name: str | None
@@ -24,6 +26,7 @@ class SharedValue:
     process: str | None
     origin: str
     shared_at: datetime
+    shared_bytes: int | None
     _id: str = field(repr=False)
 
     def release(self) -> None:
@@ -44,6 +47,7 @@ def shared_values() -> list[SharedValue]:
             each["holder"] or None,
             each["origin"],
             datetime.fromtimestamp(each["sharedAtMillis"] / 1000, timezone.utc),
+            each["sharedBytes"] if each["sharedBytes"] >= 0 else None,
             each["id"],
         )
         for each in _line.current().ask("values")["values"]

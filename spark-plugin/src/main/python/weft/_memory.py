@@ -58,15 +58,13 @@ def pieces_of(line: Line, reply: Reply) -> list[Bytes]:
                     piece["bytes"] = mapped[piece["offset"] - start :][
                         : piece["length"]
                     ]
-    return [piece["bytes"] for piece in pieces]
+    return [np.asarray(piece["bytes"]) for piece in pieces]
 
 
 @contextmanager
-def draft(
-    line: Line, size: int, write: Callable[[Any], None], *, scratch: bool = False
-) -> Iterator[int]:
+def draft(line: Line, size: int, write: Callable[[Any], None]) -> Iterator[int]:
     """Has `write` put exactly `size` bytes into the heap, and yields their id."""
-    reply = line.ask("draft", size=size, scratch=scratch)
+    reply = line.ask("draft", size=size)
     try:
         if reply["files"]:
             # Writing is faster than faulting in a fresh mapping, and takes no addresses.

@@ -8,7 +8,7 @@ from typing import Any, Generic, TypeVar, cast
 
 import pyarrow as pa
 
-from weft import _device, _line, _values
+from weft import _device, _line, _opened, _values
 from weft._errors import NotRunningError
 from weft._line import Reply
 
@@ -37,6 +37,21 @@ class Shared(Generic[T]):
             return cast(T, _device.open_batch(self._descriptor))
         return cast(T, self._open_on_host())
 
+    @property
+    def value(self) -> T:
+        """As `open()`, but once for each process, so its users see each other's writes."""
+        _line.current().ask("check", descriptor=self._descriptor)
+        kept = _opened.find(self._descriptor)
+        return cast(
+            T, (kept or _opened.keep(self._descriptor, _opened.Kept(self.open()))).value
+        )
+
+    def __enter__(self) -> Shared[T]:
+        return self
+
+    def __exit__(self, *failure: object) -> None:
+        self.release()
+
     def copy_to_host(self) -> pa.RecordBatch:
         """A batch that lies on the device, for a process that needs no GPU."""
         if not self.on_device:
@@ -52,6 +67,7 @@ class Shared(Generic[T]):
             _line.current().ask("release", descriptor=self._descriptor)
         except NotRunningError:
             pass  # It ended with its application.
+        _opened.drop_released()
 
     def to_bytes(self) -> bytes:
         """The descriptor that Java's `SharedBatch.fromBytes` takes."""
@@ -71,8 +87,7 @@ class Shared(Generic[T]):
         )
 
     def _open_on_host(self) -> Any:
-        line = _line.current()
-        return _values.load(line, line.ask("open", descriptor=self._descriptor))
+        return _values.find(self._descriptor).load(self._descriptor)
 
 
 def handle(reply: Reply) -> Shared[Any]:

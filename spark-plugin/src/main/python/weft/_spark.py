@@ -7,7 +7,7 @@ import sys
 import traceback
 from typing import TYPE_CHECKING, Any
 
-from weft._errors import NotRunningError
+from weft._errors import NotRunningError, WeftError
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
@@ -45,15 +45,26 @@ def socket_folder() -> str:
     raise NotRunningError(STOPPED if os.environ.get(_DRIVERS_FOLDER) else PLUGIN_OFF)
 
 
-def api(session: SparkSession) -> Any:
-    """The driver's PythonApi, through Py4J."""
+def require_running(session: SparkSession) -> None:
     if is_connect(session):
         raise NotRunningError(CONNECT)
     context: Any = session.sparkContext
     if context._jsc is None:
         raise NotRunningError(STOPPED)
     _folder_of(context)
-    return _api_of(session.sparkContext)
+
+
+def call(session: SparkSession, method: str, *arguments: Any) -> Any:
+    """Calls the driver's PythonApi. PySpark's own errors of a query pass as they are."""
+    from py4j.protocol import Py4JJavaError
+
+    require_running(session)
+    try:
+        return getattr(_api_of(session.sparkContext), method)(*arguments)
+    except Py4JJavaError as failure:
+        java = failure.java_exception
+        message = (java.getMessage() or java.toString()).split("\n\tat ")[0]
+    raise WeftError(message)
 
 
 def data_frame(java_frame: Any, session: SparkSession) -> DataFrame:
@@ -67,9 +78,18 @@ def is_connect(session: object) -> bool:
 
 
 def task_attempt() -> int | None:
-    pyspark = sys.modules.get("pyspark")
-    task = pyspark.TaskContext.get() if pyspark else None
+    task = _task()
     return None if task is None else int(task.taskAttemptId())
+
+
+def stage() -> int | None:
+    task = _task()
+    return None if task is None else int(task.stageId())
+
+
+def _task() -> Any:
+    pyspark = sys.modules.get("pyspark")
+    return pyspark.TaskContext.get() if pyspark else None
 
 
 def require_driver(what: str) -> None:

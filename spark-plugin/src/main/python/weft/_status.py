@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from weft import _line, _spark
 from weft._errors import NotRunningError
+from weft._listing import SharedValue, shared_values
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
@@ -49,6 +50,7 @@ class Status:
     remedy: str = ""
     processes: list[Process] = field(default_factory=list)
     report: dict[str, Any] = field(default_factory=dict)
+    values: list[SharedValue] = field(default_factory=list)
 
     def __repr__(self) -> str:
         lines = [self._headline()]
@@ -103,13 +105,25 @@ class Status:
             [each["what"], each["reason"], each["remedy"]]
             for each in self.report["fallbacks"]
         ]
-        return [table for table in (processes, written, read, fallbacks) if table[1:]]
+        values = [["Shared value", "Shared at", "Size", "On shared pages"]] + [
+            [
+                each.name or ("a table" if each.is_table else "a value"),
+                each.origin,
+                _size(each.nbytes),
+                "not opened yet"
+                if each.shared_bytes is None
+                else _size(each.shared_bytes),
+            ]
+            for each in self.values
+        ]
+        tables = (processes, written, read, values, fallbacks)
+        return [table for table in tables if table[1:]]
 
 
 def status(spark: SparkSession) -> Status:
     """On the driver: the figures of the jobs so far, or what to do if Weft is off."""
     try:
-        _spark.api(spark)
+        _spark.require_running(spark)
         reply = _line.current().ask("status")
     except NotRunningError as off:
         return Status(running=False, remedy=str(off))
@@ -117,7 +131,12 @@ def status(spark: SparkSession) -> Status:
         (Process(**each) for each in reply["processes"]),
         key=lambda each: (each.name != "driver", len(each.name), each.name),
     )
-    return Status(running=True, processes=processes, report=reply["report"])
+    return Status(
+        running=True,
+        processes=processes,
+        report=reply["report"],
+        values=shared_values(),
+    )
 
 
 def usage() -> Usage:

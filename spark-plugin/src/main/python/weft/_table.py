@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import json
+import operator
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pyarrow as pa
 
-from weft import _line, _spark, _values
+from weft import _arrow, _batching, _line, _spark, _values
 from weft._errors import UnavailableError
 
 if TYPE_CHECKING:
@@ -38,10 +40,40 @@ class SharedTable:
         schema = json.loads(json.loads(self._handle)["schema"])
         return [column["name"] for column in schema["fields"]]
 
+    @property
+    def schema(self) -> pa.Schema:
+        return _arrow.schema_of(_line.current().ask("schema", table=self._handle))
+
+    def __len__(self) -> int:
+        return self.num_rows
+
+    def __bool__(self) -> bool:
+        """A handle is true also if its table has no rows."""
+        return True
+
+    def __enter__(self) -> SharedTable:  # noqa: PYI034
+        return self
+
+    def __exit__(self, *failure: object) -> None:
+        self.release()
+
+    def __arrow_c_stream__(self, requested_schema: object = None) -> object:
+        """For Polars, DuckDB and others, which then read the batches in place."""
+        reader = pa.RecordBatchReader.from_batches(self.schema, self.iter_batches())
+        return reader.__arrow_c_stream__(requested_schema)
+
+    def to_arrow(self) -> pa.Table:
+        """All rows. Batches on this host are not copied."""
+        return pa.Table.from_batches(self.iter_batches(), self.schema)
+
+    def to_pandas(self) -> Any:
+        """All rows, as pyarrow converts them."""
+        return self.to_arrow().to_pandas()
+
     def to_dataframe(self) -> DataFrame:
         """On the driver: a scan whose tasks prefer the executors with the batches."""
         session = _sessions.get(self._handle)
-        frame = session and _spark.api(session).toDataFrame(self._handle)
+        frame = session and _spark.call(session, "toDataFrame", self._handle)
         if session is None or frame is None:
             raise UnavailableError(
                 "The table was released, or this is not the driver; "
@@ -55,8 +87,14 @@ class SharedTable:
         world_size: int = 1,
         *,
         columns: Sequence[str] | None = None,
+        batch_size: int | None = None,
+        seed: int | None = None,
+        epoch: int = 0,
     ) -> Iterator[pa.RecordBatch]:
-        """One reader's share of the rows, in order, and the same on every call.
+        """One reader's share of the rows, the same for the same arguments.
+
+        With a `seed` they are shuffled, anew for each `epoch`; all ranks must give the
+        same two. With a `batch_size`, every batch but the last has so many rows.
 
         The shares differ by at most one row. This works on the driver, in any worker
         and in their child processes, and the batches stay valid. If a lost partition
@@ -66,16 +104,31 @@ class SharedTable:
             raise ValueError(f"There is no rank {rank} in a world of {world_size}")
         if isinstance(columns, str):
             raise TypeError("columns must be a list of names, not one name")
+        for name, number, least in (
+            ("batch_size", batch_size, 1),
+            ("seed", seed, 0),
+            ("epoch", epoch, 0),
+        ):
+            if number is not None and operator.index(number) < least:
+                raise ValueError(f"{name} must be at least {least}, not {number}")
+        names = None if columns is None else list(columns)
         rows = self.num_rows
         first, end = (rows * each // world_size for each in (rank, rank + 1))
-        return self._rows(first, end, None if columns is None else list(columns))
+        if seed is None:
+            batches = self._rows(range(len(self._row_counts())), first, end, names)
+        else:
+            batches = _batching.shuffled(
+                self._dealt(np.random.default_rng([seed, epoch]), first, end, names),
+                np.random.default_rng([seed, epoch, rank + 1]),
+            )
+        return _batching.of_size(batches, batch_size) if batch_size else batches
 
     def release(self) -> None:
         """On the driver: ends the table. Batches that are open stay valid."""
         _spark.require_driver("release a table")
         session: Any = _sessions.pop(self._handle, None)
         if session is not None and session.sparkContext._jsc is not None:
-            _spark.api(session).release(self._handle)
+            _spark.call(session, "release", self._handle)
 
     def __repr__(self) -> str:
         return f"SharedTable({self.num_rows} rows of {self.column_names})"
@@ -83,11 +136,25 @@ class SharedTable:
     def _row_counts(self) -> list[int]:
         return list(json.loads(self._handle)["rowCounts"])
 
-    def _rows(
-        self, first: int, end: int, columns: list[str] | None
+    def _dealt(
+        self,
+        random: np.random.Generator,
+        first: int,
+        end: int,
+        columns: list[str] | None,
     ) -> Iterator[pa.RecordBatch]:
+        """From a ring of the partitions in random order, cut at a random row."""
+        order = random.permutation(len(self._row_counts())).tolist()
+        cut = int(random.integers(max(1, self.num_rows)))
+        return self._rows(order * 2, first + cut, end + cut, columns)
+
+    def _rows(
+        self, order: Sequence[int], first: int, end: int, columns: list[str] | None
+    ) -> Iterator[pa.RecordBatch]:
+        counts = self._row_counts()
         start = 0
-        for partition, count in enumerate(self._row_counts()):
+        for partition in order:
+            count = counts[partition]
             if max(start, first) < min(start + count, end):
                 position = start
                 for batch in self._partition(partition, columns):
@@ -112,13 +179,13 @@ class SharedTable:
         )
         try:
             while reply := line.ask("nextOfScan", scan=scan["id"]):
-                yield _values.load(line, reply)
+                yield _values.Stored(line, reply).load()
         finally:
             line.end(scan["id"])
 
 
 def share(data_frame: DataFrame, name: str | None) -> SharedTable:
     session = data_frame.sparkSession
-    handle = _spark.api(session).share(data_frame._jdf, name, _spark.call_site())
+    handle = _spark.call(session, "share", data_frame._jdf, name, _spark.call_site())
     _sessions[handle] = session
     return SharedTable(handle)

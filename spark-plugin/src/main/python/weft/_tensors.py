@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import importlib
+import io
+import pickle
 from typing import Any
 
 
@@ -33,6 +35,33 @@ def tensor_on(
     if kind is torch.nn.Parameter:
         return torch.nn.Parameter(tensor, requires_grad=trained)
     return tensor.requires_grad_(trained)
+
+
+def storage_on(parts: tuple[memoryview, memoryview]) -> Any:
+    """As PyTorch's `_load_from_bytes`, of a head and the elements that follow it."""
+    torch = _torch()
+    head, elements = parts
+    try:
+        _, kind, _, location, count, view = _storage_id(head)
+        dtype = torch.uint8 if kind is torch.UntypedStorage else kind._dtype
+        is_whole = view is None and count * dtype.itemsize == elements.nbytes
+        if location == "cpu" and is_whole and count:
+            data = torch.frombuffer(elements, dtype=torch.uint8).untyped_storage()
+            return torch.TypedStorage(wrap_storage=data, dtype=dtype, _internal=True)
+    except (AttributeError, TypeError, ValueError, pickle.PickleError):
+        pass  # a release of PyTorch with another format
+    return torch.storage._load_from_bytes(b"".join(parts))
+
+
+class _StorageUnpickler(pickle.Unpickler):
+    def persistent_load(self, pid: Any) -> Any:
+        return pid
+
+
+def _storage_id(head: memoryview) -> Any:
+    """It follows the magic number, the version and the system's description."""
+    stream = io.BytesIO(head)
+    return [_StorageUnpickler(stream).load() for _ in range(4)][-1]
 
 
 def set_attributes(tensor: Any, attributes: dict[str, Any]) -> None:

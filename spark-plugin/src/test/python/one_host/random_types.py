@@ -3,6 +3,7 @@
 LEAVES = [
     "id",
     "int(id)",
+    "float(id / 5)",
     "id / 3",
     "string(id)",
     "binary(string(id))",
@@ -28,6 +29,6 @@ def expression(random, levels=3):
     )
 
 
-def frame(spark, random, columns):
+def frame(spark, random, columns, rows=5):
     named = [f"{expression(random)} AS c{number}" for number in range(columns)]
-    return spark.range(0, 5, 1, 1).selectExpr(*named)
+    return spark.range(0, rows, 1, 1).selectExpr(*named)

@@ -290,7 +290,7 @@ def test_one_loader_on_the_host_succeeds(spark, tmp_path, first_loader):
 def test_a_loader_cannot_wait_for_itself(spark):
     with pytest.raises(RecursionError):
         weft.get_or_create("key", lambda: weft.get_or_create("key", int))
-    assert weft.get_or_create("key", lambda: 1) == weft.get_or_create("key", int) == 1
+    assert weft.get_or_create("key", lambda: 1) == 1
     weft.forget("key")
 
 

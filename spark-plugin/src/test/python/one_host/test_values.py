@@ -41,6 +41,49 @@ def test_libraries_that_want_writable_buffers_work(spark):
     ).collect() == [use(*value)]
 
 
+def test_a_broadcast_shares_tensors_and_sparse_matrices(spark):
+    import torch
+
+    layer = torch.nn.Linear(600, 600)
+    value = {
+        "layer": layer,
+        "row": layer.weight.data[3],
+        "half": torch.arange(999, dtype=torch.bfloat16),
+        "bytes": torch.ones(2000, dtype=torch.uint8),
+        "sparse": TfidfVectorizer().fit_transform(
+            [f"w{n} w{n // 2}" for n in range(999)]
+        ),
+    }
+    variable = spark.sparkContext.broadcast(value)
+
+    def use(own):
+        own["row"] += 1
+        tensors = [own["layer"](torch.ones(600)), own["row"], own["half"], own["bytes"]]
+        return [(each.dtype, each.tolist()) for each in tensors], own["sparse"].sum()
+
+    def read(_):
+        own = variable.value
+        tensors = (own["layer"].weight, own["row"], own["half"], own["bytes"])
+        addresses = [
+            *(each.data_ptr() for each in tensors),
+            own["sparse"].data.ctypes.data,
+        ]
+        return use(own), all(map(cluster.is_in_a_heap, addresses))
+
+    tasks = spark.sparkContext.range(1, numSlices=1)
+    assert tasks.map(read).collect() == [(use(variable.value), True)]
+    variable.destroy()
+
+
+def test_polars_and_duckdb_read_a_table(spark):
+    import duckdb
+    import polars
+
+    rows = weft.share(spark.range(0, 100, 1, 3).selectExpr("id", "string(id) AS text"))
+    assert polars.DataFrame(rows).row(-1) == (99, "99")
+    assert duckdb.connect().from_arrow(rows).sum("id").fetchall() == [(4950,)]
+
+
 def test_a_dictionary_of_an_extension_type_opens_as_it_was(spark):
     table = pa.Table.from_pandas(pd.DataFrame({"bin": pd.cut([1, 5, 9], [0, 4, 10])}))
     column = table["bin"].chunk(0)

@@ -160,7 +160,7 @@ final class BenchCommand implements Callable<Integer> {
           } else if (workload.equals(PythonTrials.WORKLOAD)) {
             System.out.printf("round %d of %d, %s%n", round, rounds, workload);
             PythonTrials.Result result = PythonTrials.run(launcher, scale, conf);
-            api.add(List.of(result.map()));
+            api.add(result.times());
             memory.add(result.memory());
           } else if (workload.equals(RemoteGet.WORKLOAD)) {
             System.out.printf("round %d of %d, %s%n", round, rounds, workload);

@@ -7,6 +7,7 @@ import java.io.IOException;
 import java.io.InputStream;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.List;
 import java.util.Map;
 import org.apache.commons.io.FileUtils;
 
@@ -17,7 +18,7 @@ final class PythonTrials {
       "python needs PYSPARK_PYTHON to name a Python with PySpark 4.1, pyarrow and pandas";
 
   /** What the script writes. */
-  record Result(Comparison map, MemoryScores.Reading memory) {}
+  record Result(List<Comparison> times, MemoryScores.Reading memory) {}
 
   private static final String SCRIPT = "python_trials.py";
   private static final String PYTHON = System.getenv().getOrDefault("PYSPARK_PYTHON", "python3");
@@ -56,7 +57,7 @@ final class PythonTrials {
               Launcher.JSON.writeValueAsString(conf));
       builder.environment().remove("SPARK_HOME");
       builder.environment().put("PYSPARK_PYTHON", PYTHON);
-      builder.environment().put("PYTHONPATH", launcher.weftJar().toString());
+
       launcher.execute(builder, step -> {});
       return Launcher.JSON.readValue(result.toFile(), Result.class);
     } finally {

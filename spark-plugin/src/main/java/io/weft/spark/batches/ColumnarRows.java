@@ -4,8 +4,11 @@ import io.weft.spark.shuffle.columns.RowBuilder;
 import java.util.ArrayList;
 import java.util.NoSuchElementException;
 import java.util.function.IntFunction;
+import java.util.stream.Stream;
 import org.apache.spark.TaskContext;
 import org.apache.spark.sql.catalyst.InternalRow;
+import org.apache.spark.sql.types.DataTypes;
+import org.apache.spark.sql.types.StructField;
 import org.apache.spark.sql.types.StructType;
 import org.apache.spark.sql.vectorized.ColumnarBatch;
 import scala.collection.AbstractIterator;
@@ -35,7 +38,12 @@ public final class ColumnarRows extends AbstractIterator<InternalRow> {
   public static ColumnarRows of(
       scala.collection.Iterator<ColumnarBatch> batches, StructType schema, TaskContext task) {
     RowBuilder builder = RowBuilder.suits(schema) ? new RowBuilder(schema.size()) : null;
-    ProjectedRows projected = new ProjectedRows(schema);
+    ProjectedRows projected =
+        new ProjectedRows(
+            new StructType(
+                Stream.of(schema.fields())
+                    .map(field -> DataTypes.createStructField(field.name(), field.dataType(), true))
+                    .toArray(StructField[]::new)));
     return new ColumnarRows(
         batches,
         batch ->
@@ -43,6 +51,12 @@ public final class ColumnarRows extends AbstractIterator<InternalRow> {
                 ? builder.rowsOf(batch)
                 : projected.rowsOf(batch),
         task);
+  }
+
+  /** As Spark's projection makes them, which fails on a null where the schema allows none. */
+  public static ColumnarRows projected(
+      scala.collection.Iterator<ColumnarBatch> batches, StructType schema, TaskContext task) {
+    return new ColumnarRows(batches, new ProjectedRows(schema)::rowsOf, task);
   }
 
   /** Each row is a view of its batch. */

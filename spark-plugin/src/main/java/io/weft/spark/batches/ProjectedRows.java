@@ -6,6 +6,7 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Objects;
+import java.util.Set;
 import java.util.function.IntFunction;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
@@ -18,6 +19,9 @@ import org.apache.spark.sql.catalyst.expressions.GenericInternalRow;
 import org.apache.spark.sql.catalyst.expressions.JoinedRow;
 import org.apache.spark.sql.catalyst.expressions.UnsafeArrayData;
 import org.apache.spark.sql.catalyst.expressions.UnsafeProjection;
+import org.apache.spark.sql.types.ArrayType;
+import org.apache.spark.sql.types.DataType;
+import org.apache.spark.sql.types.DataTypes;
 import org.apache.spark.sql.types.StructField;
 import org.apache.spark.sql.types.StructType;
 import org.apache.spark.sql.vectorized.ArrowColumnVector;
@@ -27,6 +31,15 @@ import org.jspecify.annotations.Nullable;
 
 /** Makes rows of any batch through generated code. Arrow's arrays of numbers are copied whole. */
 final class ProjectedRows {
+  private static final Set<DataType> NUMBERS =
+      Set.of(
+          DataTypes.ByteType,
+          DataTypes.ShortType,
+          DataTypes.IntegerType,
+          DataTypes.LongType,
+          DataTypes.FloatType,
+          DataTypes.DoubleType);
+
   private final StructField[] fields;
   private final int[] arrayColumns;
   private final ArrayCopy[] copies;
@@ -38,7 +51,10 @@ final class ProjectedRows {
     this.fields = schema.fields();
     this.arrayColumns =
         IntStream.range(0, fields.length)
-            .filter(i -> NumberArrays.suits(fields[i].dataType()))
+            .filter(
+                i ->
+                    fields[i].dataType() instanceof ArrayType array
+                        && NUMBERS.contains(array.elementType()))
             .toArray();
     this.copies =
         Stream.generate(ArrayCopy::new).limit(arrayColumns.length).toArray(ArrayCopy[]::new);
@@ -51,6 +67,8 @@ final class ProjectedRows {
     for (int i = 0; i < copies.length; i++) {
       copies[i].lists =
           batch.column(arrayColumns[i]) instanceof ArrowColumnVector arrow
+                  && DataType.equalsIgnoreNullability(
+                      arrow.dataType(), fields[arrayColumns[i]].dataType())
                   && arrow.getValueVector() instanceof ListVector lists
                   && lists.getDataVector().getValueCount() > 0
                   && lists.getDataVector().getNullCount() == 0
@@ -80,7 +98,7 @@ final class ProjectedRows {
       int array = Arrays.binarySearch(arrayColumns, i);
       columns.add(
           new BoundReference(
-              array < 0 ? i : fields.length + array, fields[i].dataType(), /* nullable= */ true));
+              array < 0 ? i : fields.length + array, fields[i].dataType(), fields[i].nullable()));
     }
     return UnsafeProjection.create(Iterators.list(columns));
   }

@@ -2,7 +2,6 @@ package io.weft.spark.broadcast;
 
 import java.util.List;
 import java.util.stream.Stream;
-import org.apache.spark.api.python.PythonBroadcast;
 import org.apache.spark.util.SerializableConfiguration;
 import org.apache.spark.util.SerializableJobConf;
 
@@ -34,8 +33,7 @@ final class InternalBroadcasts {
   private InternalBroadcasts() {}
 
   static boolean isBeingBroadcast(Object value) {
-    return value instanceof PythonBroadcast
-        || value instanceof SerializableConfiguration
+    return value instanceof SerializableConfiguration
         || value instanceof SerializableJobConf
         || StackWalker.getInstance()
             .walk(

@@ -30,6 +30,7 @@ import org.apache.arrow.vector.VectorSchemaRoot;
 import org.apache.commons.lang3.exception.ExceptionUtils;
 import org.apache.spark.SparkConf;
 import org.apache.spark.SparkEnv;
+import org.apache.spark.api.python.PythonBroadcast;
 import org.apache.spark.broadcast.Broadcast;
 import org.apache.spark.broadcast.BroadcastFactory;
 import org.apache.spark.serializer.SerializationStream;
@@ -116,6 +117,9 @@ public final class WeftBroadcastFactory implements BroadcastFactory {
         carried = Optional.of(deviceBatch(id, batch));
       } else if (!isOn.getAsBoolean()) {
         // Only now, since Spark cannot carry those two.
+        carried = Optional.empty();
+      } else if (value instanceof PythonBroadcast) {
+        master.addPickled(id);
         carried = Optional.empty();
       } else if (value instanceof HashedRelation relation) {
         carried = TableBuilder.suits(relation) ? table(id, relation) : Optional.empty();

@@ -93,6 +93,11 @@ public final class Settings {
           .perQuery()
           .meaning("`false` leaves [sorts](joins.md#sorts) to Spark's sorter");
 
+  public static final Setting<Boolean> PYTHON_UDFS_ENABLED =
+      flag("python.udfs.enabled", true)
+          .perQuery()
+          .meaning(
+              "`false` leaves the conversions for [pandas and Arrow functions](python.md#pandas-and-arrow-functions) to Spark");
   public static final Setting<Boolean> STRICT =
       flag("strict", false)
           .meaning(
@@ -166,6 +171,7 @@ public final class Settings {
           EXCHANGE,
           HASH_JOIN_ENABLED,
           SORT_ENABLED,
+          PYTHON_UDFS_ENABLED,
           STRICT,
           PORT,
           REPORT_PATH,

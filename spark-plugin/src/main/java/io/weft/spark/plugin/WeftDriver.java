@@ -20,6 +20,7 @@ import io.weft.spark.monitor.WeftTab;
 import io.weft.spark.net.DriverRpc;
 import io.weft.spark.net.Endpoint;
 import io.weft.spark.python.PythonPath;
+import io.weft.spark.python.udf.ReplacePythonNodes;
 import io.weft.spark.report.Fallback;
 import io.weft.spark.report.FallbackLog;
 import io.weft.spark.report.Report;
@@ -125,7 +126,9 @@ public final class WeftDriver {
         tables,
         values,
         new JoinPolicy(spark, within(shuffleSwitch, Settings.HASH_JOIN_ENABLED)),
-        new ReplaceSorts.Policy(within(shuffleSwitch, Settings.SORT_ENABLED)));
+        new ReplaceSorts.Policy(within(shuffleSwitch, Settings.SORT_ENABLED)),
+        new ReplacePythonNodes.Policy(
+            new Switch(conf, Settings.PYTHON_UDFS_ENABLED, List.of(), fallbacks)::isOn));
   }
 
   private BooleanSupplier within(Switch outer, Setting<Boolean> setting) {

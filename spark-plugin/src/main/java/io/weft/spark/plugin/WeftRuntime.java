@@ -34,6 +34,7 @@ import io.weft.spark.net.DriverRpc;
 import io.weft.spark.net.Endpoint;
 import io.weft.spark.net.EndpointMessenger;
 import io.weft.spark.python.PythonServer;
+import io.weft.spark.python.broadcast.PythonBroadcasts;
 import io.weft.spark.report.Fallback;
 import io.weft.spark.runtime.Services;
 import io.weft.spark.shuffle.ShuffleService;
@@ -97,6 +98,7 @@ public final class WeftRuntime implements AutoCloseable {
       WeftConf conf,
       HeapBudget budget,
       Fabric fabric,
+      boolean heapIsOnDisk,
       Endpoint endpoint,
       Driver driver) {
     this.fabric = fabric;
@@ -132,13 +134,21 @@ public final class WeftRuntime implements AutoCloseable {
             leases,
             endpoint,
             fallbacks);
-    this.python = PythonServer.start(memory, tasks, values, fallbacks);
+
     fabric.onUpkeep(this::collectLeftoversIfIdle);
     fabric.onUpkeep(new StateSender(fabric, driver.rpc()));
     fabric.heap().addEvictor(Heap.Cost.SHUFFLE_SPILL, () -> spillShuffleOutput(Tier.HOST));
     fabric.addDeviceEvictor(Heap.Cost.SHUFFLE_SPILL, () -> spillShuffleOutput(Tier.DEVICE));
     BroadcastStore broadcasts =
         new BroadcastStore(env, memory, budget.hasOwnMemory(), device, driver.rpc(), fallbacks);
+    this.python =
+        PythonServer.start(
+            memory,
+            tasks,
+            values,
+            new PythonBroadcasts(
+                memory, broadcasts, budget.hasOwnMemory() || heapIsOnDisk, fallbacks),
+            fallbacks);
     ValueCache cache = new ValueCache(env);
     batches.makeCurrent();
     Services.add(
@@ -185,7 +195,8 @@ public final class WeftRuntime implements AutoCloseable {
       fabric.close();
       throw Fallback.forbidden(forbidden);
     }
-    WeftRuntime runtime = new WeftRuntime(env, conf, budget, fabric, endpoint, driver);
+    WeftRuntime runtime =
+        new WeftRuntime(env, conf, budget, fabric, transports.heapIsOnDisk(), endpoint, driver);
     Services.add(runtime);
     if (!forbidden.isEmpty()) {
       Services.add(new Services.Refusal(() -> Fallback.forbidden(forbidden)));

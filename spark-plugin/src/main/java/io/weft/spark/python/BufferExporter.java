@@ -44,6 +44,15 @@ final class BufferExporter {
         });
   }
 
+  /** Closes the lease, which the result retains. Empty unless Python can map the object. */
+  Optional<ExportedBuffers> exportInPlace(Lease lease) {
+    try (lease) {
+      return isMappable(lease)
+          ? Optional.of(fill(exported -> describe(lease, Columns.ALL, exported)))
+          : Optional.empty();
+    }
+  }
+
   /** Closes the root, whose buffers the result keeps. */
   ExportedBuffers export(VectorSchemaRoot root) {
     try (root) {

@@ -39,8 +39,13 @@ final class ExportedBuffers implements AutoCloseable {
   static Contents withoutRepeats(Contents contents) {
     List<Extent> extents = contents.extents();
     return isPythons(BatchLayout.fromBytes(contents.description()), contents)
-        ? new Contents(NO_COLUMNS, List.of(extents.get(extents.size() - 1)))
+        ? ofPython(extents.get(extents.size() - 1))
         : contents;
+  }
+
+  /** A value that only Python can open. */
+  static Contents ofPython(Extent bytes) {
+    return new Contents(NO_COLUMNS, List.of(bytes));
   }
 
   static boolean isPythons(BatchLayout layout, Contents contents) {

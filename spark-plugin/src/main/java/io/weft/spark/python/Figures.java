@@ -11,6 +11,8 @@ import io.weft.spark.conf.WeftConf;
 import io.weft.spark.report.Details;
 import io.weft.spark.report.Statistics;
 import io.weft.spark.runtime.Services;
+import io.weft.spark.values.ListedValue;
+import io.weft.spark.values.SharedValueMaster;
 import java.util.Optional;
 import org.apache.spark.SparkEnv;
 
@@ -51,6 +53,20 @@ final class Figures {
                   ::add);
     }
     return status;
+  }
+
+  /** On the driver. */
+  static JsonNode values() {
+    SharedValueMaster master = SharedValueMaster.get();
+    ObjectNode reply = PythonConnection.JSON.createObjectNode();
+    ArrayNode values = reply.putArray("values");
+    for (ListedValue value : master.list()) {
+      values.add(
+          PythonConnection.JSON
+              .<ObjectNode>valueToTree(value)
+              .put("sharedBytes", master.sharedBytes(value)));
+    }
+    return reply;
   }
 
   /** Null without a GPU. */

@@ -1,7 +1,6 @@
 package io.weft.spark.python;
 
 import io.weft.arrow.BatchUnavailableException;
-import io.weft.spark.python.map.MapSteps;
 import io.weft.spark.report.Statistics;
 import io.weft.spark.runtime.Services;
 import io.weft.spark.table.TableSlice;
@@ -9,8 +8,6 @@ import io.weft.spark.table.Tables;
 import io.weft.spark.values.SharedValueMaster;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
-import org.apache.spark.sql.types.DataType;
-import org.apache.spark.sql.types.StructType;
 import org.jspecify.annotations.Nullable;
 
 /** What the Python module calls on the driver, through Py4J. */
@@ -51,15 +48,5 @@ public final class PythonApi {
 
   public static void release(String table) {
     Tables.release(TableHandle.parse(table).slice());
-  }
-
-  /** One row for each partition, which names its {@link MapInArrowTask}. */
-  public static Dataset<Row> beginMap(Dataset<Row> input) {
-    return MapSteps.begin(input);
-  }
-
-  /** The rows that Python hands back while it runs {@code tasks}. */
-  public static Dataset<Row> endMap(Dataset<Row> tasks, String schemaJson) {
-    return MapSteps.end(tasks, (StructType) DataType.fromJson(schemaJson));
   }
 }

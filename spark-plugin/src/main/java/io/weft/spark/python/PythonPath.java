@@ -25,13 +25,17 @@ public final class PythonPath {
   }
 
   private static Optional<File> ownJar() {
+    // Not an application's own jar that includes Weft, which may be large.
+    return ownCode().filter(file -> file.isFile() && file.getName().contains("weft-spark"));
+  }
+
+  /** The jar or the folder that holds Weft's classes, and so the module. */
+  static Optional<File> ownCode() {
     CodeSource source = PythonPath.class.getProtectionDomain().getCodeSource();
     try {
       return source == null
           ? Optional.empty()
-          // Not an application's own jar that includes Weft, which may be large.
-          : Optional.of(new File(source.getLocation().toURI()))
-              .filter(file -> file.isFile() && file.getName().contains("weft-spark"));
+          : Optional.of(new File(source.getLocation().toURI()));
     } catch (URISyntaxException | IllegalArgumentException notAFile) {
       return Optional.empty();
     }

@@ -2,6 +2,7 @@ package io.weft.spark.python;
 
 import io.weft.fabric.memory.Daemons;
 import io.weft.fabric.share.SharedMemory;
+import io.weft.spark.python.broadcast.PythonBroadcasts;
 import io.weft.spark.report.Fallback;
 import io.weft.spark.task.RunningTasks;
 import io.weft.spark.values.LocalValues;
@@ -39,29 +40,41 @@ public final class PythonServer {
   final RunningTasks tasks;
   final LocalValues values;
   final FetchedCopies copies;
+  final PythonBroadcasts broadcasts;
   final AtomicLong mappedBytes = new AtomicLong();
   final AtomicLong streamedBytes = new AtomicLong();
   final AtomicInteger held = new AtomicInteger();
 
   private final ServerSocketChannel listener;
+  private final Optional<WorkerHook> hook;
   private final ExecutorService threads =
       Executors.newCachedThreadPool(Daemons.named("weft-python"));
 
   private PythonServer(
-      SharedMemory memory, RunningTasks tasks, LocalValues values, Consumer<Fallback> fallbacks)
+      SharedMemory memory,
+      RunningTasks tasks,
+      LocalValues values,
+      PythonBroadcasts broadcasts,
+      Consumer<Fallback> fallbacks)
       throws IOException {
     this.memory = memory;
     this.tasks = tasks;
     this.values = values;
+    this.broadcasts = broadcasts;
     this.listener = listen(folder());
     this.copies = new FetchedCopies(memory, fallbacks);
+    this.hook = WorkerHook.install(folder());
   }
 
   /** A failure leaves everything but the Python module working. */
   public static Optional<PythonServer> start(
-      SharedMemory memory, RunningTasks tasks, LocalValues values, Consumer<Fallback> fallbacks) {
+      SharedMemory memory,
+      RunningTasks tasks,
+      LocalValues values,
+      PythonBroadcasts broadcasts,
+      Consumer<Fallback> fallbacks) {
     try {
-      PythonServer server = new PythonServer(memory, tasks, values, fallbacks);
+      PythonServer server = new PythonServer(memory, tasks, values, broadcasts, fallbacks);
       server.threads.execute(server::accept);
       return Optional.of(server);
     } catch (IOException | UnsupportedOperationException e) {
@@ -128,6 +141,7 @@ public final class PythonServer {
 
   /** An interrupt closes the socket that its thread waits on. */
   public void stop() {
+    hook.ifPresent(WorkerHook::remove);
     threads.shutdownNow();
   }
 }

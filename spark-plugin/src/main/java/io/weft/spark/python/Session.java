@@ -17,7 +17,6 @@ import io.weft.fabric.memory.RegionGoneException;
 import io.weft.fabric.rank.PeerLostException;
 import io.weft.fabric.share.SharedMemory;
 import io.weft.fabric.share.SharedObjects;
-import io.weft.spark.python.map.MapInArrowTask;
 import io.weft.spark.table.TableCursor;
 import io.weft.spark.table.TableSlice;
 import io.weft.spark.table.Tables;
@@ -25,6 +24,7 @@ import io.weft.spark.task.RunningTasks;
 import io.weft.spark.values.SharedValueMaster;
 import java.io.IOException;
 import java.nio.channels.SocketChannel;
+import java.nio.file.Path;
 import java.time.Duration;
 import java.util.ArrayList;
 import java.util.Base64;
@@ -33,14 +33,13 @@ import java.util.Objects;
 import java.util.Optional;
 import org.apache.arrow.memory.ArrowBuf;
 import org.apache.arrow.memory.OutOfMemoryException;
-import org.apache.arrow.vector.VectorSchemaRoot;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /** Answers one Python process's requests, in order. Whatever it holds ends with its socket. */
 final class Session implements Runnable {
   /** The module's {@code PROTOCOL}. */
-  private static final int PROTOCOL = 2;
+  private static final int PROTOCOL = 3;
 
   private static final Logger LOG = LoggerFactory.getLogger(Session.class);
 
@@ -127,14 +126,22 @@ final class Session implements Runnable {
               .set("device", Figures.device(memory.fabric()));
       case "describe" -> describe(descriptor(request));
       case "release" -> run(() -> memory.leases().release(descriptor(request).object()));
-      case "values" ->
-          reply().set("values", PythonConnection.JSON.valueToTree(SharedValueMaster.get().list()));
+      case "values" -> Figures.values();
       case "releaseListed" ->
           run(() -> SharedValueMaster.get().release(request.path("value").asText()));
       case "releaseAll" -> run(SharedValueMaster.get()::releaseAll);
       case "find" -> find(request);
       case "forget" ->
           run(() -> memory.objects().remove(key(request)).forEach(memory.leases()::release));
+      case "drop" -> run(() -> memory.objects().drop(key(request), descriptor(request).object()));
+      case "check" -> run(() -> memory.leases().take(descriptor(request).object()).close());
+      case "measured" ->
+          run(
+              () ->
+                  server.values.noteSharedBytes(
+                      descriptor(request), request.path("bytes").asLong()));
+      case "broadcast" -> broadcast(request);
+      case "schema" -> reply().put("schema", slice(request).arrowSchema().serializeAsMessage());
       case "scan" -> scan(request);
       case "nextOfScan" ->
           handles
@@ -143,8 +150,7 @@ final class Session implements Runnable {
               .next()
               .map(this::export)
               .orElseGet(Session::reply);
-      case "nextInput" -> nextInput(request);
-      case "output" -> output(request);
+
       case "usage" -> Figures.usage(server);
       case "status" -> Figures.status();
       case "device" -> reply().set("device", Figures.device(memory.fabric()));
@@ -154,11 +160,8 @@ final class Session implements Runnable {
 
   /** Room for Python to write to. Without a place in a file, it sends the bytes by "fill". */
   private JsonNode draft(JsonNode request) {
-    Batches batches = Batches.current();
     ArrowBuf draft =
-        ExactBuffers.allocate(
-            request.path("scratch").asBoolean() ? batches.scratch() : batches.allocator(),
-            request.path("size").asLong());
+        ExactBuffers.allocate(Batches.current().allocator(), request.path("size").asLong());
     ExportedBuffers place = new ExportedBuffers();
     place.description.put("id", handles.add(draft, draft::close));
     place.addIfMappable(draft, memory.fabric().self());
@@ -182,6 +185,9 @@ final class Session implements Runnable {
       id = Written.shareOpaque(draft, scope);
     }
     server.values.add(id, request.path("origin").asText(), task);
+    if (request.path("pickled").asBoolean()) {
+      server.values.noteSharedBytes(id, SharedValueMaster.NOT_OPENED);
+    }
     names.ifPresent(master -> master.name(request.path("name").asText(), id));
     if (request.hasNonNull("claim")) {
       Lease lease =
@@ -209,13 +215,27 @@ final class Session implements Runnable {
 
   private record Scan(TableCursor<ExportedBuffers> cursor) {}
 
-  private JsonNode scan(JsonNode request) {
+  private JsonNode broadcast(JsonNode request) throws IOException {
+    return server
+        .broadcasts
+        .lease(
+            request.path("broadcast").asLong(),
+            Path.of(request.path("path").asText()),
+            ExportedBuffers::ofPython)
+        .flatMap(exporter::exportInPlace)
+        .map(this::export)
+        .orElseGet(Session::reply);
+  }
+
+  private static TableSlice slice(JsonNode request) {
     TableSlice whole = TableHandle.parse(request.path("table").asText()).slice();
     List<String> names = new ArrayList<>();
     request.path("columns").forEach(name -> names.add(name.asText()));
-    TableSlice slice =
-        (request.hasNonNull("columns") ? whole.select(names) : whole)
-            .partition(request.path("partition").asInt());
+    return request.hasNonNull("columns") ? whole.select(names) : whole;
+  }
+
+  private JsonNode scan(JsonNode request) {
+    TableSlice slice = slice(request).partition(request.path("partition").asInt());
     Scan scan =
         new Scan(
             Tables.cursor(
@@ -227,23 +247,6 @@ final class Session implements Runnable {
                 id -> exporter.export(id, Columns.at(slice.columns())),
                 exporter::export));
     return reply().put("id", handles.add(scan, scan.cursor()::close));
-  }
-
-  private JsonNode nextInput(JsonNode request) throws InterruptedException {
-    Optional<MapInArrowTask> task = MapInArrowTask.find(request.path("mapTask").asText());
-    Optional<VectorSchemaRoot> input = task.isPresent() ? task.get().takeInput() : Optional.empty();
-    return input.isPresent()
-        ? export(exporter.export(input.get()))
-        : reply().put("stop", task.isEmpty() || task.get().isClosed());
-  }
-
-  private JsonNode output(JsonNode request) throws IOException, InterruptedException {
-    Optional<MapInArrowTask> task = MapInArrowTask.find(request.path("mapTask").asText());
-    ArrowBuf draft = handles.get(request.path("draft"), ArrowBuf.class);
-    boolean taken =
-        task.isPresent()
-            && task.get().putOutput(Written.load(draft, 0, Batches.current().scratch()));
-    return reply().put("stop", !taken);
   }
 
   private ObjectNode export(ExportedBuffers exported) {

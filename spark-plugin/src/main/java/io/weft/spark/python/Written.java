@@ -38,7 +38,7 @@ final class Written {
   }
 
   /** With its one batch loaded. The caller closes it. */
-  static StreamInPlace load(ArrowBuf bytes, long start, BufferAllocator allocator)
+  private static StreamInPlace load(ArrowBuf bytes, long start, BufferAllocator allocator)
       throws IOException {
     StreamInPlace stream = new StreamInPlace(bytes, start, allocator);
     try {

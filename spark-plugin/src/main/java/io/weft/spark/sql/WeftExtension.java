@@ -6,7 +6,7 @@ import io.weft.spark.exchange.OrderStockReads;
 import io.weft.spark.exchange.ReplaceExchanges;
 import io.weft.spark.join.ConvertJoins;
 import io.weft.spark.join.MarkJoins;
-import io.weft.spark.python.plan.StepStrategy$;
+import io.weft.spark.python.udf.ReplacePythonNodes;
 import io.weft.spark.sort.ReplaceSorts;
 import io.weft.spark.table.ColumnarScans;
 import java.util.stream.Stream;
@@ -41,8 +41,9 @@ public final class WeftExtension extends AbstractFunction1<SparkSessionExtension
     extensions.injectColumnar(
         session -> beforeTransitions(new OrderStockReads(session.sparkContext())));
     extensions.injectColumnar(session -> beforeTransitions(new ReplaceSorts()));
+    extensions.injectColumnar(session -> beforeTransitions(new ReplacePythonNodes()));
     extensions.injectPlannerStrategy(session -> new ColumnarScans());
-    extensions.injectPlannerStrategy(session -> StepStrategy$.MODULE$);
+
     return BoxedUnit.UNIT;
   }
 

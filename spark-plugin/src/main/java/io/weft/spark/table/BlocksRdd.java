@@ -89,9 +89,7 @@ final class BlocksRdd extends RDD<byte[]> {
           VectorSchemaRoot.create(TableSlice.arrowSchema(schema, timeZone), batches.scratch());
       batches.scope().onEnd(root, root::close);
       this.filler =
-          batched
-              ? new ColumnFiller(input, schema, root)
-              : new RowFiller(input, schema, root, Filler.BATCH_ROWS);
+          batched ? new ColumnFiller(input, schema, root) : new RowFiller(input, schema, root);
     }
 
     @Override

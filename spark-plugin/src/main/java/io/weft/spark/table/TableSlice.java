@@ -65,7 +65,7 @@ public record TableSlice(
         partitionCount);
   }
 
-  Schema arrowSchema() {
+  public Schema arrowSchema() {
     return arrowSchema(schema, timeZone);
   }
 

@@ -105,6 +105,11 @@ public final class LocalValues implements Batches.Listing {
     }
   }
 
+  /** How much of a pickled value stays on shared pages once it is opened. */
+  public void noteSharedBytes(BatchId id, long bytes) {
+    driver.tell(new SharedValueMaster.Measured(id.object(), bytes));
+  }
+
   @Override
   public void remove(BatchId id) {
     entries.remove(id.object());

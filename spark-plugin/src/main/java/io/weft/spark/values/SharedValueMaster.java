@@ -2,6 +2,7 @@ package io.weft.spark.values;
 
 import io.weft.arrow.share.BatchId;
 import io.weft.fabric.lease.Leases;
+import io.weft.fabric.lease.ObjectId;
 import io.weft.fabric.rank.Fabric;
 import io.weft.fabric.rank.Messenger;
 import io.weft.fabric.rank.PeerLostException;
@@ -14,8 +15,10 @@ import io.weft.spark.runtime.Services;
 import io.weft.spark.table.TableId;
 import io.weft.spark.table.TableMaster;
 import java.util.ArrayList;
+import java.util.Collections;
 import java.util.Comparator;
 import java.util.HashMap;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -28,6 +31,13 @@ import java.util.function.UnaryOperator;
 /** The driver's view of all shared values: it lists, names and releases them. */
 public final class SharedValueMaster implements DroppedResults.Sink {
   record FirstShare(Rank rank) implements DriverRpc.Notice {}
+
+  record Measured(ObjectId value, long sharedBytes) implements DriverRpc.Notice {}
+
+  /** For {@link #sharedBytes}: only unpickling a value shows which buffers it keeps. */
+  public static final long NOT_OPENED = -1;
+
+  private static final int MOST_MEASURED = 100_000;
 
   /** No Base64 begins so. */
   private static final String TABLE = "table ";
@@ -48,6 +58,16 @@ public final class SharedValueMaster implements DroppedResults.Sink {
 
   private final Map<String, String> idsByName = new ConcurrentHashMap<>();
 
+  /** Of the latest pickled values. Nothing tells the driver when one is released. */
+  private final Map<ObjectId, Long> measured =
+      Collections.synchronizedMap(
+          new LinkedHashMap<>() {
+            @Override
+            protected boolean removeEldestEntry(Map.Entry<ObjectId, Long> eldest) {
+              return size() > MOST_MEASURED;
+            }
+          });
+
   public SharedValueMaster(
       Fabric fabric,
       Leases leases,
@@ -61,6 +81,8 @@ public final class SharedValueMaster implements DroppedResults.Sink {
     this.own = own;
     this.tables = tables;
     handlers.listen(FirstShare.class, notice -> sharers.add(notice.rank()));
+    handlers.listen(
+        Measured.class, notice -> measured.merge(notice.value(), notice.sharedBytes(), Math::max));
   }
 
   public static SharedValueMaster get() {
@@ -93,6 +115,13 @@ public final class SharedValueMaster implements DroppedResults.Sink {
   /** The oldest first. */
   public List<ListedValue> list() {
     return list(UnaryOperator.identity());
+  }
+
+  /** How much of the value its readers use in place, and do not copy. */
+  public long sharedBytes(ListedValue value) {
+    return value.isTable()
+        ? value.sizeInBytes()
+        : measured.getOrDefault(ListedValue.batchOf(value.id()).object(), value.sizeInBytes());
   }
 
   /** The oldest thousand, without those of a process that is slow to answer. */

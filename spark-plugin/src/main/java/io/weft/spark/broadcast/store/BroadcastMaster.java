@@ -36,6 +36,10 @@ public final class BroadcastMaster implements AutoCloseable {
 
   record Fetched(long id, String transport, long length) implements DriverRpc.Notice {}
 
+  record IsCarried(long id) implements DriverRpc.Request<Boolean> {}
+
+  record Unpacked(long id, long length) implements DriverRpc.Notice {}
+
   /** The broadcast is a join table that is being probed in place. */
   record Probed(long id) implements DriverRpc.Notice {}
 
@@ -77,6 +81,8 @@ public final class BroadcastMaster implements AutoCloseable {
     handlers.register(WritePieces.class, request -> startPieces(request.id()));
     handlers.listen(
         Fetched.class, copy -> counters.addFetched(copy.id(), copy.transport(), copy.length()));
+    handlers.register(IsCarried.class, request -> entries.containsKey(request.id()));
+    handlers.listen(Unpacked.class, copy -> counters.addToHeap(copy.id(), copy.length()));
     handlers.listen(Probed.class, table -> noteProbed(table.id()));
   }
 
@@ -101,6 +107,11 @@ public final class BroadcastMaster implements AutoCloseable {
       entry.original = store.publish(draft, () -> forgetOriginal(entry));
       directory.setOrigin(BroadcastStore.key(id), store.objects.domain(), entry.original);
     }
+  }
+
+  /** For PySpark's, whose bytes Spark brings to each process, and of which hosts make copies. */
+  public void addPickled(long id) {
+    entries.put(id, new Entry(id));
   }
 
   /** For a value that the heap has no room for. Returns its length. */

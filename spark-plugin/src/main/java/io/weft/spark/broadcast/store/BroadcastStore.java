@@ -117,7 +117,17 @@ public final class BroadcastStore {
     driver.tell(new BroadcastMaster.Probed(id));
   }
 
-  static String key(long id) {
+  /** Whether Weft was on when the broadcast was made. */
+  public boolean isCarried(long id) {
+    return driver.ask(new BroadcastMaster.IsCarried(id));
+  }
+
+  /** For the report: a host has made its copy of a PySpark broadcast. */
+  public void noteUnpacked(long id, long length) {
+    driver.tell(new BroadcastMaster.Unpacked(id, length));
+  }
+
+  public static String key(long id) {
     return "broadcast " + id;
   }
 

@@ -1,4 +1,4 @@
-"""map_in_arrow beside mapInArrow: the same rows, or both fail."""
+"""map_in_arrow beside stock mapInArrow: the same rows, or both fail."""
 
 import datetime
 import decimal
@@ -56,7 +56,10 @@ def outcome(call, df, fn, schema):
 
 def both(df, fn, schema):
     ours = outcome(weft.map_in_arrow, df, fn, schema)
-    assert ours == outcome(type(df).mapInArrow, df, fn, schema), schema
+    df.sparkSession.conf.set("spark.weft.enabled", "false")
+    stock = outcome(type(df).mapInArrow, df, fn, schema)
+    df.sparkSession.conf.unset("spark.weft.enabled")
+    assert ours == stock, schema
     return ours
 
 

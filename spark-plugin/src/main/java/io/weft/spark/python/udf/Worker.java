@@ -1,0 +1,105 @@
+package io.weft.spark.python.udf;
+
+import io.weft.spark.batches.ColumnarRows;
+import io.weft.spark.batches.Iterators;
+import io.weft.spark.python.plan.WeftPython;
+import io.weft.spark.shim.PythonCall;
+import io.weft.spark.shim.PythonRunners;
+import java.io.Serializable;
+import java.util.List;
+import java.util.stream.IntStream;
+import org.apache.spark.JobArtifactSet;
+import org.apache.spark.JobArtifactState;
+import org.apache.spark.TaskContext;
+import org.apache.spark.api.python.ChainedPythonFunctions;
+import org.apache.spark.sql.catalyst.InternalRow;
+import org.apache.spark.sql.catalyst.expressions.PythonUDF;
+import org.apache.spark.sql.execution.python.ArrowPythonRunner;
+import org.apache.spark.sql.internal.SQLConf;
+import org.apache.spark.sql.types.DataType;
+import org.apache.spark.sql.types.StructType;
+import org.apache.spark.sql.vectorized.ColumnVector;
+import org.apache.spark.sql.vectorized.ColumnarBatch;
+import scala.Option;
+import scala.collection.Iterator;
+
+/**
+ * One node's use of Spark's Python runner.
+ *
+ * @param returned the types that Python's batches must have
+ * @param results the columns of those batches, or for a function that is not scalar, of their one
+ *     struct
+ */
+record Worker(PythonCall call, List<DataType> returned, StructType results)
+    implements Serializable {
+  /** Tells the module in the worker that it may take its shortcuts too. */
+  private static final String IN_BULK = "weft.python.inBulk";
+
+  /** That of the calling thread's Spark Connect session. */
+  static Option<String> currentArtifacts() {
+    return JobArtifactSet.getCurrentJobArtifactState().map(JobArtifactState::uuid);
+  }
+
+  static PythonCall callOf(
+      WeftPython node,
+      PythonCall.Kind kind,
+      int evalType,
+      List<PythonCall.Chain> chains,
+      StructType schema,
+      Option<String> artifacts) {
+    SQLConf conf = node.conf();
+    return new PythonCall(
+        kind,
+        evalType,
+        chains,
+        schema,
+        conf.sessionLocalTimeZone(),
+        conf.arrowUseLargeVarTypes(),
+        ArrowPythonRunner.getPythonRunnerConfMap(conf),
+        node.metrics(),
+        artifacts);
+  }
+
+  /** For the one function of a map or of groups. */
+  static List<PythonCall.Chain> chainOf(PythonUDF function, List<Integer> offsets) {
+    return List.of(
+        new PythonCall.Chain(
+            new ChainedPythonFunctions(Iterators.list(List.of(function.func()))),
+            function.resultId().id(),
+            offsets,
+            List.of()));
+  }
+
+  Iterator<InternalRow> run(Iterator<InternalRow> rows) {
+    return runGroups(Iterators.toScala(List.of(rows).iterator()));
+  }
+
+  Iterator<InternalRow> runGroups(Iterator<Iterator<InternalRow>> groups) {
+    TaskContext task = TaskContext.get();
+    task.getLocalProperties().setProperty(IN_BULK, "true");
+    SizedFiller filler =
+        call.kind() == PythonCall.Kind.MAP
+            ? new SizedFiller(
+                (StructType) call.schema().fields()[0].dataType(), /* inStruct= */ true)
+            : new SizedFiller(call.schema(), /* inStruct= */ false);
+    return ColumnarRows.projected(
+        PythonRunners.run(call, groups, filler, task).map(this::resultsOf), results, task);
+  }
+
+  private ColumnarBatch resultsOf(ColumnarBatch batch) {
+    PythonRunners.requireTypes(
+        call,
+        Iterators.list(returned),
+        Iterators.list(
+            IntStream.range(0, batch.numCols())
+                .mapToObj(i -> batch.column(i).dataType())
+                .toList()));
+    return call.kind() == PythonCall.Kind.SCALAR
+        ? batch
+        : new ColumnarBatch(
+            IntStream.range(0, results.size())
+                .mapToObj(batch.column(0)::getChild)
+                .toArray(ColumnVector[]::new),
+            batch.numRows());
+  }
+}
