@@ -148,6 +148,43 @@ def test_a_column_that_only_the_function_needs_does_not_wait_for_it(spark):
     assert "v#" not in line.rpartition("[")[2]
 
 
+def test_columns_come_straight_from_a_scan_or_an_arrow_exchange(spark, tmp_path):
+    spark.range(0, 9000, 1, 1).selectExpr(
+        "id",
+        "if(id % 3 = 0, null, string(id % 5)) AS text",
+        "cast(if(id % 4 = 0, null, id / 7) AS decimal(9, 2)) AS money",
+        "cast(id / 7 AS decimal(30, 4)) AS wide",
+        "id % 2 = 0 AS even",
+    ).write.parquet(str(tmp_path / "rows"))
+    scan = spark.read.parquet(str(tmp_path / "rows"))
+    shout = F.pandas_udf(lambda text: text + "!", "string")
+    with settings(spark, {"spark.weft.exchange": "arrow", ROWS: 5000}):
+        for df in (scan.drop("wide"), scan.repartition(1)):
+            succeeds(spark, lambda df=df: df.mapInArrow(described, "seen string"))
+            succeeds(spark, lambda df=df: df.select("*", shout("text")))
+            mapped = df.mapInArrow(described, "seen string")
+            mapped.collect()
+            lines = plan_of(mapped).toString().splitlines()
+            (node,) = (
+                n
+                for n, line in enumerate(lines)
+                if "WeftMap" in line or "WeftPython" in line
+            )
+            assert (
+                "Scan parquet" in lines[node + 1] or "ArrowBatches" in lines[node + 1]
+            )
+
+
+def test_an_iterator_may_take_all_its_input_before_it_answers(spark):
+    @F.pandas_udf("long")
+    def backwards(batches: Iterator[pd.Series]) -> Iterator[pd.Series]:
+        yield pd.concat(list(batches))[::-1]
+
+    df = spark.range(0, 40_000, 1, 1).selectExpr("id", "repeat('x', id % 99) AS s")
+    succeeds(spark, lambda: df.select("*", backwards("id")))
+    succeeds(spark, lambda: df.select(F.array("s"), backwards("id")))
+
+
 def test_groups_empty_partitions_and_barriers(spark):
     def centre(key, rows):
         return rows.assign(x=rows.x - rows.x.mean(), size=len(rows) + key[0])

@@ -1,4 +1,5 @@
 package io.weft.suites;
+import java.util.HashMap;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
@@ -49,6 +50,11 @@ final class SuiteRun implements Reporter {
                 REPORT.toString(),
                 "spark.weft.heap.size",
                 "2g");
+    settings = new HashMap<>(settings);
+    if (className.endsWith(".DataFrameJoinSuite")) {
+      // Its tables are so small that Spark would broadcast every one.
+      settings.put("spark.sql.autoBroadcastJoinThreshold", "-1");
+    }
     settings.forEach(System::setProperty);
     try {
       Suite suite = (Suite) Class.forName(className).getConstructor().newInstance();

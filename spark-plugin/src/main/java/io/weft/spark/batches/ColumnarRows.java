@@ -4,6 +4,7 @@ import io.weft.spark.shuffle.columns.RowBuilder;
 import java.util.ArrayList;
 import java.util.NoSuchElementException;
 import java.util.function.IntFunction;
+import java.util.function.Supplier;
 import java.util.stream.Stream;
 import org.apache.spark.TaskContext;
 import org.apache.spark.sql.catalyst.InternalRow;
@@ -11,6 +12,7 @@ import org.apache.spark.sql.types.DataTypes;
 import org.apache.spark.sql.types.StructField;
 import org.apache.spark.sql.types.StructType;
 import org.apache.spark.sql.vectorized.ColumnarBatch;
+import org.jspecify.annotations.Nullable;
 import scala.collection.AbstractIterator;
 
 /** The rows of batches. Each is valid until the next call of {@link #next}. */
@@ -43,7 +45,9 @@ public final class ColumnarRows extends AbstractIterator<InternalRow> {
             new StructType(
                 Stream.of(schema.fields())
                     .map(field -> DataTypes.createStructField(field.name(), field.dataType(), true))
-                    .toArray(StructField[]::new)));
+                    .toArray(StructField[]::new)),
+            new StructType(),
+            null);
     return new ColumnarRows(
         batches,
         batch ->
@@ -53,10 +57,17 @@ public final class ColumnarRows extends AbstractIterator<InternalRow> {
         task);
   }
 
-  /** As Spark's projection makes them, which fails on a null where the schema allows none. */
+  /**
+   * As Spark's projection makes them, which fails on a null where the schema allows none. Each
+   * begins with the next of {@code leadingRows}, unless that is null.
+   */
   public static ColumnarRows projected(
-      scala.collection.Iterator<ColumnarBatch> batches, StructType schema, TaskContext task) {
-    return new ColumnarRows(batches, new ProjectedRows(schema)::rowsOf, task);
+      scala.collection.Iterator<ColumnarBatch> batches,
+      StructType schema,
+      StructType leading,
+      @Nullable Supplier<InternalRow> leadingRows,
+      TaskContext task) {
+    return new ColumnarRows(batches, new ProjectedRows(schema, leading, leadingRows)::rowsOf, task);
   }
 
   /** Each row is a view of its batch. */

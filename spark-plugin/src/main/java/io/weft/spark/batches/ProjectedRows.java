@@ -8,6 +8,7 @@ import java.util.List;
 import java.util.Objects;
 import java.util.Set;
 import java.util.function.IntFunction;
+import java.util.function.Supplier;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.apache.arrow.vector.BaseFixedWidthVector;
@@ -41,14 +42,21 @@ final class ProjectedRows {
           DataTypes.DoubleType);
 
   private final StructField[] fields;
+  private final StructField[] leading;
+  private final @Nullable Supplier<InternalRow> leadingRows;
+  private final JoinedRow whole = new JoinedRow();
   private final int[] arrayColumns;
   private final ArrayCopy[] copies;
   private final GenericInternalRow arrays;
   private final JoinedRow joined = new JoinedRow();
   private @Nullable UnsafeProjection toUnsafe;
 
-  ProjectedRows(StructType schema) {
+  /** Each row begins with the next of {@code leadingRows}, unless that is null. */
+  ProjectedRows(
+      StructType schema, StructType leading, @Nullable Supplier<InternalRow> leadingRows) {
     this.fields = schema.fields();
+    this.leading = leading.fields();
+    this.leadingRows = leadingRows;
     this.arrayColumns =
         IntStream.range(0, fields.length)
             .filter(
@@ -75,9 +83,11 @@ final class ProjectedRows {
               ? lists
               : null;
     }
-    return row ->
-        projection.apply(
-            copies.length == 0 ? batch.getRow(row) : withArrays(batch.getRow(row), row));
+    return row -> {
+      InternalRow cells =
+          copies.length == 0 ? batch.getRow(row) : withArrays(batch.getRow(row), row);
+      return projection.apply(leadingRows == null ? cells : whole.apply(leadingRows.get(), cells));
+    };
   }
 
   private InternalRow withArrays(InternalRow cells, int row) {
@@ -94,11 +104,16 @@ final class ProjectedRows {
 
   private UnsafeProjection generate() {
     List<Expression> columns = new ArrayList<>();
+    for (StructField field : leading) {
+      columns.add(new BoundReference(columns.size(), field.dataType(), field.nullable()));
+    }
     for (int i = 0; i < fields.length; i++) {
       int array = Arrays.binarySearch(arrayColumns, i);
       columns.add(
           new BoundReference(
-              array < 0 ? i : fields.length + array, fields[i].dataType(), fields[i].nullable()));
+              leading.length + (array < 0 ? i : fields.length + array),
+              fields[i].dataType(),
+              fields[i].nullable()));
     }
     return UnsafeProjection.create(Iterators.list(columns));
   }

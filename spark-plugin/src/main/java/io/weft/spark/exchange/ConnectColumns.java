@@ -2,6 +2,7 @@ package io.weft.spark.exchange;
 
 import io.weft.spark.batches.Iterators;
 import io.weft.spark.exchange.plan.ArrowBatchesExec;
+import io.weft.spark.exchange.plan.TakesColumns;
 import io.weft.spark.exchange.plan.WeftExchange;
 import io.weft.spark.shuffle.columns.Layout;
 import java.util.Arrays;
@@ -48,6 +49,9 @@ public final class ConnectColumns extends Rule<SparkPlan> {
         && canPartition(rows.child(), node.outputPartitioning())) {
       return node.withNewChildren(Iterators.list(List.of(rows.child())));
     }
+    if (node instanceof TakesColumns taker && taker.takesColumns()) {
+      return node.mapChildren(ConnectColumns::columnsOf);
+    }
     // A sort or a shuffled join needs whole rows, which the exchange builds faster.
     if (node instanceof CodegenSupport generated
         && !(node instanceof SortExec || node instanceof SortMergeJoinExec)
@@ -60,6 +64,21 @@ public final class ConnectColumns extends Rule<SparkPlan> {
                   : child);
     }
     return node;
+  }
+
+  private static SparkPlan columnsOf(SparkPlan rows) {
+    if (yieldsFlatBatches(rows)) {
+      return new ArrowBatchesExec(rows);
+    }
+    return rows instanceof ColumnarToRowExec converted
+            && !converted.child().supportsRowBased()
+            && isFlat(rows)
+        ? converted.child()
+        : rows;
+  }
+
+  private static boolean isFlat(SparkPlan plan) {
+    return Arrays.stream(plan.schema().fields()).allMatch(field -> Layout.isFlat(field.dataType()));
   }
 
   private static boolean isArrow(SparkPlan plan) {
@@ -92,7 +111,6 @@ public final class ConnectColumns extends Rule<SparkPlan> {
     }
     SparkPlan exchange =
         plan instanceof ShuffleQueryStageExec stage ? (SparkPlan) stage.shuffle() : plan;
-    return isArrow(exchange)
-        && Arrays.stream(plan.schema().fields()).allMatch(field -> Layout.isFlat(field.dataType()));
+    return isArrow(exchange) && isFlat(plan);
   }
 }

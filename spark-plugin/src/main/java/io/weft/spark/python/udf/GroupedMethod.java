@@ -1,7 +1,6 @@
 package io.weft.spark.python.udf;
 
 import io.weft.spark.python.plan.PythonEvaluator;
-import io.weft.spark.python.plan.PythonMethod;
 import io.weft.spark.python.plan.WeftPython;
 import io.weft.spark.shim.PythonCall;
 import java.util.List;
@@ -13,7 +12,13 @@ import scala.Option;
 import scala.Tuple2;
 
 /** Runs {@code applyInPandas}, on rows that are sorted by their group. */
-record GroupedMethod(Option<String> artifacts) implements PythonMethod {
+record GroupedMethod(Option<String> artifacts) implements UdfMethod {
+  /** Spark's grouping keeps rows, which views cannot stand for. */
+  @Override
+  public boolean takesColumns() {
+    return false;
+  }
+
   @Override
   public PythonEvaluator evaluator(WeftPython node) {
     PythonUDF function = (PythonUDF) node.functions().head();

@@ -1,7 +1,6 @@
 package io.weft.spark.python.udf;
 
 import io.weft.spark.python.plan.PythonEvaluator;
-import io.weft.spark.python.plan.PythonMethod;
 import io.weft.spark.python.plan.WeftPython;
 import io.weft.spark.shim.PythonCall;
 import java.util.List;
@@ -13,7 +12,7 @@ import scala.Option;
 /** Runs {@code mapInArrow} and {@code mapInPandas}. */
 record MapMethod(
     int evalType, boolean isBarrier, Option<ResourceProfile> profile, Option<String> artifacts)
-    implements PythonMethod {
+    implements UdfMethod {
   @Override
   public PythonEvaluator evaluator(WeftPython node) {
     PythonUDF function = (PythonUDF) node.functions().head();

@@ -1,18 +1,16 @@
 package io.weft.spark.python.udf;
 
 import io.weft.spark.batches.Binding;
+import io.weft.spark.batches.ColumnarRows;
 import io.weft.spark.batches.Iterators;
 import io.weft.spark.python.plan.PythonEvaluator;
-import io.weft.spark.python.plan.PythonMethod;
 import io.weft.spark.python.plan.WeftPython;
 import io.weft.spark.shim.PythonCall;
-import java.io.File;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Deque;
 import java.util.List;
 import java.util.stream.IntStream;
-import org.apache.spark.SparkEnv;
 import org.apache.spark.TaskContext;
 import org.apache.spark.api.python.ChainedPythonFunctions;
 import org.apache.spark.api.python.PythonFunction;
@@ -22,14 +20,8 @@ import org.apache.spark.sql.catalyst.expressions.Expression;
 import org.apache.spark.sql.catalyst.expressions.NamedArgumentExpression;
 import org.apache.spark.sql.catalyst.expressions.PythonUDF;
 import org.apache.spark.sql.catalyst.expressions.UnsafeProjection;
-import org.apache.spark.sql.catalyst.expressions.UnsafeRow;
-import org.apache.spark.sql.catalyst.expressions.codegen.GenerateUnsafeRowJoiner;
-import org.apache.spark.sql.catalyst.expressions.codegen.UnsafeRowJoiner;
 import org.apache.spark.sql.catalyst.types.DataTypeUtils;
-import org.apache.spark.sql.execution.python.HybridRowQueue;
 import org.apache.spark.sql.types.StructType;
-import org.apache.spark.util.TaskCompletionListener;
-import org.apache.spark.util.Utils;
 import scala.Option;
 import scala.collection.Iterator;
 
@@ -37,7 +29,7 @@ import scala.collection.Iterator;
  * Runs scalar functions and their iterator forms. A node's output is the input columns that are
  * still needed, and then the results; only the former wait in a queue for Python.
  */
-record ScalarMethod(int evalType, Option<String> artifacts) implements PythonMethod {
+record ScalarMethod(int evalType, Option<String> artifacts) implements UdfMethod {
   @Override
   public boolean keepsPartitioning() {
     return false;
@@ -107,22 +99,19 @@ record ScalarMethod(int evalType, Option<String> artifacts) implements PythonMet
       UnsafeProjection toArguments = UnsafeProjection.create(Iterators.list(arguments));
       toArguments.initialize(task.partitionId());
       UnsafeProjection toKept = UnsafeProjection.create(Iterators.list(kept));
-      // Also with no columns, since it notices a function that returns too many rows.
-      HybridRowQueue waiting =
-          HybridRowQueue.apply(
-              task.taskMemoryManager(),
-              new File(Utils.getLocalDir(SparkEnv.get().conf())),
-              kept.size());
-      task.addTaskCompletionListener((TaskCompletionListener) ended -> waiting.close());
-      UnsafeRowJoiner joiner = GenerateUnsafeRowJoiner.create(keptSchema, worker.results());
-      return worker
-          .run(
-              rows.map(
-                  row -> {
-                    waiting.add(toKept.apply(row));
-                    return toArguments.apply(row);
-                  }))
-          .map(results -> joiner.join(waiting.remove(), (UnsafeRow) results));
+      WaitingRows waiting = new WaitingRows(keptSchema, task);
+      Iterator<InternalRow> sent =
+          rows.map(
+              row -> {
+                waiting.add(toKept.apply(row));
+                return toArguments.apply(row);
+              });
+      return ColumnarRows.projected(
+          worker.batches(Iterators.toScala(List.of(sent).iterator()), waiting::flush),
+          worker.results(),
+          keptSchema,
+          waiting::remove,
+          task);
     }
   }
 }

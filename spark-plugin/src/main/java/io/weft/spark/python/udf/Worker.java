@@ -5,6 +5,7 @@ import io.weft.spark.batches.Iterators;
 import io.weft.spark.python.plan.WeftPython;
 import io.weft.spark.shim.PythonCall;
 import io.weft.spark.shim.PythonRunners;
+import io.weft.spark.shuffle.columns.BufferVector;
 import java.io.Serializable;
 import java.util.List;
 import java.util.stream.IntStream;
@@ -18,6 +19,7 @@ import org.apache.spark.sql.execution.python.ArrowPythonRunner;
 import org.apache.spark.sql.internal.SQLConf;
 import org.apache.spark.sql.types.DataType;
 import org.apache.spark.sql.types.StructType;
+import org.apache.spark.sql.vectorized.ArrowColumnVector;
 import org.apache.spark.sql.vectorized.ColumnVector;
 import org.apache.spark.sql.vectorized.ColumnarBatch;
 import scala.Option;
@@ -75,6 +77,12 @@ record Worker(PythonCall call, List<DataType> returned, StructType results)
   }
 
   Iterator<InternalRow> runGroups(Iterator<Iterator<InternalRow>> groups) {
+    return ColumnarRows.projected(
+        batches(groups, () -> {}), results, new StructType(), null, TaskContext.get());
+  }
+
+  /** {@code beforeSending} runs for each batch that has been filled. */
+  Iterator<ColumnarBatch> batches(Iterator<Iterator<InternalRow>> groups, Runnable beforeSending) {
     TaskContext task = TaskContext.get();
     task.getLocalProperties().setProperty(IN_BULK, "true");
     SizedFiller filler =
@@ -82,8 +90,12 @@ record Worker(PythonCall call, List<DataType> returned, StructType results)
             ? new SizedFiller(
                 (StructType) call.schema().fields()[0].dataType(), /* inStruct= */ true)
             : new SizedFiller(call.schema(), /* inStruct= */ false);
-    return ColumnarRows.projected(
-        PythonRunners.run(call, groups, filler, task).map(this::resultsOf), results, task);
+    PythonCall.Filler fillAndTell =
+        (root, rows, mostRows, mostBytes) -> {
+          filler.fill(root, rows, mostRows, mostBytes);
+          beforeSending.run();
+        };
+    return PythonRunners.run(call, groups, fillAndTell, task).map(this::resultsOf);
   }
 
   private ColumnarBatch resultsOf(ColumnarBatch batch) {
@@ -94,12 +106,13 @@ record Worker(PythonCall call, List<DataType> returned, StructType results)
             IntStream.range(0, batch.numCols())
                 .mapToObj(i -> batch.column(i).dataType())
                 .toList()));
-    return call.kind() == PythonCall.Kind.SCALAR
-        ? batch
-        : new ColumnarBatch(
-            IntStream.range(0, results.size())
-                .mapToObj(batch.column(0)::getChild)
-                .toArray(ColumnVector[]::new),
-            batch.numRows());
+    ColumnVector[] columns = new ColumnVector[results.size()];
+    for (int i = 0; i < columns.length; i++) {
+      ColumnVector column =
+          call.kind() == PythonCall.Kind.SCALAR ? batch.column(i) : batch.column(0).getChild(i);
+      columns[i] =
+          BufferVector.inPlaceOf((ArrowColumnVector) column, results.fields()[i], batch.numRows());
+    }
+    return new ColumnarBatch(columns, batch.numRows());
   }
 }

@@ -3,8 +3,14 @@ package io.weft.spark.shuffle.columns;
 import java.math.BigDecimal;
 import java.math.BigInteger;
 import java.nio.ByteBuffer;
+import java.util.EnumSet;
+import java.util.Set;
+import org.apache.arrow.vector.ValueVector;
+import org.apache.arrow.vector.types.Types.MinorType;
 import org.apache.spark.sql.types.DataType;
 import org.apache.spark.sql.types.Decimal;
+import org.apache.spark.sql.types.StructField;
+import org.apache.spark.sql.vectorized.ArrowColumnVector;
 import org.apache.spark.sql.vectorized.ColumnVector;
 import org.apache.spark.sql.vectorized.ColumnarArray;
 import org.apache.spark.sql.vectorized.ColumnarMap;
@@ -18,6 +24,9 @@ import org.jspecify.annotations.Nullable;
  */
 public final class BufferVector extends ColumnVector {
   private static final long NO_VALIDITY = -1;
+  private static final Set<MinorType> PLAIN =
+      EnumSet.of(
+          MinorType.INT, MinorType.BIGINT, MinorType.FLOAT4, MinorType.FLOAT8, MinorType.VARCHAR);
 
   final Layout layout;
   private final BufferVector[] children;
@@ -35,6 +44,29 @@ public final class BufferVector extends ColumnVector {
     super(type);
     this.layout = Layout.of(type);
     this.children = children(type);
+  }
+
+  /**
+   * The same values without Arrow's checks on each read, if they are flat and are all that {@code
+   * declared} says. Otherwise it is {@code column}, which fails as it does for Spark.
+   */
+  public static ColumnVector inPlaceOf(ArrowColumnVector column, StructField declared, int rows) {
+    ValueVector vector = column.getValueVector();
+    if (!column.dataType().equals(declared.dataType())
+        || !PLAIN.contains(vector.getMinorType())
+        || vector.getValueCapacity() < rows
+        || (!declared.nullable() && column.hasNull())) {
+      return column;
+    }
+    BufferVector view = new BufferVector(declared.dataType());
+    view.count = rows;
+    view.validity = vector.getValidityBuffer().memoryAddress();
+    view.values = vector.getDataBuffer().memoryAddress();
+    if (view.layout.isBytes()) {
+      view.offsets = vector.getOffsetBuffer().memoryAddress();
+      view.extent = (int) Math.min(Integer.MAX_VALUE, vector.getDataBuffer().capacity());
+    }
+    return view;
   }
 
   static BufferVector[] children(DataType type) {

@@ -32,3 +32,8 @@ final case class ArrowBatchesExec(child: SparkPlan) extends RowToColumnarTransit
   override protected def withNewChildInternal(newChild: SparkPlan): ArrowBatchesExec =
     copy(child = newChild)
 }
+
+/** An operator that reads flat columns faster than the rows that Spark would make of them. */
+trait TakesColumns {
+  def takesColumns: Boolean
+}

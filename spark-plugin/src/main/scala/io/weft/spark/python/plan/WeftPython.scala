@@ -1,5 +1,6 @@
 package io.weft.spark.python.plan
 
+import io.weft.spark.exchange.plan.TakesColumns
 import org.apache.spark.rdd.RDD
 import org.apache.spark.resource.ResourceProfile
 import org.apache.spark.sql.catalyst.InternalRow
@@ -7,6 +8,7 @@ import org.apache.spark.sql.catalyst.expressions.{Attribute, AttributeSet, Expre
 import org.apache.spark.sql.catalyst.plans.physical.Partitioning
 import org.apache.spark.sql.execution.{SparkPlan, UnaryExecNode}
 import org.apache.spark.sql.execution.metric.SQLMetric
+import org.apache.spark.sql.vectorized.ColumnarBatch
 
 /** Sends one partition through a Python worker. */
 trait PythonEvaluator extends Serializable {
@@ -17,7 +19,12 @@ trait PythonEvaluator extends Serializable {
 trait PythonMethod extends Serializable {
   def evaluator(node: WeftPython): PythonEvaluator
 
+  /** Each is a view of its batch. */
+  def rowsOf(batches: Iterator[ColumnarBatch]): Iterator[InternalRow]
+
   def keepsPartitioning: Boolean = true
+
+  def takesColumns: Boolean = true
 
   def isBarrier: Boolean = false
 
@@ -33,9 +40,12 @@ final case class WeftPython(
     child: SparkPlan,
     method: PythonMethod
 )(stockMetrics: Map[String, SQLMetric])
-    extends UnaryExecNode {
+    extends UnaryExecNode
+    with TakesColumns {
 
   override def nodeName: String = s"Weft$stockName"
+
+  override def takesColumns: Boolean = method.takesColumns
 
   override def metrics: Map[String, SQLMetric] = stockMetrics
 
@@ -50,7 +60,10 @@ final case class WeftPython(
 
   override protected def doExecute(): RDD[InternalRow] = {
     val evaluator = method.evaluator(this)
-    val input = child.execute()
+    val conversion = method
+    val input: RDD[InternalRow] =
+      if (child.supportsRowBased) child.execute()
+      else child.executeColumnar().mapPartitions(conversion.rowsOf)
     val rows =
       if (method.isBarrier) input.barrier().mapPartitions(evaluator.evaluate)
       else input.mapPartitions(evaluator.evaluate)
