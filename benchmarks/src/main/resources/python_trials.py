@@ -73,6 +73,7 @@ def scale_frames(frames: Iterable[Any]) -> Iterator[Any]:
 def jobs(
     spark: SparkSession, scale: float, folder: str
 ) -> dict[str, Callable[[], DataFrame]]:
+    switch(spark, is_on=False)
     ids = spark.range(0, max(8, int(EMBEDDINGS * scale)), 1, 4)
     vectors = ids.mapInArrow(generate, SCHEMA).cache()
     vectors.count()
