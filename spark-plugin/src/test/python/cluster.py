@@ -70,6 +70,7 @@ def total(spark, figure):
 def assert_nothing_is_held(spark):
     def held():
         gc.collect()
+        spark._jvm.System.gc()  # Only that makes Spark remove a finished shuffle.
         return [
             (each.heap_used, each.leases, each.held_by_python) for each in usages(spark)
         ]
@@ -77,7 +78,7 @@ def assert_nothing_is_held(spark):
     deadline = time.monotonic() + 30
     while (left := held()) != [(0, 0, 0)] * 3 and time.monotonic() < deadline:
         time.sleep(0.2)
-    assert left == [(0, 0, 0)] * 3
+    assert left == [(0, 0, 0)] * 3, left
 
 
 def is_in_a_heap(address):

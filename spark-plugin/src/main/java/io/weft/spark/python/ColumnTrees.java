@@ -41,19 +41,22 @@ final class ColumnTrees {
         .forEach(column -> dictionaryColumns.put(layout.encodingOf(column).getId(), column));
   }
 
-  /** Returns the numbers of the buffers that these columns need. */
-  List<Integer> describe(List<Integer> columns, ObjectNode into) {
-    List<Field> fields = columns.stream().map(layout::fieldOf).map(this::asInStreams).toList();
-    ByteArrayOutputStream schema = new ByteArrayOutputStream();
+  /** As pyarrow reads a schema. */
+  static byte[] bytesOf(Schema schema) {
+    ByteArrayOutputStream bytes = new ByteArrayOutputStream();
     try {
-      MessageSerializer.serialize(
-          new WriteChannel(Channels.newChannel(schema)),
-          new Schema(fields, layout.schema().getCustomMetadata()));
+      MessageSerializer.serialize(new WriteChannel(Channels.newChannel(bytes)), schema);
     } catch (IOException e) {
       throw new UncheckedIOException(e);
     }
-    ArrayNode trees =
-        into.put("schema", schema.toByteArray()).put("rows", layout.rowCount()).putArray("columns");
+    return bytes.toByteArray();
+  }
+
+  /** Returns the numbers of the buffers that these columns need. */
+  List<Integer> describe(List<Integer> columns, ObjectNode into) {
+    List<Field> fields = columns.stream().map(layout::fieldOf).map(this::asInStreams).toList();
+    byte[] schema = bytesOf(new Schema(fields, layout.schema().getCustomMetadata()));
+    ArrayNode trees = into.put("schema", schema).put("rows", layout.rowCount()).putArray("columns");
     columns.forEach(column -> new Walk(column).describe(layout.fieldOf(column), trees.addObject()));
     return used;
   }

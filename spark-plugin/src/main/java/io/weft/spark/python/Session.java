@@ -141,7 +141,7 @@ final class Session implements Runnable {
                   server.values.noteSharedBytes(
                       descriptor(request), request.path("bytes").asLong()));
       case "broadcast" -> broadcast(request);
-      case "schema" -> reply().put("schema", slice(request).arrowSchema().serializeAsMessage());
+      case "schema" -> reply().put("schema", ColumnTrees.bytesOf(slice(request).arrowSchema()));
       case "scan" -> scan(request);
       case "nextOfScan" ->
           handles
