@@ -15,6 +15,7 @@ import java.nio.channels.FileChannel;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
+import java.util.List;
 import java.util.Optional;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
@@ -113,7 +114,7 @@ public final class PythonBroadcasts {
   }
 
   private void dropUnwanted() {
-    for (Copy copy : own) {
+    for (Copy copy : List.copyOf(own)) {
       if (!Files.exists(copy.pickle()) || !memory.leases().isPublished(copy.id())) {
         memory.objects().drop(BroadcastStore.key(copy.broadcast()), copy.id());
         own.remove(copy);
