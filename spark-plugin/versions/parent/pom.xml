@@ -70,7 +70,7 @@
       <resource>
         <directory>${weft.plugin.sources}/main/python</directory>
         <includes>
-          <include>weft/*.py</include>
+          <include>weft/**/*.py</include>
           <include>weft/py.typed</include>
         </includes>
       </resource>

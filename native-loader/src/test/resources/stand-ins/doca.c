@@ -194,7 +194,7 @@ uint8_t doca_pe_progress(object *engine) {
   if (task->status == 0 && gpu_injected("dmaMisses") == 0) {
     gpu_begin(__func__, false);
     memcpy(bytes_of(to) + to->filled, bytes_of(from), from->filled);
-    gpu_end();
+    gpu_end(0);
     gpu_count("bytesByDoca", from->filled);
   }
   (task->status == 0 ? dma->success : dma->failure)(task, 0, 0);

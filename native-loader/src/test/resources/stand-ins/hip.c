@@ -16,7 +16,11 @@ const char *hipGetErrorString(hipError_t error) {
   return error == hipSuccess ? "no error" : "the stand-in refuses";
 }
 
-hipError_t hipGetDeviceCount(int *count) { GPU_CALL(false, gpu_device_count(count)); }
+hipError_t hipGetDeviceCount(int *count) {
+  GPU_CALL(false, (gpu_see("HIP_VISIBLE_DEVICES"), gpu_device_count(count)));
+}
+
+hipError_t hipGetLastError(void) { return gpu_take_error(); }
 
 hipError_t hipDeviceGetName(char *name, int length, hipDevice_t device) {
   GPU_CALL(false, gpu_name(name, length, device));
@@ -77,7 +81,7 @@ hipError_t hipStreamDestroy(hipStream_t stream) { HIP_CALL(gpu_destroy_stream(st
 hipError_t hipStreamSynchronize(hipStream_t stream) { HIP_CALL(gpu_await_stream(stream)); }
 
 hipError_t hipEventCreateWithFlags(hipEvent_t *event, unsigned flags) {
-  HIP_CALL(gpu_check_flags(flags, hipEventDisableTiming) ?: gpu_create_event((void **)event));
+  HIP_CALL(gpu_create_event((void **)event, flags & hipEventBlockingSync));
 }
 
 hipError_t hipEventDestroy(hipEvent_t event) { HIP_CALL(gpu_destroy_event(event)); }
@@ -104,4 +108,21 @@ hipError_t hipMemcpyDtoDAsync(hipDeviceptr_t to, hipDeviceptr_t from, size_t siz
 hipError_t hipMemsetD8Async(hipDeviceptr_t address, unsigned char value, size_t size,
                             hipStream_t stream) {
   HIP_CALL(gpu_queue(GPU_FILL, (uint64_t)address, value, size, stream));
+}
+
+hipError_t hipStreamWaitEvent(hipStream_t stream, hipEvent_t event, unsigned int flags) {
+  HIP_CALL(gpu_check_flags(flags, 0) ?: gpu_queue_wait(stream, event));
+}
+
+hipError_t hipMemcpyPeerAsync(void *to, int to_device, const void *from, int from_device, size_t size,
+                              hipStream_t stream) {
+  HIP_CALL(gpu_queue_between((uint64_t)to, to_device, (uint64_t)from, from_device, size, stream));
+}
+
+hipError_t hipMemcpyHtoD(hipDeviceptr_t to, void *from, size_t size) {
+  HIP_CALL(gpu_copy_now(GPU_TO_DEVICE, (uint64_t)to, (uint64_t)from, size));
+}
+
+hipError_t hipMemcpyDtoH(void *to, hipDeviceptr_t from, size_t size) {
+  HIP_CALL(gpu_copy_now(GPU_TO_HOST, (uint64_t)to, (uint64_t)from, size));
 }

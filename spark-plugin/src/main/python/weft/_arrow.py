@@ -64,17 +64,35 @@ def without_parents(batch: pa.RecordBatch) -> pa.RecordBatch:
     )
 
 
+def one_batch(value: pa.RecordBatch | pa.Table) -> pa.RecordBatch | None:
+    """None unless a stream of one batch can carry it."""
+    if not survives_streams(value.schema):
+        return None
+    if isinstance(value, pa.RecordBatch):
+        return without_parents(value)
+    try:
+        batches = value.combine_chunks().to_batches()
+    except pa.ArrowException:  # such as dictionaries that cannot be unified
+        return None
+    return without_parents(batches[0]) if len(batches) == 1 else None
+
+
+def read_stream(data: Bytes, as_table: bool) -> pa.Table | pa.RecordBatch:
+    stream = pa.ipc.open_stream(read_only(data))
+    return stream.read_all() if as_table else stream.read_next_batch()
+
+
 def stream_size(batch: pa.RecordBatch) -> int:
     counter = pa.MockOutputStream()
-    _write(batch, counter)
+    write_batch(batch, counter)
     return int(counter.size())
 
 
 def write_stream(batch: pa.RecordBatch, file: Any) -> None:
-    _write(batch, pa.PythonFile(file, mode="w"))
+    write_batch(batch, pa.PythonFile(file, mode="w"))
 
 
-def _write(batch: pa.RecordBatch, sink: pa.NativeFile) -> None:
+def write_batch(batch: pa.RecordBatch, sink: pa.NativeFile) -> None:
     with pa.ipc.new_stream(sink, batch.schema) as writer:
         writer.write_batch(batch)
 
@@ -90,7 +108,7 @@ def _array(kind: pa.DataType, tree: Reply, buffers: list[pa.Buffer]) -> pa.Array
             safe=False,
         )
     own = [buffers[number] for number in tree["buffers"]]
-    if not _has_validity(kind):
+    if not has_validity(kind):
         own.insert(0, None)
     elif own[0].size == 0:
         own[0] = None
@@ -123,7 +141,7 @@ def _has_encoded_extension(kind: pa.DataType) -> bool:
     return any(map(_has_encoded_extension, children))
 
 
-def _has_validity(kind: pa.DataType) -> bool:
+def has_validity(kind: pa.DataType) -> bool:
     types = pa.types
     return not (
         types.is_null(kind) or types.is_union(kind) or types.is_run_end_encoded(kind)

@@ -15,3 +15,7 @@ class UnavailableError(WeftError):
 
 class HeapFullError(WeftError, MemoryError):
     """The heap has no room for the value."""
+
+
+class TeamError(WeftError):
+    """A member of the team is missing, has failed, or disagrees with the others."""

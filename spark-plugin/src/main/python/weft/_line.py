@@ -15,9 +15,15 @@ from contextlib import contextmanager, suppress
 from typing import Any, BinaryIO, cast
 
 from weft import _spark
-from weft._errors import HeapFullError, NotRunningError, UnavailableError, WeftError
+from weft._errors import (
+    HeapFullError,
+    NotRunningError,
+    TeamError,
+    UnavailableError,
+    WeftError,
+)
 
-PROTOCOL = 3
+PROTOCOL = 4
 
 Reply = dict[str, Any]
 
@@ -25,6 +31,7 @@ _LENGTH = struct.Struct(">i")
 _ERRORS = {
     "unavailable": UnavailableError,
     "full": HeapFullError,
+    "team": TeamError,
     "argument": ValueError,
 }
 
@@ -63,15 +70,19 @@ class Line:
             (length,) = _LENGTH.unpack(self._receive(_LENGTH.size))
             reply: Reply = json.loads(self._receive(length))
             self.last_id = reply.get("id", self.last_id)
-            if op not in ("draft", "openOnDevice"):
+            if op != "draft":
                 for piece in reply.get("pieces", ()):
                     if piece.get("zeros"):
                         piece["bytes"] = bytearray(piece["length"])
-                    elif "file" not in piece:
+                    elif "file" not in piece and "region" not in piece:
                         piece["bytes"] = self._receive(piece["length"])
         if "error" in reply:
             raise _ERRORS.get(reply["error"], WeftError)(reply["message"])
         return reply
+
+    def ask_for_task(self, op: str, **fields: Any) -> Reply:
+        """As the calling task would in the JVM, and so on its GPU."""
+        return self.ask(op, forTask=_spark.task_attempt(), **fields)
 
     @contextmanager
     def filling(self, draft: int) -> Iterator[BinaryIO]:

@@ -53,12 +53,23 @@ def pieces_of(line: Line, reply: Reply) -> list[Bytes]:
         with _opened(file, os.O_RDONLY) as descriptor:
             for run in _runs(own):
                 start = run[0]["offset"] // mmap.PAGESIZE * mmap.PAGESIZE
-                mapped = _map(descriptor, start, max(map(_end, run)) - start, loan)
+                length = max(map(_end, run)) - start
+                mapped = _map(descriptor, start, length, loan, mmap.MAP_PRIVATE)
                 for piece in run:
                     piece["bytes"] = mapped[piece["offset"] - start :][
                         : piece["length"]
                     ]
     return [np.asarray(piece["bytes"]) for piece in pieces]
+
+
+def map_shared(file: Reply, offset: int, length: int) -> Bytes:
+    """Writes reach the heap. The mapping keeps a retired region's pages."""
+    start = offset // mmap.PAGESIZE * mmap.PAGESIZE
+    with _opened(file, os.O_RDWR) as descriptor:
+        whole = _map(
+            descriptor, start, max(1, offset - start + length), None, mmap.MAP_SHARED
+        )
+    return whole[offset - start :][:length]
 
 
 @contextmanager
@@ -139,13 +150,15 @@ def _libc() -> ctypes.CDLL:
     return libc
 
 
-def _map(descriptor: int, offset: int, length: int, loan: Loan) -> Bytes:
+def _map(
+    descriptor: int, offset: int, length: int, loan: Loan | None, sharing: int
+) -> Bytes:
     # Python's own mmap would hold a descriptor for each mapping.
     address = _libc().mmap(
         None,
         length,
         mmap.PROT_READ | mmap.PROT_WRITE,
-        mmap.MAP_PRIVATE | _MAP_NORESERVE,
+        sharing | _MAP_NORESERVE,
         descriptor,
         offset,
     )

@@ -19,20 +19,20 @@ class Kept(NamedTuple):
     notes: Any = None
 
 
-# By the JVM's folder and the value's descriptor.
-_values: dict[tuple[str, str], Kept] = {}
+# By the JVM's folder, the value's descriptor and its GPU.
+_values: dict[tuple[str, str, str | None], Kept] = {}
 _lock = threading.Lock()
 _watcher: threading.Thread | None = None
 
 
-def find(descriptor: str) -> Kept | None:
-    return _values.get((_spark.socket_folder(), descriptor))
+def find(descriptor: str, gpu: str | None = None) -> Kept | None:
+    return _values.get((_spark.socket_folder(), descriptor, gpu))
 
 
-def keep(descriptor: str, value: Kept) -> Kept:
+def keep(descriptor: str, value: Kept, gpu: str | None = None) -> Kept:
     """Returns the value, or another thread's that came first."""
     global _watcher
-    key = (_spark.socket_folder(), descriptor)
+    key = (_spark.socket_folder(), descriptor, gpu)
     with _lock:
         if _watcher is None:
             _watcher = threading.Thread(target=_watch, name="weft-values", daemon=True)
@@ -42,7 +42,7 @@ def keep(descriptor: str, value: Kept) -> Kept:
 
 def drop_released() -> None:
     for key in list(_values):
-        folder, descriptor = key
+        folder, descriptor, _ = key
         try:
             line = _line.exclusive(folder)
             try:

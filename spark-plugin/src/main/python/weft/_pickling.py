@@ -8,21 +8,14 @@ from pickle import PickleBuffer
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
-from pyspark.cloudpickle import CloudPickler
 
-from weft import _arrow
+from weft import _tensors
 from weft._memory import Range
-from weft._tensors import is_plain_tensor, set_attributes, tensor_bytes, tensor_on
 
-
-def split(value: object) -> tuple[bytes, list[memoryview]]:
-    buffers: list[PickleBuffer] = []
-    text = io.BytesIO()
-    pickler = _Pickler(text, protocol=5, buffer_callback=buffers.append)
-    pickler.tensors = {}
-    pickler.dump(value)
-    return text.getvalue(), [each.raw() for each in buffers]
+try:
+    from pyspark.cloudpickle import CloudPickler as _Base
+except ImportError:  # beside a fabric that has no Spark
+    from pickle import Pickler as _Base
 
 
 class _TensorBytes:
@@ -31,25 +24,37 @@ class _TensorBytes:
     def __init__(self, tensor: Any) -> None:
         # Kept, so that no other tensor gets its address meanwhile.
         self.tensor = tensor
-        self.buffer = PickleBuffer(tensor_bytes(tensor).data)
+        self.buffer = PickleBuffer(_tensors.flat_bytes(tensor).numpy().data)
 
     def __reduce_ex__(self, protocol: Any) -> Any:
         return memoryview, (self.buffer,)
 
 
-class _Pickler(CloudPickler):
-    tensors: dict[Any, _TensorBytes]
+class Pickler(_Base):
+    def __init__(self) -> None:
+        self._text = io.BytesIO()
+        self._buffers: list[PickleBuffer] = []
+        self._bytes: dict[object, _TensorBytes] = {}
+        super().__init__(self._text, protocol=5, buffer_callback=self._buffers.append)
+
+    def run(self, value: object) -> tuple[bytes, list[memoryview]]:
+        """Only once."""
+        self.dump(value)
+        return self._text.getvalue(), [each.raw() for each in self._buffers]
 
     def reducer_override(self, value: Any) -> Any:
         is_array = type(value) in (np.ndarray, np.memmap)
         if is_array and not value.dtype.hasobject and value.nbytes:
             return self._reduce_array(np.asarray(value))
-        if isinstance(value, pa.Array):
+        if (pa := sys.modules.get("pyarrow")) and isinstance(value, pa.Array):
+            from weft._arrow import compact
+
             # pyarrow pickles a slice with all of its parent's buffers.
-            return _arrow.compact(value).__reduce__()
-        if "torch" in sys.modules and is_plain_tensor(value):
+            return compact(value).__reduce__()
+        if _tensors.is_plain_tensor(value):
             return self._reduce_tensor(value)
-        return super().reducer_override(value)
+        inherited = getattr(super(), "reducer_override", None)
+        return inherited(value) if inherited else NotImplemented
 
     def _reduce_array(self, array: Any) -> Any:
         """NumPy itself keeps slices and dates inside the pickle."""
@@ -61,10 +66,8 @@ class _Pickler(CloudPickler):
         return np.ndarray, arguments
 
     def _reduce_tensor(self, tensor: Any) -> Any:
-        shape = tuple(tensor.shape)
-        place = (tensor.data_ptr(), shape, tensor.stride(), tensor.dtype)
-        if place not in self.tensors:
-            self.tensors[place] = _TensorBytes(tensor)
-        arguments = (tensor.dtype, shape, type(tensor), tensor.requires_grad)
-        attributes = (vars(tensor) or None, None, None, set_attributes)
-        return (tensor_on, (self.tensors[place], *arguments), *attributes)
+        place = _tensors.place_of(tensor)
+        if place not in self._bytes:
+            self._bytes[place] = _TensorBytes(tensor)
+        arguments = (self._bytes[place], tensor.dtype, tuple(tensor.shape))
+        return _tensors.reduced(tensor, _tensors.tensor_on, arguments)

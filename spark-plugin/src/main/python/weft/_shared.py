@@ -6,9 +6,8 @@ import base64
 from dataclasses import dataclass, field
 from typing import Any, Generic, TypeVar, cast
 
-import pyarrow as pa
-
-from weft import _device, _line, _opened, _values
+from weft import _line, _opened, _values
+from weft._device import values as device_values
 from weft._errors import NotRunningError
 from weft._line import Reply
 
@@ -31,20 +30,24 @@ class Shared(Generic[T]):
         """The value on shared pages, valid for as long as anything refers to it.
 
         No write to it reaches another reader. A batch that Java shared opens as a
-        `pyarrow.RecordBatch`, and one on the device as a `DeviceBatch`.
+        `pyarrow.RecordBatch`. What is on the device opens on the task's GPU, read-only,
+        and a batch there as a `DeviceBatch`.
         """
         if self.on_device:
-            return cast(T, _device.open_batch(self._descriptor))
-        return cast(T, self._open_on_host())
+            return cast(T, device_values.load(self._descriptor))
+        return cast(T, _values.find(self._descriptor).load(self._descriptor))
 
     @property
     def value(self) -> T:
         """As `open()`, but once for each process, so its users see each other's writes."""
-        _line.current().ask("check", descriptor=self._descriptor)
-        kept = _opened.find(self._descriptor)
-        return cast(
-            T, (kept or _opened.keep(self._descriptor, _opened.Kept(self.open()))).value
+        line = _line.current()
+        line.ask("check", descriptor=self._descriptor)
+        # A worker's next task may have another GPU.
+        gpu = line.ask_for_task("device").get("identity") if self.on_device else None
+        kept = _opened.find(self._descriptor, gpu) or _opened.keep(
+            self._descriptor, _opened.Kept(self.open()), gpu
         )
+        return cast(T, kept.value)
 
     def __enter__(self) -> Shared[T]:
         return self
@@ -52,11 +55,14 @@ class Shared(Generic[T]):
     def __exit__(self, *failure: object) -> None:
         self.release()
 
-    def copy_to_host(self) -> pa.RecordBatch:
-        """A batch that lies on the device, for a process that needs no GPU."""
+    def copy_to_host(self) -> Any:
+        """A value on the device as Arrow data, CPU tensors and NumPy arrays.
+
+        It needs no GPU in this process.
+        """
         if not self.on_device:
             raise TypeError("The value is on the host already; use open()")
-        return self._open_on_host()
+        return device_values.load_on_host(self._descriptor)
 
     def release(self) -> None:
         """Ends the value for every holder of a handle. What is open stays valid.
@@ -85,9 +91,6 @@ class Shared(Generic[T]):
         return handle(
             {**_line.current().ask("describe", descriptor=text), "arrow": True}
         )
-
-    def _open_on_host(self) -> Any:
-        return _values.find(self._descriptor).load(self._descriptor)
 
 
 def handle(reply: Reply) -> Shared[Any]:

@@ -48,19 +48,27 @@ def socket_folder() -> str:
 def require_running(session: SparkSession) -> None:
     if is_connect(session):
         raise NotRunningError(CONNECT)
-    context: Any = session.sparkContext
+    _require_context(session.sparkContext)
+
+
+def _require_context(context: Any) -> None:
     if context._jsc is None:
         raise NotRunningError(STOPPED)
     _folder_of(context)
 
 
 def call(session: SparkSession, method: str, *arguments: Any) -> Any:
+    require_running(session)
+    return call_in(session.sparkContext, method, *arguments)
+
+
+def call_in(context: Any, method: str, *arguments: Any) -> Any:
     """Calls the driver's PythonApi. PySpark's own errors of a query pass as they are."""
     from py4j.protocol import Py4JJavaError
 
-    require_running(session)
+    _require_context(context)
     try:
-        return getattr(_api_of(session.sparkContext), method)(*arguments)
+        return getattr(_api_of(context), method)(*arguments)
     except Py4JJavaError as failure:
         java = failure.java_exception
         message = (java.getMessage() or java.toString()).split("\n\tat ")[0]
@@ -100,7 +108,7 @@ def require_driver(what: str) -> None:
 def call_site() -> str:
     """The place in the job that called this module."""
     for frame, line in traceback.walk_stack(sys._getframe()):
-        if frame.f_globals.get("__package__") != __package__:
+        if frame.f_globals.get("__name__", "").partition(".")[0] != __package__:
             return f"{os.path.basename(frame.f_code.co_filename)}:{line}"
     return ""
 

@@ -145,8 +145,8 @@ def usage() -> Usage:
 
 
 def has_device() -> bool:
-    """Whether the Spark process beside this one has a GPU that Weft can use."""
-    return _line.current().ask("device")["device"] is not None
+    """Whether the calling task, or else the driver, has a GPU that Weft can use."""
+    return "reason" not in _line.current().ask_for_task("device")
 
 
 def _size(count: float) -> str:

@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import functools
 import pickle
+import sys
 import weakref
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
-from weft import _arrow, _layout, _line, _memory, _spark
+from weft import _layout, _line, _memory, _spark
 from weft._errors import HeapFullError, NotRunningError, WeftError
 from weft._line import Line, Reply
 
@@ -25,14 +27,17 @@ class Stored:
         if "columns" not in reply:
             self.index, self._body = _layout.split(self._pieces[0])
 
-    def load(self, descriptor: str | None = None) -> Any:
+    def load(
+        self, descriptor: str | None = None, loads: Callable[..., Any] = pickle.loads
+    ) -> Any:
         """With a `descriptor`, the driver is told how much of it stays in place."""
         kind = self.index["kind"]
-        if kind == "columns":
-            return _arrow.batch_on(self._pieces, self._reply)
         if kind != "pickle":
-            stream = pa.ipc.open_stream(_arrow.read_only(self._body))
-            return stream.read_all() if kind == "table" else stream.read_next_batch()
+            from weft import _arrow
+
+            if kind == "columns":
+                return _arrow.batch_on(self._pieces, self._reply)
+            return _arrow.read_stream(self._body, as_table=kind == "table")
         text, *buffers = _layout.parts(self.index, self._body)
         # NumPy would not keep a mere slice alive, but only the whole.
         ranges = [
@@ -43,7 +48,7 @@ class Stored:
             (weakref.ref(own), len(each))
             for own, each in zip(ranges, buffers, strict=True)
         ]
-        value = pickle.loads(text, buffers=[np.asarray(each).data for each in ranges])
+        value = loads(text, buffers=[np.asarray(each).data for each in ranges])
         # A buffer that the value has copied goes with this.
         del ranges
         if descriptor:
@@ -60,12 +65,25 @@ def _tell_once(descriptor: str, shared_bytes: int) -> None:
 def store(line: Line, value: object, notes: Reply | None = None, **how: Any) -> Reply:
     """Shares a copy. The reply's `arrow` says whether Java can open it."""
     how["origin"] = _spark.call_site()
-    batch = _one_batch(value)
-    if how.get("device") and batch is None:
-        raise TypeError("Only a pyarrow table or batch can be shared on the device")
+    pa = sys.modules.get("pyarrow")
+    if pa and isinstance(value, pa.RecordBatch | pa.Table):
+        kind = "table" if isinstance(value, pa.Table) else "batch"
+        if reply := _store_arrow(line, value, kind, notes, how):
+            return reply
+    from weft._pickling import Pickler
+
+    with pickle_draft(line, *Pickler().run(value), {"notes": notes}) as draft:
+        return {**line.ask("share", draft=draft, pickled=True, **how), "arrow": False}
+
+
+def _store_arrow(
+    line: Line, value: object, kind: str, notes: Reply | None, how: Reply
+) -> Reply | None:
+    from weft import _arrow
+
+    batch = _arrow.one_batch(value)
     if batch is None:
-        return _store_pickled(line, value, notes, how)
-    kind = "table" if isinstance(value, pa.Table) else "batch"
+        return None
     head = _layout.head({"kind": kind, "notes": notes})
 
     def write(file: Any) -> None:
@@ -79,35 +97,16 @@ def store(line: Line, value: object, notes: Reply | None = None, **how: Any) -> 
         except (HeapFullError, NotRunningError):
             raise
         except (WeftError, ValueError):
-            if how.get("device"):
-                raise
             # pyarrow has types that the JVM's Arrow lacks.
             return {**line.ask("share", draft=draft, **how), "arrow": False}
 
 
-def _one_batch(value: object) -> pa.RecordBatch | None:
-    if not isinstance(value, pa.RecordBatch | pa.Table):
-        return None
-    if not _arrow.survives_streams(value.schema):
-        return None
-    if isinstance(value, pa.RecordBatch):
-        return _arrow.without_parents(value)
-    try:
-        batches = value.combine_chunks().to_batches()
-    except pa.ArrowException:  # such as dictionaries that cannot be unified
-        return None
-    return _arrow.without_parents(batches[0]) if len(batches) == 1 else None
-
-
-def _store_pickled(
-    line: Line, value: object, notes: Reply | None, how: dict[str, Any]
-) -> Reply:
-    from weft._pickling import split
-
-    text, buffers = split(value)
+def pickle_draft(
+    line: Line, text: bytes, buffers: list[memoryview], index: Reply
+) -> AbstractContextManager[int]:
     parts = [memoryview(text), *buffers]
     lengths = [part.nbytes for part in parts]
-    head = _layout.head({"kind": "pickle", "lengths": lengths, "notes": notes})
+    head = _layout.head({"kind": "pickle", "lengths": lengths, **index})
 
     def write(file: Any) -> None:
         file.write(head)
@@ -116,8 +115,7 @@ def _store_pickled(
             file.write(bytes(_layout.aligned(part.nbytes) - part.nbytes))
 
     size = len(head) + sum(map(_layout.aligned, lengths))
-    with _memory.draft(line, size, write) as draft:
-        return {**line.ask("share", draft=draft, pickled=True, **how), "arrow": False}
+    return _memory.draft(line, size, write)
 
 
 def find(descriptor: str) -> Stored:

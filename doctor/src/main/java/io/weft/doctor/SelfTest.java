@@ -1,6 +1,7 @@
 package io.weft.doctor;
 
 import io.weft.fabric.conformance.Conformance;
+import io.weft.fabric.device.DeviceContext;
 import io.weft.fabric.device.DeviceSpan;
 import io.weft.fabric.device.LocalDevice;
 import io.weft.fabric.heap.Block;
@@ -8,6 +9,7 @@ import io.weft.fabric.heap.HeapFullException;
 import io.weft.fabric.memory.Transfer;
 import io.weft.fabric.rank.Fabric;
 import io.weft.fabric.rank.Rank;
+import io.weft.nativeloader.gpu.GpuDriver;
 import java.io.IOException;
 import java.io.PrintWriter;
 import java.nio.ByteBuffer;
@@ -19,7 +21,7 @@ import java.util.function.IntConsumer;
 
 /** The conformance suite between two processes, and the transport's speed beside a plain copy's. */
 final class SelfTest {
-  private static final int BULK = 32 << 20;
+  private static final int BULK = 64 << 20;
   private static final Duration TRIAL = Duration.ofMillis(300);
 
   private final Fabric reader;
@@ -65,7 +67,7 @@ final class SelfTest {
         compare(
             "device to device",
             size -> Transfer.await(to.slice(0, size).getFrom(remote.window(), remote.offset())),
-            size -> Transfer.await(from.slice(0, size).startCopyTo(to.slice(0, size))));
+            size -> copyPlainly(gpu.get().gpu().context(), to.address(), from.address(), size));
       }
     }
     Block own = reader.deviceHeap().orElse(reader.heap()).allocate(BULK);
@@ -75,6 +77,15 @@ final class SelfTest {
         size -> remote.window().get(remote.offset(), target.limit(size)),
         size -> own.get(0, target.limit(size)));
     own.free();
+  }
+
+  /** As a program without Weft would, on the default stream. */
+  private static void copyPlainly(DeviceContext context, long to, long from, int size) {
+    context.run(
+        driver -> {
+          driver.copy(GpuDriver.Direction.ON_DEVICE, to, from, size, 0);
+          driver.awaitStream(0);
+        });
   }
 
   private void compare(String way, IntConsumer get, IntConsumer plain) {

@@ -2,7 +2,6 @@ package io.weft.doctor;
 
 import io.weft.fabric.FabricException;
 import io.weft.fabric.conformance.Conformance;
-import io.weft.fabric.device.DeviceContext;
 import io.weft.fabric.heap.MemoryBudget;
 import io.weft.fabric.memory.Sizes;
 import io.weft.fabric.rank.Directory;
@@ -112,20 +111,22 @@ record Started(List<Transport> transports, String description, String storeUrl) 
             name,
             loader,
             new GpuTransport.Options(
-                device,
+                GpuTransport.Assignment.of(device),
                 Optional.of(HEAP),
+                Optional.empty(),
                 nics,
                 (backEnd, reason) -> {
                   throw new FabricException(reason);
                 }));
     try {
-      DeviceContext context = gpu.gpu().context();
-      long heap =
-          GpuTransport.defaultSize(
-              context.info().totalBytes(), context.call(GpuDriver::freeBytes) + gpu.capacity());
+      long free = gpu.current().gpu().context().call(GpuDriver::freeBytes);
+      String mode =
+          gpu.current().isExclusive()
+              ? "; in exclusive-process mode, so no second process can use it"
+              : "";
       return new Started(
           List.of(gpu, shm(loader)),
-          gpu.describe() + "; by default a heap of " + Sizes.format(heap),
+          gpu.describe() + "; " + Sizes.format(free) + " free" + mode,
           NO_STORE);
     } catch (FabricException e) {
       gpu.close();

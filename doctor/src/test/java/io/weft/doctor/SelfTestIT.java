@@ -61,7 +61,7 @@ class SelfTestIT {
   @ParameterizedTest
   @CsvSource({
     "cuda, --peer-device 1, CUDA 1",
-    "cuda, --device 1, 0000:b0:00.0",
+    "cuda, --device 1, 0000:a0:00.0",
     "hip, --peer-device 1, HIP 5",
     "doca, --doca a0:00.0=0000:17:00.0, libdoca_common.so"
   })
@@ -92,9 +92,9 @@ class SelfTestIT {
 
   @Test
   void aSelfTestCanFail() {
-    StandIn.gpu("cuda", folder).fail("cuIpcOpenMemHandle_v2", 217);
+    StandIn.gpu("cuda", folder).fail("cuMemImportFromShareableHandle", 217);
     assertThat(doctor(1, "--self-test --only cuda"))
-        .contains("FAILED", "cuIpcOpenMemHandle", "217");
+        .contains("FAILED", "cuMemImportFromShareableHandle", "217");
     assertThat(doctor(1, "--self-test --only cuda --peer-device 5"))
         .contains("FAILED", "second process", "'5'");
   }

@@ -1,8 +1,8 @@
 package io.weft.fabric;
 
 /**
- * The GPU of this process. Weft works in the device's primary context, as cuDF, CuPy and PyTorch
- * do, so addresses pass freely between them. Thread-safe.
+ * A GPU of this process. Weft works in the device's primary context, as cuDF, CuPy and PyTorch do,
+ * so addresses pass freely between them. Thread-safe.
  */
 public interface Device {
   /** The transport's name: {@code cuda} or {@code hip}. */
@@ -14,7 +14,7 @@ public interface Device {
   /** Equal in all processes of a host, such as {@code 0000:3b:00.0}. */
   String pciAddress();
 
-  /** How many of its bytes Weft's heap has. */
+  /** How many of its bytes Weft's heap may grow to. */
   long capacity();
 
   /**

@@ -27,7 +27,6 @@ import java.util.function.Supplier;
 import org.apache.arrow.memory.BufferAllocator;
 import org.apache.arrow.vector.VectorSchemaRoot;
 import org.apache.arrow.vector.dictionary.DictionaryProvider;
-import org.apache.spark.BarrierTaskContext;
 import org.apache.spark.TaskContext;
 import org.apache.spark.api.java.JavaPairRDD;
 import org.apache.spark.api.java.JavaRDD;
@@ -206,8 +205,8 @@ public final class Weft {
   }
 
   /**
-   * This process's GPU, whose context and heap the first call makes. Empty unless the {@code cuda}
-   * or {@code hip} transport works here.
+   * The GPU that Spark gave the calling task, or else this process's first. The first call makes
+   * its context. Empty unless the {@code cuda} or {@code hip} transport works here.
    */
   public static Optional<Device> device() {
     return WeftRuntime.require().fabric().gpu().map(Device.class::cast);
@@ -226,15 +225,7 @@ public final class Weft {
    * @throws io.weft.fabric.TeamException if a task does not come in time
    */
   public static Team team(Duration timeout) {
-    if (timeout.isNegative() || timeout.isZero()) {
-      throw new IllegalArgumentException("a team's time-out must be positive, not " + timeout);
-    }
-    WeftRuntime runtime = WeftRuntime.require();
-    if (!(TaskContext.get() instanceof BarrierTaskContext task)) {
-      throw new IllegalStateException(
-          "Weft.team() works only in a task of a barrier stage, as made by Weft.mapInTeam or rdd.barrier()");
-    }
-    return runtime.joinTeam(task, timeout, task::killTaskIfInterrupted);
+    return WeftRuntime.require().joinTeam(timeout);
   }
 
   /**

@@ -156,4 +156,17 @@ class DeviceMemoryIT {
       assertThat(standIn.counter("bytesByDoca")).isGreaterThan(10_000_000);
     }
   }
+
+  @Test
+  void anExecutorThatWasGivenNoGpuTakesNoneOfSeveral() {
+    StandIn standIn = StandIn.gpu("cuda", folder);
+    try (Cluster cluster =
+        GpuCluster.on(
+            standIn, "spark.weft.strict=false", "spark.executorEnv.CUDA_VISIBLE_DEVICES=0,1")) {
+      assertThat(cluster.onEachExecutor(() -> Weft.device().isPresent())).containsOnly(false);
+      assertThat(GpuCluster.counter(cluster, standIn, "contexts")).isZero();
+      assertThat(cluster.report().fallbacks().get(0).reason())
+          .contains("spark.executor.resource.gpu.amount");
+    }
+  }
 }

@@ -18,6 +18,9 @@ class PythonIT {
     Requirements.require(
         python != null,
         "PYSPARK_PYTHON, with PySpark 4.1, pytest, pandas, scikit-learn, PyTorch, Polars and DuckDB");
+    Requirements.require(
+        System.getenv("WEFT_TEST_CUDA_PYTHON") != null,
+        "WEFT_TEST_CUDA_PYTHON, with the CUDA build of pyarrow");
     Map<String, String> environment = new HashMap<>();
     environment.put(
         "WEFT_TEST_JARS",

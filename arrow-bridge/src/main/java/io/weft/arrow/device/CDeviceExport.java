@@ -28,11 +28,8 @@ public final class CDeviceExport {
 
   /** The struct holds a use of its own. If this throws, neither struct needs releasing. */
   public static void export(
-      DeviceColumns columns,
-      LocalDevice device,
-      BufferAllocator allocator,
-      long array,
-      long schema) {
+      DeviceColumns columns, BufferAllocator allocator, long array, long schema) {
+    LocalDevice device = columns.device();
     CDeviceExport export = new CDeviceExport(columns, device.zeros());
     CArray root =
         new CArray(

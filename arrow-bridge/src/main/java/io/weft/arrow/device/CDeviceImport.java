@@ -13,7 +13,7 @@ import java.nio.ByteOrder;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.concurrent.atomic.AtomicInteger;
-import java.util.function.Supplier;
+import java.util.function.LongFunction;
 import org.apache.arrow.memory.BufferAllocator;
 import org.apache.arrow.vector.BufferLayout;
 import org.apache.arrow.vector.ipc.message.ArrowFieldNode;
@@ -34,9 +34,11 @@ public final class CDeviceImport {
     this.release = release;
   }
 
-  /** Consumes both structs, also if it throws. */
+  /**
+   * Consumes both structs, also if it throws. {@code device} gets the ordinal that the array names.
+   */
   public static DeviceColumns.Use take(
-      Supplier<LocalDevice> device,
+      LongFunction<LocalDevice> device,
       BufferAllocator allocator,
       long arrayAddress,
       long schemaAddress) {
@@ -53,9 +55,9 @@ public final class CDeviceImport {
     Runnable free = array.release();
     try {
       Schema schema = CData.get().importSchema(allocator, schemaAddress);
-      CDeviceImport reader = new CDeviceImport(device.get(), array.release());
+      CDeviceImport reader = new CDeviceImport(device.apply(array.deviceId()), array.release());
       free = reader::free;
-      return DeviceColumns.over(reader.read(schema, array), reader.buffers, free);
+      return DeviceColumns.over(reader.read(schema, array), reader.device, reader.buffers, free);
     } catch (RuntimeException | Error e) {
       free.run();
       throw e;

@@ -1,6 +1,7 @@
 package io.weft.arrow.device;
 
 import io.weft.arrow.format.BatchLayout;
+import io.weft.arrow.format.BatchStreams;
 import io.weft.arrow.format.Columns;
 import io.weft.arrow.format.View;
 import io.weft.arrow.memory.ExactBuffers;
@@ -11,6 +12,11 @@ import io.weft.fabric.heap.Heap;
 import io.weft.fabric.heap.HeapFullException;
 import io.weft.fabric.lease.Extent;
 import io.weft.fabric.memory.Transfer;
+import java.io.DataInputStream;
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.OutputStream;
+import java.io.UncheckedIOException;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
@@ -52,13 +58,19 @@ public final class DeviceColumns {
   }
 
   private final BatchLayout layout;
+  private final LocalDevice device;
   private final List<DeviceSpan> buffers;
   private final Optional<List<Extent>> extents;
   private final Runnable free;
   private final AtomicInteger uses = new AtomicInteger(1);
 
   private DeviceColumns(
-      BatchLayout layout, List<DeviceSpan> buffers, Optional<List<Extent>> extents, Runnable free) {
+      BatchLayout layout,
+      LocalDevice device,
+      List<DeviceSpan> buffers,
+      Optional<List<Extent>> extents,
+      Runnable free) {
+    this.device = device;
     this.layout = layout;
     this.buffers = buffers;
     this.extents = extents;
@@ -66,8 +78,9 @@ public final class DeviceColumns {
   }
 
   /** On memory that is not in this rank's heap. */
-  public static Use over(BatchLayout layout, List<DeviceSpan> buffers, Runnable free) {
-    return new DeviceColumns(layout, buffers, Optional.empty(), free).new Use();
+  public static Use over(
+      BatchLayout layout, LocalDevice device, List<DeviceSpan> buffers, Runnable free) {
+    return new DeviceColumns(layout, device, buffers, Optional.empty(), free).new Use();
   }
 
   /**
@@ -78,7 +91,7 @@ public final class DeviceColumns {
       LocalDevice device,
       BiFunction<Integer, DeviceSpan, CompletableFuture<Void>> filler) {
     List<Long> lengths = layout.bufferLengths();
-    long size = lengths.stream().mapToLong(Heap::align).sum();
+    long size = lengths.stream().mapToLong(Heap::alignOnDevice).sum();
     LocalDevice.Allocation memory;
     try {
       memory = device.allocateBlock(size);
@@ -91,10 +104,11 @@ public final class DeviceColumns {
     for (long length : lengths) {
       buffers.add(memory.buffer().slice(position, length));
       extents.add(length == 0 ? Extent.EMPTY : Extent.in(memory.block(), position, length));
-      position += Heap.align(length);
+      position += Heap.alignOnDevice(length);
     }
     Use use =
-        new DeviceColumns(layout, buffers, Optional.of(extents), memory.buffer()::close).new Use();
+        new DeviceColumns(layout, device, buffers, Optional.of(extents), memory.buffer()::close)
+        .new Use();
     try {
       Transfer.await(
           CompletableFuture.allOf(
@@ -111,6 +125,10 @@ public final class DeviceColumns {
 
   public BatchLayout layout() {
     return layout;
+  }
+
+  public LocalDevice device() {
+    return device;
   }
 
   public List<DeviceSpan> buffers() {
@@ -157,6 +175,49 @@ public final class DeviceColumns {
     } finally {
       copies.forEach(ArrowBuf::close);
     }
+  }
+
+  /** As {@link BatchStreams#write}. */
+  public void writeTo(OutputStream out) throws IOException {
+    DeviceSpan.awaitKernels(buffers);
+    BatchStreams.writeLayout(layout, out);
+    for (DeviceSpan buffer : buffers) {
+      buffer.drain(
+          (position, piece) -> {
+            byte[] bytes = new byte[piece.remaining()];
+            piece.get(piece.position(), bytes);
+            try {
+              out.write(bytes);
+            } catch (IOException e) {
+              throw new UncheckedIOException(e);
+            }
+          });
+      out.write(new byte[BatchStreams.padding(buffer.size())]);
+    }
+  }
+
+  /** As {@link BatchStreams#read}. */
+  public static Use readFrom(InputStream stream, LocalDevice device) throws IOException {
+    DataInputStream in = new DataInputStream(stream);
+    BatchLayout layout = BatchStreams.readLayout(in);
+    DeviceTypes.requireSupported(layout.schema().getFields());
+    return allocate(
+        layout,
+        device,
+        (number, target) -> {
+          target.fill(
+              (position, piece) -> {
+                byte[] bytes = new byte[piece.remaining()];
+                try {
+                  in.readFully(bytes);
+                  in.skipNBytes(BatchStreams.padding(bytes.length));
+                } catch (IOException e) {
+                  throw new UncheckedIOException(e);
+                }
+                piece.put(piece.position(), bytes);
+              });
+          return CompletableFuture.completedFuture(null);
+        });
   }
 
   private static IllegalStateException closed() {

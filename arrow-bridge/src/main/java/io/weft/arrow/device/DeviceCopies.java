@@ -1,83 +1,112 @@
 package io.weft.arrow.device;
 
+import io.weft.arrow.format.BatchLayout;
+import io.weft.fabric.device.DeviceSpan;
+import io.weft.fabric.device.DeviceWindow;
+import io.weft.fabric.device.LocalDevice;
+import io.weft.fabric.lease.Contents;
+import io.weft.fabric.lease.Extent;
+import io.weft.fabric.lease.Lease;
 import io.weft.fabric.lease.ObjectId;
+import io.weft.fabric.memory.Window;
+import io.weft.fabric.share.Replicas;
+import io.weft.fabric.share.SharedMemory;
 import java.time.Duration;
-import java.util.HashMap;
-import java.util.Map;
+import java.util.List;
 import java.util.Optional;
-import java.util.concurrent.ConcurrentHashMap;
-import java.util.function.Supplier;
 
 /**
- * This process's copies of other devices' shared batches, so that all its tasks use one. A copy
- * that nothing uses makes way when the device is full, and after a while.
+ * Opens shared batches on a GPU: in place if they lie there, and otherwise as that GPU's one copy.
  */
-public final class DeviceCopies {
-  private static final Duration IDLE_TIME = Duration.ofSeconds(10);
+public final class DeviceCopies implements Replicas.Maker {
+  private static final Duration LONGEST_IDLE = Duration.ofSeconds(10);
 
-  private static final class Copy {
-    final DeviceColumns.Use use;
-    long lastUsedNanos = System.nanoTime();
+  private final SharedMemory memory;
+  private final LocalDevice device;
 
-    Copy(DeviceColumns.Use use) {
-      this.use = use;
-    }
+  public DeviceCopies(SharedMemory memory, LocalDevice device) {
+    this.memory = memory;
+    this.device = device;
   }
-
-  private final Map<ObjectId, Copy> copies = new HashMap<>();
-  private final Map<ObjectId, Object> turns = new ConcurrentHashMap<>();
 
   /** The caller closes the result. */
-  public DeviceColumns.Use open(ObjectId id, Supplier<DeviceColumns.Use> copier) {
-    Object turn = turns.computeIfAbsent(id, unused -> new Object());
-    // Not under this object's lock: copying may evict.
-    synchronized (turn) {
-      try {
-        return find(id).orElseGet(() -> add(id, copier.get()));
-      } finally {
-        turns.remove(id, turn);
-      }
+  public DeviceColumns.Use open(ObjectId id) {
+    try (Lease lease = memory.leases().take(id)) {
+      return inPlace(lease)
+          .or(() -> memory.replicas().lease(id, lease, this).flatMap(this::inPlaceAndClose))
+          .orElseGet(() -> fetch(lease));
     }
   }
 
-  /** Returns whether there was anything to drop. */
-  public boolean dropUnused() {
-    return drop(Duration.ZERO);
+  @Override
+  public String domain() {
+    return device.memory().domain();
   }
 
-  public void dropIdle() {
-    drop(IDLE_TIME);
+  @Override
+  public Duration longestIdle() {
+    return LONGEST_IDLE;
   }
 
-  private synchronized DeviceColumns.Use add(ObjectId id, DeviceColumns.Use made) {
-    copies.computeIfAbsent(id, unused -> new Copy(made.columns().retain()));
-    return made;
+  @Override
+  public ObjectId copy(Lease original) {
+    memory.copies().trimOnDevice(device.heap(), device.memory().shuffleCapacity());
+    DeviceColumns.Use copy = fetch(original);
+    return memory
+        .copies()
+        .publishOnDevice(
+            new Contents(original.contents().description(), copy.columns().extents().orElseThrow()),
+            copy::close);
   }
 
-  private synchronized Optional<DeviceColumns.Use> find(ObjectId id) {
-    return Optional.ofNullable(copies.get(id))
-        .map(
-            copy -> {
-              copy.lastUsedNanos = System.nanoTime();
-              return copy.use.columns().retain();
+  private Optional<DeviceColumns.Use> inPlaceAndClose(Lease lease) {
+    try (lease) {
+      return inPlace(lease);
+    }
+  }
+
+  private Optional<DeviceColumns.Use> inPlace(Lease lease) {
+    BatchLayout layout = layoutOf(lease);
+    List<Extent> extents = lease.contents().extents().subList(0, layout.bufferLengths().size());
+    // A device batch is one block.
+    Optional<Window> region =
+        extents.stream().filter(extent -> extent.length() > 0).findFirst().map(lease::regionOf);
+    if (region.isEmpty()) {
+      return Optional.of(fetch(lease));
+    }
+    if (!(region.get() instanceof DeviceWindow window && window.isOn(device.gpu()))) {
+      return Optional.empty();
+    }
+    DeviceSpan whole = new DeviceSpan(window.readOnly(lease.retain()::close));
+    return Optional.of(
+        DeviceColumns.over(
+            layout,
+            device,
+            extents.stream().map(extent -> whole.slice(extent.offset(), extent.length())).toList(),
+            whole::close));
+  }
+
+  private DeviceColumns.Use fetch(Lease lease) {
+    DeviceColumns.Use copy =
+        DeviceColumns.allocate(
+            layoutOf(lease),
+            device,
+            (number, target) -> {
+              Extent extent = lease.contents().extents().get(number);
+              return target.getFrom(lease.regionOf(extent), extent.offset());
             });
+    try {
+      lease.verifyReads();
+      return copy;
+    } catch (RuntimeException e) {
+      copy.close();
+      throw e;
+    }
   }
 
-  private synchronized boolean drop(Duration idleTime) {
-    long now = System.nanoTime();
-    return copies
-        .values()
-        .removeIf(
-            copy -> {
-              if (!copy.use.columns().hasOneUse()) {
-                copy.lastUsedNanos = now;
-                return false;
-              }
-              boolean due = now - copy.lastUsedNanos >= idleTime.toNanos();
-              if (due) {
-                copy.use.close();
-              }
-              return due;
-            });
+  private static BatchLayout layoutOf(Lease lease) {
+    BatchLayout layout = BatchLayout.fromBytes(lease.contents().description());
+    DeviceTypes.requireSupported(layout.schema().getFields());
+    return layout;
   }
 }

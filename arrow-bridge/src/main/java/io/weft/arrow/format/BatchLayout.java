@@ -140,11 +140,16 @@ public final class BatchLayout {
 
   /**
    * The vectors retain the buffers. The caller closes the view, and its own references.
-   * Dictionaries must be chosen last.
+   * Dictionaries must be chosen last. Decimals of fewer than 128 bits get that many.
    */
   public View load(List<Integer> chosen, List<ArrowBuf> buffers, BufferAllocator allocator) {
-    List<Field> fields = chosen.stream().map(this::fieldOf).toList();
+    List<Field> fields =
+        chosen.stream()
+            .map(this::fieldOf)
+            .map(field -> NarrowDecimals.areIn(field) ? NarrowDecimals.widen(field) : field)
+            .toList();
     List<FieldVector> vectors = new ArrayList<>();
+    List<ArrowBuf> widened = new ArrayList<>();
     try {
       int next = 0;
       for (int i = 0; i < chosen.size(); i++) {
@@ -152,7 +157,11 @@ public final class BatchLayout {
         FieldVector vector = fields.get(i).createVector(allocator);
         vectors.add(vector);
         int end = next + column.bufferLengths().size();
-        try (ArrowRecordBatch batch = column.toRecordBatch(buffers.subList(next, end))) {
+        List<ArrowBuf> own = new ArrayList<>(buffers.subList(next, end));
+        if (NarrowDecimals.areIn(fieldOf(chosen.get(i)))) {
+          NarrowDecimals.widen(fieldOf(chosen.get(i)), column, own, allocator, widened);
+        }
+        try (ArrowRecordBatch batch = column.toRecordBatch(own)) {
           new VectorLoader(new VectorSchemaRoot(List.of(fields.get(i)), List.of(vector), 0))
               .load(batch);
         }
@@ -172,6 +181,8 @@ public final class BatchLayout {
     } catch (RuntimeException | Error e) {
       vectors.forEach(FieldVector::close);
       throw e;
+    } finally {
+      widened.forEach(ArrowBuf::close);
     }
   }
 
@@ -201,8 +212,12 @@ public final class BatchLayout {
     Wire.writeBytes(bytes, out);
   }
 
+  /** Of an IPC message's metadata, which this may change. */
+  public static Schema schemaIn(ByteBuffer metadata) {
+    return NarrowDecimals.readSchema(Message.getRootAsMessage(metadata));
+  }
+
   private static Schema readSchema(DataInputStream in) throws IOException {
-    ByteBuffer message = ByteBuffer.wrap(Wire.readBytes(in));
-    return MessageSerializer.deserializeSchema(Message.getRootAsMessage(message));
+    return schemaIn(ByteBuffer.wrap(Wire.readBytes(in)));
   }
 }

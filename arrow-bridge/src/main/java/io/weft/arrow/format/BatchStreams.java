@@ -75,9 +75,7 @@ public final class BatchStreams {
   /** Leaves {@code root} as it is. */
   public static void write(VectorSchemaRoot root, OutputStream out) throws IOException {
     try (UnloadedBatch batch = new UnloadedBatch(root, null)) {
-      byte[] layout = batch.layout().toBytes();
-      Wire.writeBytes(layout, new DataOutputStream(out));
-      out.write(ZEROS, 0, padding(Integer.BYTES + layout.length));
+      writeLayout(batch.layout(), out);
       byte[] piece = new byte[(int) Math.min(PIECE, batch.sizeInBytes())];
       for (ArrowBuf buffer : batch.buffers()) {
         for (long at = buffer.readerIndex(); at < buffer.writerIndex(); at += piece.length) {
@@ -90,12 +88,23 @@ public final class BatchStreams {
     }
   }
 
+  /** What comes before a batch's buffers. */
+  public static void writeLayout(BatchLayout layout, OutputStream out) throws IOException {
+    byte[] bytes = layout.toBytes();
+    Wire.writeBytes(bytes, new DataOutputStream(out));
+    out.write(ZEROS, 0, padding(Integer.BYTES + bytes.length));
+  }
+
+  public static BatchLayout readLayout(DataInputStream in) throws IOException {
+    return Header.read(in).layout();
+  }
+
   /** Reads exactly one batch. The caller closes it, or leaves it to {@code scope}. */
   public static View read(
       InputStream stream, Columns columns, BufferAllocator allocator, Scope scope)
       throws IOException {
     DataInputStream in = new DataInputStream(stream);
-    BatchLayout layout = Header.read(in).layout();
+    BatchLayout layout = readLayout(in);
     List<Integer> chosen = layout.withDictionaries(columns.in(layout.schema()));
     List<Integer> needed = layout.buffersOf(chosen);
     List<Long> lengths = layout.bufferLengths();
@@ -206,7 +215,8 @@ public final class BatchStreams {
     }
   }
 
-  private static int padding(long length) {
+  /** What follows a buffer of this length. */
+  public static int padding(long length) {
     return (int) (-length & (Long.BYTES - 1));
   }
 }

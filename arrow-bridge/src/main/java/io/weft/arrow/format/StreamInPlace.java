@@ -56,7 +56,11 @@ public final class StreamInPlace extends ArrowReader {
 
   @Override
   protected Schema readSchema() throws IOException {
-    return MessageSerializer.deserializeSchema(metadata);
+    Schema schema = MessageSerializer.deserializeSchema(metadata);
+    if (schema.getFields().stream().anyMatch(NarrowDecimals::areIn)) {
+      throw new IllegalArgumentException("Java's Arrow has no decimals of fewer than 128 bits");
+    }
+    return schema;
   }
 
   private final class Channel implements ReadableByteChannel {

@@ -16,7 +16,7 @@ import io.weft.fabric.lease.Extent;
 import io.weft.fabric.lease.Lease;
 import io.weft.fabric.lease.Leases;
 import io.weft.fabric.lease.ObjectId;
-import io.weft.fabric.rank.Fabric;
+import io.weft.fabric.share.SharedMemory;
 import io.weft.fabric.share.SpillableObjects;
 import java.util.ArrayList;
 import java.util.List;
@@ -36,8 +36,6 @@ public final class Batches implements AutoCloseable {
   /** The batches that jobs have shared. */
   public interface Listing {
     void add(BatchId id);
-
-    void remove(BatchId id);
   }
 
   /** Handles arrive by deserialization, and find their process's instance here. */
@@ -53,12 +51,12 @@ public final class Batches implements AutoCloseable {
   private volatile @Nullable HeapAllocator memory;
 
   /** {@code scopes} gives that of the calling thread. */
-  public Batches(Fabric fabric, Leases leases, Supplier<Scope> scopes) {
-    this.heap = fabric.heap();
-    this.leases = leases;
+  public Batches(SharedMemory shared, Supplier<Scope> scopes) {
+    this.heap = shared.fabric().heap();
+    this.leases = shared.leases();
     this.scopes = scopes;
     this.handleCounts = new HandleCounts(leases);
-    this.onDevice = new DeviceBatches(fabric, leases, this);
+    this.onDevice = new DeviceBatches(shared, this);
   }
 
   public void makeCurrent() {

@@ -5,23 +5,18 @@ import io.weft.arrow.device.CDeviceImport;
 import io.weft.arrow.device.DeviceColumns;
 import io.weft.arrow.device.DeviceCopies;
 import io.weft.arrow.device.DeviceTypes;
-import io.weft.arrow.format.BatchLayout;
 import io.weft.arrow.format.UnloadedBatch;
 import io.weft.arrow.memory.ExactBuffers;
+import io.weft.arrow.memory.HeapAllocation;
 import io.weft.arrow.memory.Scope;
 import io.weft.fabric.device.DeviceSpan;
-import io.weft.fabric.device.DeviceWindow;
 import io.weft.fabric.device.LocalDevice;
-import io.weft.fabric.heap.Heap;
 import io.weft.fabric.lease.Contents;
 import io.weft.fabric.lease.Extent;
-import io.weft.fabric.lease.Lease;
-import io.weft.fabric.lease.Leases;
 import io.weft.fabric.lease.ObjectId;
-import io.weft.fabric.memory.Window;
-import io.weft.fabric.rank.Fabric;
+import io.weft.fabric.share.SharedMemory;
+import java.util.ArrayList;
 import java.util.List;
-import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import org.apache.arrow.memory.ArrowBuf;
 import org.apache.arrow.vector.VectorSchemaRoot;
@@ -31,17 +26,12 @@ import org.apache.arrow.vector.VectorSchemaRoot;
  * each use.
  */
 public final class DeviceBatches {
-  private final Fabric fabric;
-  private final Leases leases;
+  private final SharedMemory memory;
   private final Batches batches;
-  private final DeviceCopies copies = new DeviceCopies();
 
-  DeviceBatches(Fabric fabric, Leases leases, Batches batches) {
-    this.fabric = fabric;
-    this.leases = leases;
+  DeviceBatches(SharedMemory memory, Batches batches) {
+    this.memory = memory;
     this.batches = batches;
-    fabric.addDeviceEvictor(Heap.Cost.COPY, copies::dropUnused);
-    fabric.onUpkeep(copies::dropIdle);
   }
 
   public DeviceColumns.Use upload(VectorSchemaRoot root) {
@@ -62,14 +52,14 @@ public final class DeviceBatches {
   }
 
   public DeviceColumns.Use importFrom(long array, long schema) {
-    return CDeviceImport.take(this::device, batches.scratch(), array, schema);
+    return CDeviceImport.take(this::deviceAt, batches.scratch(), array, schema);
   }
 
   public void exportTo(DeviceColumns.Use source, long array, long schema) {
     if (array == 0 || schema == 0) {
       throw new IllegalArgumentException("a struct's address is null");
     }
-    CDeviceExport.export(source.columns(), device(), batches.scratch(), array, schema);
+    CDeviceExport.export(source.columns(), batches.scratch(), array, schema);
   }
 
   public DeviceColumns.Use copy(DeviceColumns.Use source) {
@@ -77,69 +67,66 @@ public final class DeviceBatches {
     DeviceSpan.awaitKernels(columns.buffers());
     return DeviceColumns.allocate(
         columns.layout(),
-        device(),
+        columns.device(),
         (number, target) -> columns.buffers().get(number).startCopyTo(target));
   }
 
   /** The caller closes {@code source} next. The batch is released if {@code scope} fails. */
   public BatchId share(DeviceColumns.Use source, Scope scope) {
+    return share(source, List.of(), scope);
+  }
+
+  /**
+   * As above, with buffers of the host's heap as further extents. The caller closes them, and
+   * writes to none.
+   */
+  public BatchId share(DeviceColumns.Use source, List<ArrowBuf> onHost, Scope scope) {
     DeviceColumns columns = source.columns();
     DeviceSpan.awaitKernels(columns.buffers());
     // Through an export, a job could go on changing a shared batch.
     DeviceColumns.Use kept =
         columns.extents().isPresent() && columns.hasOneUse() ? columns.retain() : copy(source);
-
+    List<Extent> extents = new ArrayList<>(kept.columns().extents().orElseThrow());
+    List<Runnable> frees = new ArrayList<>(List.of(kept::close));
+    for (ArrowBuf buffer : onHost) {
+      HeapAllocation allocation = HeapAllocation.under(buffer).orElseThrow();
+      extents.add(allocation.extentOf(buffer));
+      frees.add(allocation.keep());
+    }
     ObjectId object =
         batches.publish(
-            new Contents(columns.layout().toBytes(), kept.columns().extents().orElseThrow()),
-            kept::close,
+            new Contents(columns.layout().toBytes(), extents),
+            () -> frees.forEach(Runnable::run),
             scope,
             /* spills= */ null);
-    scope.onFailure(object, () -> leases.release(object));
+    scope.onFailure(object, () -> memory.leases().release(object));
     return new BatchId(
         object, columns.layout().rowCount(), columns.sizeInBytes(), /* onDevice= */ true);
   }
 
-  /** In place if it lies on this process's GPU, and otherwise this process's one copy. */
+  /** On the calling thread's GPU. */
   public DeviceColumns.Use open(BatchId id) {
-    LocalDevice device = device();
-    try (Lease lease = leases.take(id.object())) {
-      BatchLayout layout = BatchLayout.fromBytes(lease.contents().description());
-      DeviceTypes.requireSupported(layout.schema().getFields());
-      List<Extent> extents = lease.contents().extents();
-      // A device batch is one block.
-      Optional<Window> region =
-          extents.stream().filter(extent -> extent.length() > 0).findFirst().map(lease::regionOf);
-      if (region.orElse(null) instanceof DeviceWindow memory && memory.isOnOwnGpu()) {
-        DeviceSpan whole = new DeviceSpan(memory.part(0, memory.size(), lease.retain()::close));
-        return DeviceColumns.over(
-            layout,
-            extents.stream().map(extent -> whole.slice(extent.offset(), extent.length())).toList(),
-            whole::close);
-      }
-      return copies.open(id.object(), () -> fetch(lease, layout, device));
-    }
+    return new DeviceCopies(memory, device()).open(id.object());
   }
 
-  private static DeviceColumns.Use fetch(Lease lease, BatchLayout layout, LocalDevice device) {
-    DeviceColumns.Use copy =
-        DeviceColumns.allocate(
-            layout,
-            device,
-            (number, target) -> {
-              Extent extent = lease.contents().extents().get(number);
-              return target.getFrom(lease.regionOf(extent), extent.offset());
-            });
-    try {
-      lease.verifyReads();
-      return copy;
-    } catch (RuntimeException e) {
-      copy.close();
-      throw e;
-    }
+  /** The calling thread's. */
+  public LocalDevice device() {
+    return memory.fabric().gpu().orElseThrow(LocalDevice::absent);
   }
 
-  private LocalDevice device() {
-    return fabric.gpu().orElseThrow(LocalDevice::absent);
+  /**
+   * Whether the calling thread has a GPU that other processes can use too. One that they cannot
+   * stays unopened.
+   */
+  public boolean servesOtherProcesses() {
+    return memory.fabric().assignedGpu().filter(gpu -> !gpu.memory().isExclusive()).isPresent()
+        && memory.fabric().gpu().isPresent();
+  }
+
+  private LocalDevice deviceAt(long ordinal) {
+    return memory.fabric().gpus().stream()
+        .filter(gpu -> gpu.ordinal() == ordinal)
+        .findAny()
+        .orElseGet(this::device);
   }
 }

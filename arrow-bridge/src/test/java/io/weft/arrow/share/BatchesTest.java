@@ -15,6 +15,7 @@ import io.weft.fabric.lease.ObjectId;
 import io.weft.fabric.lease.ObjectReleasedException;
 import io.weft.fabric.rank.Fabric;
 import io.weft.fabric.rank.Rank;
+import io.weft.fabric.share.SharedMemory;
 import io.weft.fabric.testing.Footprint;
 import io.weft.fabric.testing.LocalRanks;
 import io.weft.fabric.transport.shm.ShmTransport;
@@ -73,7 +74,7 @@ class BatchesTest {
   private Batches join(String name, ShmTransport.PeerAccess access) {
     LocalRanks.Node node = ranks.join(name, HEAP, access);
     Leases own = new Leases(node.fabric(), node.messenger());
-    Batches batches = new Batches(node.fabric(), own, () -> scope);
+    Batches batches = new Batches(SharedMemory.of(node.fabric(), own, null), () -> scope);
     fabrics.put(batches, node.fabric());
     leases.put(batches, own);
     return batches;

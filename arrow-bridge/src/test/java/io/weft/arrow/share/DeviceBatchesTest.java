@@ -10,9 +10,10 @@ import io.weft.arrow.SharedBatch;
 import io.weft.arrow.memory.Scope;
 import io.weft.arrow.testing.SampleBatches;
 import io.weft.fabric.Device;
+import io.weft.fabric.DeviceBuffer;
 import io.weft.fabric.device.DeviceContext;
+import io.weft.fabric.device.DeviceSpan;
 import io.weft.fabric.device.LocalDevice;
-import io.weft.fabric.lease.Leases;
 import io.weft.fabric.rank.Fabric;
 import io.weft.fabric.testing.Gpus;
 import io.weft.fabric.testing.LocalRanks;
@@ -21,6 +22,8 @@ import io.weft.fabric.transport.shm.ShmTransport;
 import io.weft.nativeloader.arrow.CArray;
 import io.weft.nativeloader.arrow.CDeviceArray;
 import io.weft.nativeloader.gpu.GpuDriver;
+import java.nio.ByteBuffer;
+import java.nio.ByteOrder;
 import java.nio.file.Path;
 import java.util.Collections;
 import java.util.HashMap;
@@ -30,6 +33,7 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.atomic.AtomicInteger;
 import java.util.function.BiConsumer;
 import java.util.function.Consumer;
+import java.util.stream.IntStream;
 import java.util.stream.LongStream;
 import java.util.stream.Stream;
 import org.apache.arrow.c.ArrowSchema;
@@ -86,8 +90,7 @@ class DeviceBatchesTest {
 
   private Batches join(String name, Transport... device) {
     LocalRanks.Node node = ranks.join(name, SIZE, ShmTransport.PeerAccess.MAP, device);
-    Batches batches =
-        new Batches(node.fabric(), new Leases(node.fabric(), node.messenger()), () -> scope);
+    Batches batches = new Batches(ranks.memoryOf(node), () -> scope);
     fabrics.put(batches, node.fabric());
     return batches;
   }
@@ -144,16 +147,22 @@ class DeviceBatchesTest {
   }
 
   @Test
-  void opensInPlaceOnItsGpuAndAsOneCopyOnAnother() {
+  void opensInPlaceOnItsGpuAndAsOneCopyOnAnother() throws Exception {
     DeviceBatch batch = counting(1000);
-    long address = batch.buffers("n").get(1).address();
+    var place = ((DeviceSpan) batch.buffers("n").get(1)).place().orElseThrow();
     SharedBatch shared = batch.share();
     assertThatThrownBy(batch::rowCount).isInstanceOf(IllegalStateException.class);
     long copied = gpus.standIn.counter("bytesOnDevice");
 
     sameGpu.makeCurrent();
     DeviceBatch inPlace = shared.openOnDevice();
-    assertThat(inPlace.buffers("n").get(1).address()).isEqualTo(address);
+    DeviceSpan values = (DeviceSpan) inPlace.buffers("n").get(1);
+    assertThat(values.place()).contains(place);
+    assertThatThrownBy(() -> values.upload(0, ByteBuffer.allocate(8)))
+        .hasMessageContaining("cannot be written");
+    DeviceContext context = fabrics.get(sameGpu).gpu().orElseThrow().gpu().context();
+    assertThatThrownBy(() -> context.run(driver -> driver.zero(values.address(), 8, 0)))
+        .hasMessageContaining("code 1");
     otherGpu.makeCurrent();
     Stream.generate(
             () ->
@@ -162,8 +171,11 @@ class DeviceBatchesTest {
         .limit(8)
         .toList()
         .forEach(CompletableFuture::join);
-    shared.openOnDevice().close();
     assertThat(gpus.standIn.counter("bytesOnDevice") - copied).isEqualTo(shared.sizeInBytes());
+    Batches neighbour = join("neighbour", gpus.start(1, SIZE));
+    neighbour.makeCurrent();
+    shared.openOnDevice().close();
+    assertThat(used(neighbour)).isZero();
 
     shared.release();
     assertThatThrownBy(shared::openOnDevice).isInstanceOf(BatchUnavailableException.class);
@@ -259,9 +271,11 @@ class DeviceBatchesTest {
     scope = new Scope();
     DeviceBatch batch = counting(100);
     long address = batch.buffers("n").get(1).address();
+    var place = ((DeviceSpan) batch.buffers("n").get(1)).place();
     batch.exportTo(array, schema);
     SharedBatch shared = batch.share();
-    assertThat(shared.openOnDevice().buffers("n").get(1).address()).isNotEqualTo(address);
+    assertThat(((DeviceSpan) shared.openOnDevice().buffers("n").get(1)).place())
+        .isNotEqualTo(place);
     counting(100);
     scope.end(/* failed= */ true);
 
@@ -330,5 +344,40 @@ class DeviceBatchesTest {
     assertThatThrownBy(() -> counting(3_000_000))
         .isInstanceOf(OutOfMemoryException.class)
         .hasMessageContaining("the device heap");
+  }
+
+  @ParameterizedTest
+  @ValueSource(ints = {32, 64})
+  void narrowDecimalsReachTheHostWithTheirValues(int bits) throws Exception {
+    ByteBuffer unscaled = ByteBuffer.allocate(3 * bits / 8).order(ByteOrder.LITTLE_ENDIAN);
+    IntStream.of(-5, 0, 123_456_789)
+        .forEach(
+            value -> {
+              if (bits == 32) {
+                unscaled.putInt(value);
+              } else {
+                unscaled.putLong(value);
+              }
+            });
+    Field price = Field.nullable("price", new ArrowType.Decimal(9, 2, bits));
+    Field row = new Field("row", FieldType.nullable(ArrowType.Struct.INSTANCE), List.of(price));
+    DeviceBuffer memory = fabrics.get(owner).gpu().orElseThrow().allocate(unscaled.capacity());
+    memory.upload(0, unscaled.flip());
+    CArray prices = new CArray(3, 0, 0, List.of(0L, memory.address()), List.of());
+    CArray rows = new CArray(3, 0, 0, List.of(0L), List.of(prices));
+    new CDeviceArray(
+            new CArray(3, 0, 0, List.of(0L), List.of(prices, rows)), 2, 0, 0, memory::close)
+        .exportTo(array);
+    Data.exportSchema(ordinary, new Schema(List.of(price, row)), null, ArrowSchema.wrap(schema));
+
+    DeviceBatch batch = DeviceBatch.importFrom(array, schema);
+    List<String> expected =
+        List.of(
+            "price[-0.05, 0.00, 1234567.89]",
+            "row[{\"price\":-0.05}, {\"price\":0.00}, {\"price\":1234567.89}]");
+    assertThat(values(batch)).isEqualTo(expected);
+    try (VectorSchemaRoot copy = batch.share().copyToHost(ordinary)) {
+      assertThat(SampleBatches.values(copy)).isEqualTo(expected);
+    }
   }
 }

@@ -3,7 +3,6 @@ package io.weft.fabric.device;
 import io.weft.fabric.transport.UnreachableException;
 import io.weft.nativeloader.gpu.GpuDriver;
 import java.util.Arrays;
-import java.util.Comparator;
 import java.util.List;
 import java.util.Locale;
 import java.util.Optional;
@@ -14,8 +13,9 @@ public final class DeviceChoice {
   private DeviceChoice() {}
 
   /**
-   * The device for a UUID, a PCIe address, or an index as {@code nvidia-smi} counts: in PCIe order
-   * among all of the host's devices, of which this process may see only some.
+   * The device for a UUID, a PCIe address or an index. An index counts the visible devices, as
+   * Spark's own distributor, RAPIDS and PyTorch read it. Only one beyond those is taken for the
+   * host's.
    *
    * @param visibleList the driver's visibility variable, if it is set
    */
@@ -45,15 +45,16 @@ public final class DeviceChoice {
               device -> device.uuid().equals(uuid) || samePciAddress(device.pciAddress(), address))
           .findFirst();
     }
-    if (visibleList != null && visibleList.matches("[\\d, ]+")) {
-      int ordinal = Arrays.asList(visibleList.replace(" ", "").split(",", -1)).indexOf(address);
-      return visible.stream().filter(device -> device.ordinal() == ordinal).findFirst();
+    int index = Integer.parseInt(address);
+    if (index >= visible.size() && visibleList != null && visibleList.matches("[\\d, ]+")) {
+      index = Arrays.asList(visibleList.replace(" ", "").split(",", -1)).indexOf(address);
+    } else if (visible.size() == 1) {
+      // A container that was given one device sees no other, whatever its index on the host.
+      index = 0;
     }
-    // A container that was given one device sees no other, whatever its index on the host.
-    return visible.stream()
-        .sorted(Comparator.comparing(GpuDriver.Info::pciAddress))
-        .skip(visible.size() == 1 ? 0 : Integer.parseInt(address))
-        .findFirst();
+    return index >= 0 && index < visible.size()
+        ? Optional.of(visible.get(index))
+        : Optional.empty();
   }
 
   private static String withoutPadding(String address) {

@@ -84,6 +84,17 @@ public final class DeviceContext {
     return Optional.ofNullable(failure);
   }
 
+  /** The work of a copy from this context's memory. */
+  Streams.Work copyTo(DeviceContext target, long to, long from, long size) {
+    return (current, stream) -> {
+      if (target.handle == handle) {
+        current.copy(GpuDriver.Direction.ON_DEVICE, to, from, size, stream);
+      } else {
+        current.copyBetween(to, target.handle, from, handle, size, stream);
+      }
+    };
+  }
+
   FabricException noteFailure(FabricException cause) {
     if (failure == null) {
       failure = cause.getMessage();

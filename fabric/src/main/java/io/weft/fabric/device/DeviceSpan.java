@@ -8,6 +8,7 @@ import io.weft.nativeloader.gpu.GpuDriver;
 import java.nio.ByteBuffer;
 import java.util.List;
 import java.util.Objects;
+import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.function.BiConsumer;
 import java.util.function.Function;
@@ -121,6 +122,14 @@ public final class DeviceSpan implements DeviceBuffer {
   public void drain(BiConsumer<Long, ByteBuffer> target) {
     BiConsumer<Long, ByteBuffer> download = this::download;
     staged(download.andThen(target));
+  }
+
+  /**
+   * Empty unless it lies in a rank's heap. Unlike {@link #address}, it lets no kernel of this
+   * process at it.
+   */
+  public Optional<DeviceRegion.Place> place() {
+    return window.placeOf(offset);
   }
 
   /** A window on the same memory, which keeps it. The caller closes it. */

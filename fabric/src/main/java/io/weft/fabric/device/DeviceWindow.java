@@ -1,5 +1,6 @@
 package io.weft.fabric.device;
 
+import io.weft.fabric.memory.RegionGoneException;
 import io.weft.fabric.memory.Transfer;
 import io.weft.fabric.memory.UseCount;
 import io.weft.fabric.memory.Window;
@@ -8,17 +9,19 @@ import java.nio.ByteBuffer;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
+import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 
-/** A window on device memory that has an address here: this process's own, or a peer's by IPC. */
+/** A window on device memory that has an address here: this process's own, or a peer's. */
 public final class DeviceWindow implements Window {
   /**
    * How the memory is reached.
    *
-   * @param gpu the one that this process works on
-   * @param onThatGpu false for memory of another device of the host
+   * @param gpu the one of this process that has it mapped
+   * @param region empty for another library's memory
    */
-  public record Access(Gpu gpu, HostCopier copier, boolean onThatGpu) {}
+  public record Access(
+      Gpu gpu, HostCopier copier, Optional<DeviceRegion> region, boolean writable) {}
 
   private final Access access;
   private final long address;
@@ -43,24 +46,62 @@ public final class DeviceWindow implements Window {
             });
   }
 
-  /** Whether kernels of this process read it as their own device's memory. */
-  public boolean isOnOwnGpu() {
-    return access.onThatGpu();
+  /** Whether kernels on that GPU read it as their own device's memory. */
+  public boolean isOn(Gpu gpu) {
+    String identity = gpu.context().info().identity();
+    return identity.equals(access.gpu().context().info().identity())
+        && identity.equals(access.region().map(DeviceRegion::location).orElse(identity));
+  }
+
+  /** Empty unless it lies in a rank's heap. */
+  public Optional<DeviceRegion.Place> placeOf(long offset) {
+    return access
+        .region()
+        .map(
+            region ->
+                new DeviceRegion.Place(
+                    region.key(),
+                    address
+                        + offset
+                        - (access.writable() ? region.address() : region.readOnlyAddress())));
   }
 
   /** A window on a part, which keeps this one's memory. The caller closes it. */
   public DeviceWindow part(long offset, long length, Runnable released) {
-    return new DeviceWindow(
-        access,
-        enter(offset, length),
-        length,
-        () -> {
-          try {
-            released.run();
-          } finally {
-            uses.exit();
-          }
-        });
+    return new DeviceWindow(access, enter(offset, length), length, exiting(released));
+  }
+
+  /**
+   * As {@link #part}, on all of a region, which cannot be written through it. {@code released} runs
+   * also if this throws.
+   */
+  public DeviceWindow readOnly(Runnable released) {
+    try {
+      uses.enter();
+    } catch (RegionGoneException e) {
+      released.run();
+      throw e;
+    }
+    try {
+      return new DeviceWindow(
+          new Access(access.gpu(), access.gpu().copier(), access.region(), /* writable= */ false),
+          access.region().orElseThrow().readOnlyAddress(),
+          size,
+          exiting(released));
+    } catch (RuntimeException e) {
+      exiting(released).run();
+      throw e;
+    }
+  }
+
+  private Runnable exiting(Runnable released) {
+    return () -> {
+      try {
+        released.run();
+      } finally {
+        uses.exit();
+      }
+    };
   }
 
   /** Returns once all of it is zero. */
@@ -76,6 +117,7 @@ public final class DeviceWindow implements Window {
   /** Starts a device-to-device copy. Cancelling the result waits for it. */
   public CompletableFuture<Void> copyTo(
       long offset, DeviceWindow target, long targetOffset, long length) {
+    target.requireWritable();
     long from = enter(offset, length);
     List<UseCount> entered = new ArrayList<>(List.of(uses));
     CompletableFuture<Void> copy;
@@ -88,9 +130,7 @@ public final class DeviceWindow implements Window {
               : access
                   .gpu()
                   .streams()
-                  .start(
-                      (driver, stream) ->
-                          driver.copy(GpuDriver.Direction.ON_DEVICE, to, from, length, stream));
+                  .start(gpu().context().copyTo(target.gpu().context(), to, from, length));
     } catch (RuntimeException e) {
       entered.forEach(UseCount::exit);
       throw e;
@@ -117,6 +157,7 @@ public final class DeviceWindow implements Window {
 
   @Override
   public void put(long offset, ByteBuffer source) {
+    requireWritable();
     long start = enter(offset, source.remaining());
     try {
       access.copier().upload(start, source);
@@ -144,6 +185,13 @@ public final class DeviceWindow implements Window {
 
   Gpu gpu() {
     return access.gpu();
+  }
+
+  /** The driver's own refusal would count as a failure of the device. */
+  private void requireWritable() {
+    if (!access.writable()) {
+      throw new IllegalStateException("a shared batch cannot be written; copy it first");
+    }
   }
 
   private long enter(long offset, long length) {

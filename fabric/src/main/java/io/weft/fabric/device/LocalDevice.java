@@ -6,8 +6,9 @@ import io.weft.fabric.FabricException;
 import io.weft.fabric.heap.Block;
 import io.weft.fabric.heap.Heap;
 import io.weft.fabric.heap.HeapFullException;
+import java.util.Optional;
 
-/** This rank's GPU, with its heap there. */
+/** A GPU of this rank, with its heap there. */
 public final class LocalDevice implements Device {
   /** A buffer on a block of the heap, which closing it frees. */
   public record Allocation(DeviceSpan buffer, Block block) {}
@@ -29,6 +30,10 @@ public final class LocalDevice implements Device {
     return memory.gpu();
   }
 
+  public GpuMemory memory() {
+    return memory;
+  }
+
   public Heap heap() {
     return heap;
   }
@@ -45,12 +50,12 @@ public final class LocalDevice implements Device {
 
   @Override
   public int ordinal() {
-    return gpu().context().info().ordinal();
+    return memory.info().ordinal();
   }
 
   @Override
   public String pciAddress() {
-    return gpu().context().info().pciAddress();
+    return memory.info().pciAddress();
   }
 
   @Override
@@ -94,7 +99,7 @@ public final class LocalDevice implements Device {
     }
     return new DeviceSpan(
         new DeviceWindow(
-            new DeviceWindow.Access(gpu, gpu.copier(), /* onThatGpu= */ true),
+            new DeviceWindow.Access(gpu, gpu.copier(), Optional.empty(), /* writable= */ true),
             address,
             size,
             released));

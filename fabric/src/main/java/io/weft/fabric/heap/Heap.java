@@ -24,6 +24,12 @@ public final class Heap {
   /** A cache line, and what Arrow recommends. */
   public static final int ALIGNMENT = 64;
 
+  /** What CUDA's allocator gives, and DLPack asks for. */
+  private static final int DEVICE_ALIGNMENT = 256;
+
+  /** Other libraries want the rest of the device, and its fresh pages are cheap. */
+  private static final long MAX_DEVICE_REGION = 64L << 20;
+
   private static final long MIN_REGION = 8L << 20;
   private static final long MAX_REGION = 512L << 20;
 
@@ -79,10 +85,10 @@ public final class Heap {
 
   /** Evicts nothing. The caller must {@link #free} the block. */
   public Block allocate(long size) throws HeapFullException {
-    if (size <= 0 || size > Long.MAX_VALUE - ALIGNMENT) {
+    if (size <= 0 || size > Long.MAX_VALUE - DEVICE_ALIGNMENT) {
       throw new IllegalArgumentException("cannot allocate " + size + " bytes");
     }
-    long aligned = align(size);
+    long aligned = blockSize(size);
     Block block = recycle(aligned);
     if (block != null) {
       return block;
@@ -156,7 +162,7 @@ public final class Heap {
   /** Gives back all but the block's first {@code size} bytes. */
   public synchronized void shrink(Block block, long size) {
     Objects.checkFromIndexSize(0, size, block.size());
-    long kept = align(size);
+    long kept = blockSize(size);
     long released = block.size() - kept;
     if (released > 0) {
       Arena arena = requireNonNull(arenas.get(block.regionId()));
@@ -216,7 +222,10 @@ public final class Heap {
   private Region grow(long needed) throws HeapFullException {
     // Growing by a quarter keeps both the region count and the unused part small.
     long quarter = regions.committedBytes() / 4 & -MIN_REGION;
-    return commit(needed, Math.max(MIN_REGION, Math.min(quarter, MAX_REGION)));
+    return commit(
+        needed,
+        Math.max(
+            MIN_REGION, Math.min(quarter, regions.isOnDevice() ? MAX_DEVICE_REGION : MAX_REGION)));
   }
 
   private Region commit(long needed, long preferred) throws HeapFullException {
@@ -238,7 +247,15 @@ public final class Heap {
     return new Block(this, fresh, arena.free.take(size), size);
   }
 
-  /** What a block of this size takes. */
+  private long blockSize(long size) {
+    return regions.isOnDevice() ? alignOnDevice(size) : align(size);
+  }
+
+  public static long alignOnDevice(long size) {
+    return (size + DEVICE_ALIGNMENT - 1) & -DEVICE_ALIGNMENT;
+  }
+
+  /** What a block of this size takes on the host. */
   public static long align(long size) {
     return (size + ALIGNMENT - 1) & -ALIGNMENT;
   }

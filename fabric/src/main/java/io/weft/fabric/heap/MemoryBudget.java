@@ -21,7 +21,7 @@ public interface MemoryBudget {
   }
 
   /** What a user can do about a full device. */
-  default String deviceRemedy() {
+  default String deviceRemedy(HeapFullException.Limit limit) {
     return "give the device heap more memory";
   }
 

@@ -91,6 +91,10 @@ public final class Regions implements AutoCloseable {
         new Region(lastId.incrementAndGet(), memory, /* committedBytes= */ 0, onDevice, this));
   }
 
+  boolean isOnDevice() {
+    return onDevice;
+  }
+
   long limit() {
     return budget.limit();
   }
@@ -166,7 +170,7 @@ public final class Regions implements AutoCloseable {
   public synchronized void close() {
     closed = true;
     List.copyOf(live.values()).stream()
-        .filter(region -> region.onDevice() == onDevice)
+        .filter(region -> region.home().equals(this))
         .forEach(this::retire);
   }
 

@@ -8,19 +8,16 @@ import io.weft.fabric.heap.HeapFullException;
 import io.weft.fabric.heap.MemoryBudget;
 import io.weft.fabric.heap.Regions;
 import io.weft.fabric.transport.DeviceMemory;
-import io.weft.fabric.transport.Transport;
 import java.util.Optional;
 
 /** A rank's heap on an accelerator. */
 final class DeviceHeap {
-  private final Transport transport;
   private final DeviceMemory memory;
   private final Regions regions;
   private final Heap heap;
 
-  DeviceHeap(Transport transport, Regions host, MemoryBudget hostBudget) {
-    this.transport = transport;
-    this.memory = transport.deviceMemory().orElseThrow();
+  DeviceHeap(DeviceMemory memory, Regions host, MemoryBudget hostBudget) {
+    this.memory = memory;
     this.regions =
         host.onDevice(
             memory,
@@ -37,14 +34,10 @@ final class DeviceHeap {
 
               @Override
               public String remedy(HeapFullException.Limit limit) {
-                return hostBudget.deviceRemedy();
+                return hostBudget.deviceRemedy(limit);
               }
             });
     this.heap = new Heap(regions);
-  }
-
-  Transport transport() {
-    return transport;
   }
 
   Regions regions() {
@@ -62,6 +55,10 @@ final class DeviceHeap {
     } catch (FabricException alreadyReported) {
       return false;
     }
+  }
+
+  long shuffleCapacity() {
+    return memory.shuffleCapacity();
   }
 
   boolean isOpenGpu() {

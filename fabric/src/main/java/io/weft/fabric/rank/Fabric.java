@@ -10,12 +10,15 @@ import io.weft.fabric.memory.Daemons;
 import io.weft.fabric.memory.HostWindow;
 import io.weft.fabric.memory.Mapping;
 import io.weft.fabric.memory.Window;
+import io.weft.fabric.transport.DeviceMemory;
 import io.weft.fabric.transport.Liveness;
 import io.weft.fabric.transport.MappableFile;
 import io.weft.fabric.transport.MemorySource;
 import io.weft.fabric.transport.Transport;
 import java.time.Duration;
 import java.util.Collection;
+import java.util.Collections;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
@@ -39,13 +42,15 @@ public final class Fabric implements AutoCloseable {
 
   private static final System.Logger LOG = System.getLogger(Fabric.class.getName());
 
+  private static final Duration LONGEST_IDLE_ON_DEVICE = Duration.ofSeconds(2);
   private static final int ROUNDS_PER_DIRECTORY_CHECK = 10;
   private static final int PRESSURE_CHECKS_PER_ROUND = 4;
 
   private final Rank rank;
   private final List<Transport> transports;
   private final Route hostRoute;
-  private final Optional<DeviceHeap> deviceHeap;
+  private final Optional<Transport> deviceTransport;
+  private final Map<DeviceMemory, DeviceHeap> deviceHeaps = new LinkedHashMap<>();
   private final Directory directory;
   private final Exports exports;
   private final Regions regions;
@@ -80,11 +85,11 @@ public final class Fabric implements AutoCloseable {
         new Route(
             transports.stream().filter(Transport::carriesHostMemory).findFirst().orElseThrow(),
             Map.of());
-    this.deviceHeap =
-        transports.stream()
-            .filter(transport -> !transport.carriesHostMemory())
-            .findFirst()
-            .map(transport -> new DeviceHeap(transport, regions, budget));
+    this.deviceTransport =
+        transports.stream().filter(transport -> !transport.carriesHostMemory()).findFirst();
+    for (DeviceMemory memory : deviceTransport.map(Transport::deviceMemories).orElse(List.of())) {
+      deviceHeaps.put(memory, new DeviceHeap(memory, regions, budget));
+    }
   }
 
   /**
@@ -123,24 +128,46 @@ public final class Fabric implements AutoCloseable {
     return heap;
   }
 
-  /** Opens the accelerator on first use. Empty if there is none, or it does not work. */
+  /**
+   * On the calling thread's accelerator, which this opens. Empty if there is none, or it does not
+   * work.
+   */
   public Optional<Heap> deviceHeap() {
-    return deviceHeap.filter(DeviceHeap::isUsable).map(DeviceHeap::heap);
+    return ownDevice().filter(DeviceHeap::isUsable).map(DeviceHeap::heap);
+  }
+
+  /** See {@link DeviceMemory#shuffleCapacity}. It needs a {@link #deviceHeap}. */
+  public long deviceShuffleCapacity() {
+    return ownDevice().orElseThrow().shuffleCapacity();
   }
 
   /** As {@link #deviceHeap}, for a GPU. */
   public Optional<LocalDevice> gpu() {
-    return deviceHeap.filter(DeviceHeap::isUsable).flatMap(DeviceHeap::gpu);
+    return ownDevice().filter(DeviceHeap::isUsable).flatMap(DeviceHeap::gpu);
   }
 
-  /** As {@link #gpu}, but opens nothing. */
+  /** As {@link #gpu}, if that is open already. */
   public Optional<LocalDevice> gpuInUse() {
-    return deviceHeap.filter(DeviceHeap::isOpenGpu).flatMap(DeviceHeap::gpu);
+    return ownDevice().filter(DeviceHeap::isOpenGpu).flatMap(DeviceHeap::gpu);
   }
 
-  /** Does not open the accelerator. */
+  /** As {@link #gpu}, but opens nothing, so it may turn out not to work. */
+  public Optional<LocalDevice> assignedGpu() {
+    return ownDevice().flatMap(DeviceHeap::gpu);
+  }
+
+  /** Those of all threads. Opens nothing. */
+  public List<LocalDevice> gpus() {
+    return deviceHeaps.values().stream().flatMap(device -> device.gpu().stream()).toList();
+  }
+
+  /** Does not open the accelerators. */
   public void addDeviceEvictor(Heap.Cost cost, Heap.Evictor evictor) {
-    deviceHeap.ifPresent(device -> device.heap().addEvictor(cost, evictor));
+    deviceHeaps.values().forEach(device -> device.heap().addEvictor(cost, evictor));
+  }
+
+  private Optional<DeviceHeap> ownDevice() {
+    return deviceTransport.flatMap(Transport::deviceMemory).map(deviceHeaps::get);
   }
 
   public GuardTable guards() {
@@ -226,7 +253,7 @@ public final class Fabric implements AutoCloseable {
       exports.leave();
       peers.close();
       transports.forEach(Transport::stopServing);
-      deviceHeap.ifPresent(device -> device.regions().close());
+      deviceHeaps.values().forEach(device -> device.regions().close());
       regions.close();
       transports.forEach(Transport::close);
     }
@@ -240,7 +267,8 @@ public final class Fabric implements AutoCloseable {
     attempt(() -> transports.forEach(Transport::sweep));
     chores.forEach(this::attempt);
     attempt(() -> heap.retireIdle(regionIdleTime));
-    attempt(() -> deviceHeap.ifPresent(device -> device.heap().retireIdle(regionIdleTime)));
+    Duration onDevice = Collections.min(List.of(regionIdleTime, LONGEST_IDLE_ON_DEVICE));
+    attempt(() -> deviceHeaps.values().forEach(device -> device.heap().retireIdle(onDevice)));
   }
 
   private void relieve(MemoryBudget budget) {
@@ -275,7 +303,7 @@ public final class Fabric implements AutoCloseable {
     @Override
     public Route routeTo(int regionId) {
       return regions.isOnDevice(regionId)
-          ? new Route(deviceHeap.orElseThrow().transport(), Map.of())
+          ? new Route(deviceTransport.orElseThrow(), Map.of())
           : hostRoute;
     }
 

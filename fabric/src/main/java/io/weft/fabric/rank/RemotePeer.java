@@ -186,7 +186,7 @@ final class RemotePeer implements Peer {
       } catch (UnreachableException e) {
         refusals.put(transport.name(), e.reason());
       } catch (FabricException e) {
-        if (transport.carriesHostMemory()) {
+        if (transport.carriesHostMemory() || e instanceof RegionGoneException) {
           throw e;
         }
         // Two devices of a host need not reach each other.

@@ -94,6 +94,29 @@ public final class LocalCopies {
     return id;
   }
 
+  /** For a copy that was made on a device, and can be made again. */
+  public ObjectId publishOnDevice(Contents contents, Runnable free) {
+    AtomicReference<@Nullable ObjectId> published = new AtomicReference<>();
+    ObjectId id =
+        leases.publish(
+            contents,
+            () -> {
+              free.run();
+              copies.remove(requireNonNull(published.get()));
+            });
+    published.set(id);
+    copies.put(id, new Copy(Set.of(Tier.DEVICE), () -> {}));
+    return id;
+  }
+
+  /** Frees idle copies until a device's heap holds no more than that. */
+  public void trimOnDevice(Heap device, long bytes) {
+    boolean evicted = true;
+    while (evicted && device.usedBytes() > bytes) {
+      evicted = evictIdlest(Tier.DEVICE, /* spared= */ 0);
+    }
+  }
+
   private Block allocate(long size, Duration leaseWait) throws HeapFullException {
     long start = System.nanoTime();
     while (true) {

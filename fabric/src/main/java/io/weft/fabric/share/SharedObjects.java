@@ -24,6 +24,9 @@ import org.jspecify.annotations.Nullable;
  * One copy of each keyed object for each memory domain: the ranks that can map each other's heaps.
  */
 public final class SharedObjects {
+  /** Where one copy is listed. Each GPU is a domain too. */
+  public record Slot(String key, String domain) {}
+
   /** What {@link #acquire} gives. */
   public sealed interface Lookup {}
 
@@ -50,7 +53,7 @@ public final class SharedObjects {
     this.fabric = fabric;
     this.leases = leases;
     this.directory = directory;
-    fabric.onUpkeep(() -> open.forEach(claim -> tell(Kind.RENEW, claim.key, claim.number, null)));
+    fabric.onUpkeep(() -> open.forEach(claim -> tell(Kind.RENEW, claim.slot, claim.number, null)));
   }
 
   /** How long to wait for a neighbour that is making a copy of this size. */
@@ -66,20 +69,26 @@ public final class SharedObjects {
   /** With {@code wantsSource}, a claim names a copy in another domain, if there is one. */
   public Lookup acquire(
       String key, Duration patience, boolean wantsSource, Runnable checkCancelled) {
+    return acquire(new Slot(key, domain()), patience, wantsSource, checkCancelled);
+  }
+
+  /** As above, in another of this rank's domains. */
+  public Lookup acquire(
+      Slot slot, Duration patience, boolean wantsSource, Runnable checkCancelled) {
     long start = System.nanoTime();
     for (int losses = 0; losses < MOST_LOSSES; ) {
       // If the reply is lost, nobody renews this claim.
       long claim = lastClaim.incrementAndGet();
-      Reply reply = ask(wantsSource ? Kind.ACQUIRE_WITH_SOURCE : Kind.ACQUIRE, key, claim, null);
+      Reply reply = ask(wantsSource ? Kind.ACQUIRE_WITH_SOURCE : Kind.ACQUIRE, slot, claim, null);
       Optional<ObjectId> object = reply.objects().stream().findAny();
       if (reply.status() == SharedObjectDirectory.Status.CLAIMED) {
-        return new Claim(key, claim, object);
+        return new Claim(slot, claim, object);
       }
       if (object.isPresent()) {
         try {
           return new Found(object.get(), leases.take(object.get()));
         } catch (ObjectReleasedException | PeerLostException gone) {
-          drop(key, object.get());
+          drop(slot, object.get());
           losses++;
         }
       } else {
@@ -104,30 +113,35 @@ public final class SharedObjects {
 
   /** Gives up the domain's copy, if it is still this one. */
   public void drop(String key, ObjectId copy) {
-    tell(Kind.DROP, key, 0, copy);
+    drop(new Slot(key, domain()), copy);
+  }
+
+  public void drop(Slot slot, ObjectId copy) {
+    tell(Kind.DROP, slot, 0, copy);
   }
 
   /** Takes every domain's copy off the list, for the caller to release. Open leases stay valid. */
   public List<ObjectId> remove(String key) {
-    return ask(Kind.REMOVE, key, 0, null).objects();
+    return ask(Kind.REMOVE, new Slot(key, domain()), 0, null).objects();
   }
 
-  private void tell(Kind kind, String key, long claim, @Nullable ObjectId object) {
-    ask(kind, key, claim, object).objects().forEach(leases::release);
+  private void tell(Kind kind, Slot slot, long claim, @Nullable ObjectId object) {
+    ask(kind, slot, claim, object).objects().forEach(leases::release);
   }
 
-  private Reply ask(Kind kind, String key, long claim, @Nullable ObjectId object) {
-    return directory.apply(new Request(kind, key, domain(), fabric.self().rank(), claim, object));
+  private Reply ask(Kind kind, Slot slot, long claim, @Nullable ObjectId object) {
+    return directory.apply(
+        new Request(kind, slot.key(), slot.domain(), fabric.self().rank(), claim, object));
   }
 
   /** The right to make the domain's copy. Closed without one, it passes to a waiter. */
   public final class Claim implements Lookup, AutoCloseable {
-    private final String key;
+    private final Slot slot;
     private final long number;
     private final Optional<ObjectId> source;
 
-    private Claim(String key, long number, Optional<ObjectId> source) {
-      this.key = key;
+    private Claim(Slot slot, long number, Optional<ObjectId> source) {
+      this.slot = slot;
       this.number = number;
       this.source = source;
       open.add(this);
@@ -163,7 +177,7 @@ public final class SharedObjects {
       boolean interrupted = Thread.interrupted();
       try {
         if (open.remove(this)) {
-          tell(Kind.PUBLISH, key, number, copy);
+          tell(Kind.PUBLISH, slot, number, copy);
         }
       } finally {
         if (interrupted) {

@@ -2,6 +2,7 @@ package io.weft.fabric.team;
 
 import io.weft.fabric.device.DeviceWindow;
 import io.weft.fabric.memory.Atomic;
+import io.weft.fabric.transport.MappableFile;
 import java.nio.ByteBuffer;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
@@ -20,6 +21,11 @@ interface Copy extends AutoCloseable {
 
   /** Its memory, if this member's device can copy to and from it. */
   default Optional<DeviceWindow> onDevice() {
+    return Optional.empty();
+  }
+
+  /** The file behind it, if this member has that mapped. */
+  default Optional<MappableFile> file() {
     return Optional.empty();
   }
 

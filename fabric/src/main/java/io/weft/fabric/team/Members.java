@@ -95,7 +95,7 @@ final class Members {
     Peer peer = peers[member];
     try {
       return peer.map(regionId, new Mapping.Request(0, size, Mapping.Mode.SHARED))
-          .<Copy>map(MappedCopy::new)
+          .<Copy>map(mapping -> new MappedCopy(mapping, () -> peer.fileOf(regionId)))
           .orElseGet(
               () ->
                   new WindowCopy(

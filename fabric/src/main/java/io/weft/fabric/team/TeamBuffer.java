@@ -319,6 +319,10 @@ final class TeamBuffer implements SymmetricBuffer {
     services.close().accept(segment);
   }
 
+  Copy copyOf(int member) {
+    return segment.copy(member, 0, 0);
+  }
+
   private TeamException noSignal(long offset, long seen) {
     List<Integer> dead = where(Status::hasDied);
     List<Integer> absent = dead.isEmpty() ? where(Status::hasLeft) : dead;

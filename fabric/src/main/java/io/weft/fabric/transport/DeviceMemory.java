@@ -8,4 +8,9 @@ public interface DeviceMemory extends MemorySource {
    * @throws io.weft.fabric.FabricException if the device cannot be opened, or has failed since
    */
   long capacity();
+
+  /** How much of that shuffles and idle copies may take, which no job has asked for. */
+  default long shuffleCapacity() {
+    return capacity();
+  }
 }

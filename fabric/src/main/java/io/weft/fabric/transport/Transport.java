@@ -2,6 +2,7 @@ package io.weft.fabric.transport;
 
 import io.weft.fabric.memory.Mapping;
 import io.weft.fabric.memory.Window;
+import java.util.List;
 import java.util.Optional;
 
 /**
@@ -33,9 +34,14 @@ public interface Transport extends AutoCloseable {
     return Optional.empty();
   }
 
-  /** The accelerator memory that this transport exports. One that has some carries no other. */
+  /** The accelerator memory of the calling thread. A transport that has some carries no other. */
   default Optional<DeviceMemory> deviceMemory() {
     return Optional.empty();
+  }
+
+  /** That of each of its accelerators. */
+  default List<DeviceMemory> deviceMemories() {
+    return deviceMemory().stream().toList();
   }
 
   default boolean carriesHostMemory() {

@@ -17,8 +17,10 @@ class DeviceChoiceTest {
 
   @ParameterizedTest
   @CsvSource({
-    "0, , 1",
-    "1, , 0",
+    "0, , 0",
+    "1, , 1",
+    "0, '1,0', 0",
+    "1, '7,5', 1",
     "GPU-BB-22, , 1",
     "MIG-aa-11, , 0",
     "00000000:0A:00.0, , 1",
@@ -36,7 +38,7 @@ class DeviceChoiceTest {
   }
 
   @ParameterizedTest
-  @CsvSource({"2,", "GPU-cc,", "0001:b0:00.0,", "0, '7,5'"})
+  @CsvSource({"2,", "GPU-cc,", "0001:b0:00.0,", "3, '7,5'"})
   void takesNoOtherInItsPlace(String address, String visibleList) {
     assertThatThrownBy(() -> DeviceChoice.of(address, TWO, visibleList))
         .hasMessageContainingAll("'" + address + "'", "0000:b0:00.0");

@@ -28,12 +28,22 @@ public final class Gpus {
 
   public GpuTransport start(int device, long size, Map<String, String> docaNics)
       throws UnreachableException {
+    return start(
+        GpuTransport.Assignment.of(Optional.of(String.valueOf(device))),
+        Optional.of(size),
+        docaNics);
+  }
+
+  public GpuTransport start(
+      GpuTransport.Assignment assignment, Optional<Long> size, Map<String, String> docaNics)
+      throws UnreachableException {
     return GpuTransport.start(
         name,
         standIn.loader(),
         new GpuTransport.Options(
-            Optional.of(String.valueOf(device)),
-            Optional.of(size),
+            assignment,
+            size,
+            Optional.empty(),
             docaNics,
             (backEnd, reason) -> troubles.add(backEnd + ": " + reason)));
   }

@@ -1,12 +1,15 @@
 package io.weft.fabric.testing;
 
 import io.weft.fabric.heap.MemoryBudget;
+import io.weft.fabric.lease.Leases;
 import io.weft.fabric.rank.Fabric;
 import io.weft.fabric.rank.LocalDirectory;
 import io.weft.fabric.rank.Messenger;
 import io.weft.fabric.rank.Peer;
 import io.weft.fabric.rank.PeerLostException;
 import io.weft.fabric.rank.Rank;
+import io.weft.fabric.share.SharedMemory;
+import io.weft.fabric.share.SharedObjectDirectory;
 import io.weft.fabric.transport.Transport;
 import io.weft.fabric.transport.UnreachableException;
 import io.weft.fabric.transport.shm.ShmTransport;
@@ -25,6 +28,8 @@ public final class LocalRanks implements AutoCloseable {
   public record Node(Fabric fabric, Messenger messenger) {}
 
   private final LocalDirectory directory = new LocalDirectory();
+  private final SharedObjectDirectory objects =
+      new SharedObjectDirectory(rank -> true, System::nanoTime);
   private final List<Fabric> fabrics = new ArrayList<>();
   private final Map<String, UnaryOperator<byte[]>> handlers = new ConcurrentHashMap<>();
 
@@ -47,6 +52,12 @@ public final class LocalRanks implements AutoCloseable {
     }
     fabrics.add(fabric);
     return new Node(fabric, new Calls(name));
+  }
+
+  /** Once for each node. */
+  public SharedMemory memoryOf(Node node) {
+    return SharedMemory.of(
+        node.fabric(), new Leases(node.fabric(), node.messenger()), objects::answer);
   }
 
   public LocalDirectory directory() {

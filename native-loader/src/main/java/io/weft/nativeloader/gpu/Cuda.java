@@ -5,11 +5,13 @@ import static io.weft.nativeloader.OutParameters.text;
 import com.sun.jna.Library;
 import com.sun.jna.Pointer;
 import io.weft.nativeloader.LibraryLoader;
+import io.weft.nativeloader.NativeCallException;
 import io.weft.nativeloader.NativeLibraryException;
 import io.weft.nativeloader.OutParameters;
 import java.nio.ByteBuffer;
 import java.util.List;
 import java.util.Locale;
+import java.util.Optional;
 import java.util.OptionalLong;
 import java.util.UUID;
 import java.util.stream.IntStream;
@@ -28,10 +30,18 @@ public final class Cuda implements GpuDriver {
     int CUDA_ERROR_INVALID_VALUE = 1;
     int CUDA_ERROR_OUT_OF_MEMORY = 2;
     int CUDA_ERROR_STUB_LIBRARY = 34;
+    int CUDA_ERROR_DEVICE_UNAVAILABLE = 46;
     int CUDA_ERROR_NO_DEVICE = 100;
     int CUDA_ERROR_NOT_FOUND = 500;
     int CU_STREAM_NON_BLOCKING = 1;
+    int CU_EVENT_BLOCKING_SYNC = 1;
     int CU_EVENT_DISABLE_TIMING = 2;
+    int CU_DEVICE_ATTRIBUTE_COMPUTE_MODE = 20;
+    int CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED = 102;
+    int CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED = 103;
+    int CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED = 110;
+    int CU_DEVICE_ATTRIBUTE_MPS_ENABLED = 133;
+    int CU_COMPUTEMODE_EXCLUSIVE_PROCESS = 3;
     int CU_MEMHOSTALLOC_PORTABLE = 1;
     int CU_IPC_MEM_LAZY_ENABLE_PEER_ACCESS = 1;
 
@@ -44,6 +54,8 @@ public final class Cuda implements GpuDriver {
     int cuDeviceGetCount(int[] count);
 
     int cuDeviceGet(int[] device, int ordinal);
+
+    int cuDeviceGetAttribute(int[] value, int attribute, int device);
 
     int cuDeviceGetName(byte[] name, int length, int device);
 
@@ -101,20 +113,25 @@ public final class Cuda implements GpuDriver {
 
     int cuMemcpyDtoDAsync_v2(long to, long from, long size, long stream);
 
+    int cuMemcpyPeerAsync(
+        long to, long toContext, long from, long fromContext, long size, long stream);
+
     int cuMemsetD8Async(long address, byte value, long size, long stream);
   }
 
   private final Calls calls;
+  private final CudaVirtualMemory.Calls virtualCalls;
   private final String file;
   private final OutParameters out = new OutParameters(this::explain);
 
-  private Cuda(Calls calls, String file) {
-    this.calls = calls;
-    this.file = file;
+  private Cuda(LibraryLoader loader) throws NativeLibraryException {
+    this.calls = loader.load(LIBRARY, Calls.class);
+    this.virtualCalls = loader.load(LIBRARY, CudaVirtualMemory.Calls.class);
+    this.file = loader.locate(LIBRARY);
   }
 
   public static Cuda load(LibraryLoader loader) throws NativeLibraryException {
-    return new Cuda(loader.load(LIBRARY, Calls.class), loader.locate(LIBRARY));
+    return new Cuda(loader);
   }
 
   @Override
@@ -142,7 +159,14 @@ public final class Cuda implements GpuDriver {
 
   @Override
   public List<Info> devices() {
-    out.check("cuInit", calls.cuInit(0));
+    int status = calls.cuInit(0);
+    if (status == Calls.CUDA_ERROR_OUT_OF_MEMORY) {
+      throw new NativeCallException(
+          "cuInit",
+          status,
+          "no room for the driver's addresses; lift any limit on the address space, as of ulimit -v");
+    }
+    out.check("cuInit", status);
     int count = out.anInt("cuDeviceGetCount", calls::cuDeviceGetCount);
     out.check("cuDeviceGetCount", count > 0 ? 0 : Calls.CUDA_ERROR_NO_DEVICE);
     return IntStream.range(0, count).mapToObj(this::info).toList();
@@ -166,6 +190,31 @@ public final class Cuda implements GpuDriver {
 
   private int device(int ordinal) {
     return out.anInt("cuDeviceGet", device -> calls.cuDeviceGet(device, ordinal));
+  }
+
+  /** Zero for one that an older driver does not know. */
+  private int attribute(int ordinal, int attribute) {
+    int[] value = {0};
+    return calls.cuDeviceGetAttribute(value, attribute, device(ordinal)) == 0 ? value[0] : 0;
+  }
+
+  @Override
+  public boolean isExclusive(int ordinal) {
+    return attribute(ordinal, Calls.CU_DEVICE_ATTRIBUTE_COMPUTE_MODE)
+            == Calls.CU_COMPUTEMODE_EXCLUSIVE_PROCESS
+        && attribute(ordinal, Calls.CU_DEVICE_ATTRIBUTE_MPS_ENABLED) == 0;
+  }
+
+  @Override
+  public Optional<VirtualMemory> virtualMemory(int ordinal) {
+    if (attribute(ordinal, Calls.CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED) == 0
+        || attribute(ordinal, Calls.CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED)
+            == 0) {
+      return Optional.empty();
+    }
+    boolean forCards =
+        attribute(ordinal, Calls.CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED) != 0;
+    return Optional.of(new CudaVirtualMemory(virtualCalls, out, device(ordinal), forCards));
   }
 
   @Override
@@ -275,7 +324,10 @@ public final class Cuda implements GpuDriver {
   @Override
   public long createEvent() {
     return out.aLong(
-        "cuEventCreate", event -> calls.cuEventCreate(event, Calls.CU_EVENT_DISABLE_TIMING));
+        "cuEventCreate",
+        event ->
+            calls.cuEventCreate(
+                event, Calls.CU_EVENT_BLOCKING_SYNC | Calls.CU_EVENT_DISABLE_TIMING));
   }
 
   @Override
@@ -305,6 +357,14 @@ public final class Cuda implements GpuDriver {
   }
 
   @Override
+  public void copyBetween(
+      long to, long toContext, long from, long fromContext, long size, long stream) {
+    out.check(
+        "cuMemcpyPeerAsync",
+        calls.cuMemcpyPeerAsync(to, toContext, from, fromContext, size, stream));
+  }
+
+  @Override
   public void zero(long address, long size, long stream) {
     out.check("cuMemsetD8Async", calls.cuMemsetD8Async(address, (byte) 0, size, stream));
   }
@@ -312,6 +372,9 @@ public final class Cuda implements GpuDriver {
   private String explain(int error) {
     if (error == Calls.CUDA_ERROR_STUB_LIBRARY) {
       return "no device, since " + file + " is NVIDIA's stub for linking and not a driver";
+    }
+    if (error == Calls.CUDA_ERROR_DEVICE_UNAVAILABLE) {
+      return "another process has the device to itself; set its compute mode to DEFAULT, or start MPS";
     }
     long[] text = {0};
     return calls.cuGetErrorString(error, text) == 0 && text[0] != 0

@@ -1,6 +1,7 @@
 package io.weft.nativeloader.gpu;
 
 import java.util.List;
+import java.util.Optional;
 import java.util.OptionalLong;
 
 /**
@@ -44,6 +45,12 @@ public interface GpuDriver {
   /** Never empty. Makes no context. */
   List<Info> devices();
 
+  /** Whether only one process at a time may use the device. */
+  boolean isExclusive(int ordinal);
+
+  /** Empty if the device has only IPC handles. */
+  Optional<VirtualMemory> virtualMemory(int ordinal);
+
   /** The context that other libraries in this process use too. */
   long retainContext(int ordinal);
 
@@ -85,6 +92,7 @@ public interface GpuDriver {
   /** Waits for all of the context's work, other libraries' too. */
   void awaitDevice();
 
+  /** A thread that awaits it sleeps. */
   long createEvent();
 
   void destroyEvent(long event);
@@ -95,6 +103,9 @@ public interface GpuDriver {
 
   /** Only queues the copy. */
   void copy(Direction direction, long to, long from, long size, long stream);
+
+  /** As {@link #copy}, between two devices, which need no access to each other. */
+  void copyBetween(long to, long toContext, long from, long fromContext, long size, long stream);
 
   /** Only queues the work. */
   void zero(long address, long size, long stream);

@@ -8,6 +8,7 @@ import io.weft.nativeloader.NativeLibraryException;
 import io.weft.nativeloader.OutParameters;
 import java.util.List;
 import java.util.Locale;
+import java.util.Optional;
 import java.util.OptionalLong;
 import java.util.stream.IntStream;
 
@@ -30,6 +31,7 @@ public final class Hip implements GpuDriver {
     int HIP_ERROR_OUT_OF_MEMORY = 2;
     int HIP_ERROR_NO_DEVICE = 100;
     int HIP_STREAM_NON_BLOCKING = 1;
+    int HIP_EVENT_BLOCKING_SYNC = 1;
     int HIP_EVENT_DISABLE_TIMING = 2;
     int HIP_HOST_MALLOC_PORTABLE = 1;
     int HIP_IPC_MEM_LAZY_ENABLE_PEER_ACCESS = 0;
@@ -37,6 +39,8 @@ public final class Hip implements GpuDriver {
     int hipRuntimeGetVersion(int[] version);
 
     String hipGetErrorString(int error);
+
+    int hipGetLastError();
 
     int hipGetDeviceCount(int[] count);
 
@@ -89,6 +93,9 @@ public final class Hip implements GpuDriver {
     int hipMemcpyDtoHAsync(long to, long from, long size, long stream);
 
     int hipMemcpyDtoDAsync(long to, long from, long size, long stream);
+
+    int hipMemcpyPeerAsync(
+        long to, int toDevice, long from, int fromDevice, long size, long stream);
 
     int hipMemsetD8Async(long address, byte value, long size, long stream);
   }
@@ -155,6 +162,17 @@ public final class Hip implements GpuDriver {
   }
 
   @Override
+  public boolean isExclusive(int ordinal) {
+    return false;
+  }
+
+  /** HIP's is in beta, and its structs differ between releases. */
+  @Override
+  public Optional<VirtualMemory> virtualMemory(int ordinal) {
+    return Optional.empty();
+  }
+
+  @Override
   public long retainContext(int ordinal) {
     return ordinal;
   }
@@ -171,6 +189,8 @@ public final class Hip implements GpuDriver {
 
   @Override
   public void leave(long entered) {
+    // A thread's last error stays until it is read, and another library would take it for its own.
+    calls.hipGetLastError();
     out.check("hipSetDevice", calls.hipSetDevice((int) entered));
   }
 
@@ -263,7 +283,9 @@ public final class Hip implements GpuDriver {
   public long createEvent() {
     return out.aLong(
         "hipEventCreateWithFlags",
-        event -> calls.hipEventCreateWithFlags(event, Calls.HIP_EVENT_DISABLE_TIMING));
+        event ->
+            calls.hipEventCreateWithFlags(
+                event, Calls.HIP_EVENT_BLOCKING_SYNC | Calls.HIP_EVENT_DISABLE_TIMING));
   }
 
   @Override
@@ -290,6 +312,14 @@ public final class Hip implements GpuDriver {
           case TO_HOST -> calls.hipMemcpyDtoHAsync(to, from, size, stream);
           case ON_DEVICE -> calls.hipMemcpyDtoDAsync(to, from, size, stream);
         });
+  }
+
+  @Override
+  public void copyBetween(
+      long to, long toContext, long from, long fromContext, long size, long stream) {
+    out.check(
+        "hipMemcpyPeerAsync",
+        calls.hipMemcpyPeerAsync(to, (int) toContext, from, (int) fromContext, size, stream));
   }
 
   @Override

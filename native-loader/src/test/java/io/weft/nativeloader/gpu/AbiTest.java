@@ -34,6 +34,14 @@ class AbiTest {
   }
 
   @Test
+  void cudasVirtualMemory() throws Exception {
+    Toolchain.Result result =
+        Headers.check(
+            folder, CudaVirtualMemory.Calls.class, "cuda.h", Toolchain.cudaFlags(), name -> name);
+    assertThat(result.succeeded()).as(result.output()).isTrue();
+  }
+
+  @Test
   void hip() throws Exception {
     Toolchain.Result result =
         Headers.check(

@@ -7,6 +7,7 @@ import io.weft.nativeloader.NativeCallException;
 import io.weft.nativeloader.testing.StandIn;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
@@ -51,5 +52,39 @@ class StandInTest {
     driver.leave(entered);
     assertThatThrownBy(() -> driver.zero(memory, 4096, stream))
         .isInstanceOf(NativeCallException.class);
+  }
+
+  @Test
+  void virtualMemoryNeedsWholeGranulesAndItsAccessIsKept() throws Exception {
+    GpuDriver driver = Cuda.load(StandIn.gpu("cuda", folder).loader());
+    driver.devices();
+    long entered = driver.enter(driver.retainContext(0));
+    VirtualMemory memory = driver.virtualMemory(0).orElseThrow();
+    long size = memory.granularity();
+    assertThatThrownBy(() -> memory.create(size + 4096)).hasMessageContaining("code 1");
+    long handle = memory.create(size).orElseThrow();
+    long readOnly = memory.map(handle, size, /* writable= */ false);
+    long writable = memory.map(handle, size, /* writable= */ true);
+    driver.copy(GpuDriver.Direction.ON_DEVICE, writable, readOnly + 8, 8, 0);
+    assertThatThrownBy(() -> driver.zero(readOnly, 8, 0)).hasMessageContaining("code 1");
+    assertThatThrownBy(() -> memory.unmap(writable, size / 2)).hasMessageContaining("code 1");
+    driver.leave(entered);
+
+    entered = driver.enter(driver.retainContext(1));
+    assertThatThrownBy(() -> driver.zero(writable, 8, 0)).hasMessageContaining("code 1");
+    driver.leave(entered);
+  }
+
+  @Test
+  void anExpectedFailureLeavesNoErrorForAnotherLibraryOfHip() throws Exception {
+    StandIn standIn = StandIn.gpu("hip", folder);
+    GpuDriver driver = Hip.load(standIn.loader());
+    Hip.Calls other = standIn.loader().load(standIn.library(), Hip.Calls.class);
+    long entered = driver.enter(0);
+    assertThat(driver.allocate(1L << 40)).isEmpty();
+    assertThat(other.hipGetLastError()).isEqualTo(Hip.Calls.HIP_ERROR_OUT_OF_MEMORY);
+    assertThat(driver.allocate(1L << 40)).isEmpty();
+    driver.leave(entered);
+    assertThat(other.hipGetLastError()).isZero();
   }
 }

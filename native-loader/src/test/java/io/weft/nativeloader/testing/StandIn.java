@@ -38,9 +38,18 @@ public record StandIn(String folder, String library) implements Serializable {
   public static StandIn gpu(String name, Path folder) {
     hide(folder, name.equals("hip") ? CUDA : HIP);
     if (name.equals("hip")) {
-      return build(folder, HIP, Toolchain.hipFlags(), "gpu.c", "hip.c");
+      return build(folder, HIP, Toolchain.hipFlags(), "gpu.c", "memory.c", "streams.c", "hip.c");
     }
-    StandIn cuda = build(folder, CUDA, Toolchain.cudaFlags(), "gpu.c", "cuda.c", "doca.c");
+    StandIn cuda =
+        build(
+            folder,
+            CUDA,
+            Toolchain.cudaFlags(),
+            "gpu.c",
+            "memory.c",
+            "streams.c",
+            "cuda.c",
+            "doca.c");
     try {
       for (String part : List.of("common", "dma", "gpunetio")) {
         Files.createSymbolicLink(folder.resolve("libdoca_" + part + ".so"), Path.of(cuda.library));

@@ -5,7 +5,7 @@ import io.weft.arrow.SharedBatch;
 import io.weft.arrow.format.BatchStreams;
 import io.weft.fabric.heap.HeapFullException;
 import io.weft.fabric.share.Draft;
-import io.weft.spark.batches.UnlistedShare;
+import io.weft.spark.batches.DeviceBatchInternals;
 import io.weft.spark.broadcast.join.TableBuilder;
 import io.weft.spark.broadcast.join.TableMemory;
 import io.weft.spark.broadcast.store.BroadcastMaster;
@@ -173,7 +173,7 @@ public final class WeftBroadcastFactory implements BroadcastFactory {
   }
 
   private DeviceBroadcast deviceBatch(long id, DeviceBatch batch) {
-    SharedBatch shared = UnlistedShare.of(batch.copy());
+    SharedBatch shared = DeviceBatchInternals.shareUnlisted(batch.copy());
     onDevice.put(id, shared);
     reporting.counters().addToHeap(id, shared.sizeInBytes());
     return new DeviceBroadcast(id, shared);

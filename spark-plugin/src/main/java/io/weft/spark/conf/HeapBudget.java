@@ -30,6 +30,8 @@ public final class HeapBudget implements MemoryBudget {
   private final long limit;
   private final boolean takesHalf;
   private final boolean hasOwnMemory;
+  private final boolean limitsDevice;
+  private final boolean isBesideRapids;
 
   public HeapBudget(WeftConf conf, Jvm jvm, SystemMemory system) {
     SparkConf spark = conf.spark();
@@ -38,6 +40,8 @@ public final class HeapBudget implements MemoryBudget {
             ? spark.getSizeAsBytes("spark.memory.offHeap.size", "0")
             : 0;
     this.system = system;
+    this.limitsDevice = conf.find(Settings.DEVICE_SIZE).isPresent();
+    this.isBesideRapids = SqlAccelerator.of(spark).equals(Optional.of(SqlAccelerator.RAPIDS));
     this.jvmBytes = HeapSizing.jvmBytes(jvm.maxHeap()) + offHeap;
     this.pythonBytes = spark.getSizeAsMb("spark.executor.pyspark.memory", "0") << 20;
     Optional<ContainerRequest> container = ContainerRequest.of(spark, jvm.isDriver());
@@ -151,12 +155,22 @@ public final class HeapBudget implements MemoryBudget {
       public String remedy(HeapFullException.Limit reached) {
         return "set " + Settings.HEAP_SIZE.key();
       }
+
+      @Override
+      public String deviceRemedy(HeapFullException.Limit reached) {
+        return HeapBudget.this.deviceRemedy(reached);
+      }
     };
   }
 
   @Override
-  public String deviceRemedy() {
-    return "raise " + Settings.DEVICE_SIZE.key();
+  public String deviceRemedy(HeapFullException.Limit reached) {
+    if (reached == HeapFullException.Limit.BUDGET && limitsDevice) {
+      return "raise " + Settings.DEVICE_SIZE.key();
+    }
+    return isBesideRapids
+        ? SqlAccelerator.ROOM_BESIDE_RAPIDS
+        : "free some of the GPU's memory, such as what PyTorch or CuPy has cached";
   }
 
   private static long totalMemory(SystemMemory system) {

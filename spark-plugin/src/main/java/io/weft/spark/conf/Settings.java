@@ -43,7 +43,7 @@ public final class Settings {
   public static final Setting<Long> DEVICE_SIZE =
       size("device.size", /* mayBeZero= */ false)
           .meaning(
-              "The accelerator memory that one process takes. Unset means an eighth of the GPU, and at most a quarter of what is free");
+              "The most that one process holds on each accelerator. Unset means that shuffles take an eighth of a GPU, and at most a quarter of what is free, and that jobs may share as much as fits");
 
   public static final Setting<Path> HEAP_DIRECTORY =
       path("heap.directory")

@@ -27,7 +27,6 @@ import java.util.Optional;
 
 /** Starts the transports that the settings name. One that cannot start is passed over. */
 final class Transports {
-  private static final String GPU = "gpu";
   private static final String NPU = "npu";
   private static final String YARN_CONTAINER = "CONTAINER_ID";
 
@@ -36,6 +35,7 @@ final class Transports {
   private final WeftRuntime.Driver driver;
   private final Rank rank;
   private final Optional<Path> disk;
+  private final GpuStart gpus;
   private final List<Transport> started = new ArrayList<>();
   private final List<Fallback> forbidden = new ArrayList<>();
 
@@ -58,6 +58,7 @@ final class Transports {
     this.rank = rank;
     this.place = place;
     this.driver = driver;
+    this.gpus = new GpuStart(conf, place, rank, driver.fallbacks());
     List<String> names = conf.transports();
     Map<String, String> gpuRefusals = new LinkedHashMap<>();
     for (String name : names) {
@@ -74,7 +75,7 @@ final class Transports {
       }
     }
     // A host has one vendor's GPUs, so one of the two is enough.
-    if (!hasDevice() && expectsGpu()) {
+    if (!hasDevice() && gpus.isExpected()) {
       gpuRefusals.forEach(this::passOver);
     }
     if (!names.contains(SparkTransport.NAME)) {
@@ -121,23 +122,12 @@ final class Transports {
     return !started.stream().allMatch(Transport::carriesHostMemory);
   }
 
-  /** Where Spark schedules GPUs, a process takes only the one that it was given. */
-  private boolean mayUseGpu() {
-    return assigned(GPU).isPresent()
-        || place.isLocal()
-        || conf.spark().getAllWithPrefix("spark.executor.resource." + GPU + ".").length == 0;
-  }
-
-  private boolean expectsGpu() {
-    return place.isLocal() || !WeftRuntime.isDriver(rank.name()) || assigned(GPU).isPresent();
-  }
-
   private boolean appliesHere(String name) {
     if (name.equals(UcxTransport.NAME)) {
       return ucxIsSafe();
     }
     if (GpuTransport.NAMES.contains(name)) {
-      return !hasDevice() && mayUseGpu();
+      return !hasDevice() && gpus.isAllowed();
     }
     return !name.equals(MemFabricTransport.NAME) || !WeftRuntime.isDriver(rank.name());
   }
@@ -151,15 +141,7 @@ final class Transports {
     return switch (name) {
       case SparkTransport.NAME -> new SparkTransport(endpoint, /* carriesData= */ true);
       case ShmTransport.NAME -> startShm();
-      case Cuda.NAME, Hip.NAME ->
-          GpuTransport.start(
-              name,
-              conf.libraries(),
-              new GpuTransport.Options(
-                  assigned(GPU),
-                  conf.find(Settings.DEVICE_SIZE),
-                  conf.docaNics(),
-                  this::reportTrouble));
+      case Cuda.NAME, Hip.NAME -> gpus.start(name);
       case MemFabricTransport.NAME -> startMemFabric();
       case UcxTransport.NAME -> startUcx(endpoint);
       default ->
@@ -254,18 +236,6 @@ final class Transports {
     driver.fallbacks().accept(fallback);
     if (isAccelerated(name) && conf.get(Settings.STRICT)) {
       forbidden.add(fallback);
-    }
-  }
-
-  private void reportTrouble(String backEnd, String reason) {
-    Fallback fallback =
-        new Fallback(
-            backEnd.equals(GpuTransport.DOCA) ? "copies by DOCA" : "the transport " + backEnd,
-            "it does not work in process " + rank + ": " + reason,
-            GpuTransport.remedy(backEnd));
-    driver.fallbacks().accept(fallback);
-    if (conf.get(Settings.STRICT)) {
-      throw Fallback.forbidden(List.of(fallback));
     }
   }
 

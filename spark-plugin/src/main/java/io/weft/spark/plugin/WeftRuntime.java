@@ -33,7 +33,7 @@ import io.weft.spark.conf.WeftConf;
 import io.weft.spark.net.DriverRpc;
 import io.weft.spark.net.Endpoint;
 import io.weft.spark.net.EndpointMessenger;
-import io.weft.spark.python.PythonServer;
+import io.weft.spark.python.SparkApplication;
 import io.weft.spark.python.broadcast.PythonBroadcasts;
 import io.weft.spark.report.Fallback;
 import io.weft.spark.runtime.Services;
@@ -50,6 +50,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Optional;
 import java.util.function.Consumer;
+import org.apache.spark.BarrierTaskContext;
 import org.apache.spark.SparkEnv;
 import org.apache.spark.TaskContext;
 import org.apache.spark.resource.ResourceInformation;
@@ -91,7 +92,7 @@ public final class WeftRuntime implements AutoCloseable {
   private final Batches batches;
   private final ShuffleService shuffles;
   private final ExchangedBatches exchanged;
-  private final Optional<PythonServer> python;
+  private final Optional<SparkApplication> python;
 
   private WeftRuntime(
       SparkEnv env,
@@ -116,11 +117,11 @@ public final class WeftRuntime implements AutoCloseable {
         SharedMemory.of(
             fabric, leases, request -> driver.rpc().ask(new DriverProtocol.Share(request)));
     this.values = new LocalValues(env, fabric, leases, messenger, tasks, driver.rpc());
-    this.batches = new Batches(fabric, leases, tasks::scope);
+    this.batches = new Batches(memory, tasks::scope);
     batches.spillTo(new SpillableObjects(fabric, leases, disk));
     batches.listDeviceSharesIn(values);
     batches.handleCounts().follow(tasks);
-    this.exchanged = new ExchangedBatches(fabric, fallbacks);
+    this.exchanged = new ExchangedBatches(leases, fabric.self().rank(), fallbacks);
     this.shuffles =
         new ShuffleService(
             env,
@@ -142,10 +143,10 @@ public final class WeftRuntime implements AutoCloseable {
     BroadcastStore broadcasts =
         new BroadcastStore(env, memory, budget.hasOwnMemory(), device, driver.rpc(), fallbacks);
     this.python =
-        PythonServer.start(
+        SparkApplication.start(
             memory,
-            tasks,
-            values,
+            new SparkApplication.Jobs(
+                tasks, values, timeout -> joinTeam(timeout.orElse(teamTimeout))),
             new PythonBroadcasts(
                 memory, broadcasts, budget.hasOwnMemory() || heapIsOnDisk, fallbacks),
             fallbacks);
@@ -247,6 +248,18 @@ public final class WeftRuntime implements AutoCloseable {
     return teamTimeout;
   }
 
+  /** The calling task's next. */
+  public Team joinTeam(Duration timeout) {
+    if (timeout.isNegative() || timeout.isZero()) {
+      throw new IllegalArgumentException("a team's time-out must be positive, not " + timeout);
+    }
+    if (!(TaskContext.get() instanceof BarrierTaskContext task)) {
+      throw new IllegalStateException(
+          "Weft.team() works only in a task of a barrier stage, as made by Weft.mapInTeam or rdd.barrier()");
+    }
+    return joinTeam(task, timeout, task::killTaskIfInterrupted);
+  }
+
   /** The end of the task closes the team, unless the caller has. */
   public Team joinTeam(TaskContext task, Duration timeout, Runnable checkCancelled) {
     Scope scope = tasks.scope();
@@ -275,7 +288,7 @@ public final class WeftRuntime implements AutoCloseable {
   @Override
   public void close() {
     Services.clear();
-    python.ifPresent(PythonServer::stop);
+    python.ifPresent(SparkApplication::stop);
     batches.close();
     fabric.close();
   }

@@ -7,11 +7,9 @@ import io.weft.arrow.format.UnloadedBatch;
 import io.weft.arrow.memory.LeasedBuffers;
 import io.weft.arrow.share.BatchId;
 import io.weft.arrow.share.Batches;
-import io.weft.fabric.device.DeviceSpan;
 import io.weft.fabric.lease.Extent;
 import io.weft.fabric.lease.Lease;
 import io.weft.fabric.share.SharedMemory;
-import io.weft.fabric.transport.gpu.GpuTransport;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;
@@ -44,6 +42,22 @@ final class BufferExporter {
         });
   }
 
+  /** A copy of the columns on a GPU, of a value that also has a part on the host. */
+  ExportedBuffers download(BatchId id) {
+    return fill(
+        exported -> {
+          try (Lease lease = memory.leases().take(id.object())) {
+            BatchLayout layout = BatchLayout.fromBytes(lease.contents().description());
+            addCopies(
+                lease,
+                describe(layout, Columns.ALL, exported).stream()
+                    .map(lease.contents().extents()::get)
+                    .toList(),
+                exported);
+          }
+        });
+  }
+
   /** Closes the lease, which the result retains. Empty unless Python can map the object. */
   Optional<ExportedBuffers> exportInPlace(Lease lease) {
     try (lease) {
@@ -67,20 +81,14 @@ final class BufferExporter {
     }
   }
 
-  /** On this process's GPU. Each piece's place is an IPC {@code handle} and an offset. */
-  ExportedBuffers exportOnDevice(BatchId id) {
+  /** Takes over the use. */
+  ExportedBuffers exportOnDevice(DeviceColumns.Use use) {
     return fill(
         exported -> {
-          DeviceColumns.Use use = Batches.current().onDevice().open(id);
           exported.onEnd(use::close);
-          for (int number : describe(use.columns().layout(), Columns.ALL, exported)) {
-            DeviceSpan buffer = use.columns().buffers().get(number);
-            var piece = exported.addPiece(buffer.size());
-            if (buffer.size() > 0) {
-              GpuTransport.IpcPlace place = GpuTransport.locate(buffer.address());
-              piece.put("handle", place.handle()).put("offset", place.offset());
-            }
-          }
+          exported.description.put("onDevice", true);
+          describe(use.columns().layout(), Columns.ALL, exported)
+              .forEach(number -> exported.add(use.columns().buffers().get(number)));
         });
   }
 
@@ -102,11 +110,15 @@ final class BufferExporter {
         }
       }
     } else {
-      List<ArrowBuf> buffers = new ArrayList<>();
-      exported.onEnd(() -> buffers.forEach(ArrowBuf::close));
-      LeasedBuffers.open(lease, extents, Batches.current().scratch(), buffers);
-      buffers.forEach(buffer -> exported.add(buffer, memory.fabric().self()));
+      addCopies(lease, extents, exported);
     }
+  }
+
+  private void addCopies(Lease lease, List<Extent> extents, ExportedBuffers exported) {
+    List<ArrowBuf> buffers = new ArrayList<>();
+    exported.onEnd(() -> buffers.forEach(ArrowBuf::close));
+    LeasedBuffers.open(lease, extents, Batches.current().scratch(), buffers);
+    buffers.forEach(buffer -> exported.add(buffer, memory.fabric().self()));
   }
 
   private static List<Integer> describe(
@@ -115,7 +127,7 @@ final class BufferExporter {
   }
 
   private static boolean isMappable(Lease lease) {
-    return lease.contents().extents().stream()
+    return ExportedBuffers.withoutRepeats(lease.contents()).extents().stream()
         .allMatch(extent -> extent.length() == 0 || lease.fileOf(extent).isPresent());
   }
 

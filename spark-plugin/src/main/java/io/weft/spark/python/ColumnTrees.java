@@ -1,12 +1,15 @@
 package io.weft.spark.python;
 
+import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.ArrayNode;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import io.weft.arrow.format.BatchLayout;
+import io.weft.arrow.format.ColumnLayout;
 import io.weft.arrow.format.UnloadedBatch;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.io.UncheckedIOException;
+import java.nio.ByteBuffer;
 import java.nio.channels.Channels;
 import java.util.ArrayList;
 import java.util.HashMap;
@@ -18,6 +21,7 @@ import org.apache.arrow.vector.TypeLayout;
 import org.apache.arrow.vector.ipc.WriteChannel;
 import org.apache.arrow.vector.ipc.message.ArrowFieldNode;
 import org.apache.arrow.vector.ipc.message.MessageSerializer;
+import org.apache.arrow.vector.types.pojo.ArrowType;
 import org.apache.arrow.vector.types.pojo.Field;
 import org.apache.arrow.vector.types.pojo.FieldType;
 import org.apache.arrow.vector.types.pojo.Schema;
@@ -50,6 +54,40 @@ final class ColumnTrees {
       throw new UncheckedIOException(e);
     }
     return bytes.toByteArray();
+  }
+
+  /**
+   * The reverse, for a batch that Python is to fill: a {@code schema}, its {@code rows} and {@code
+   * columns}, and the {@code lengths} of the buffers. Without a schema, the {@code size} of a
+   * Python value's bytes.
+   */
+  static BatchLayout layoutOf(JsonNode batch) throws IOException {
+    if (!batch.has("schema")) {
+      Field bytes = Field.notNullable("bytes", new ArrowType.Int(Byte.SIZE, /* isSigned= */ false));
+      ColumnLayout noRows =
+          new ColumnLayout(
+              List.of(new ArrowFieldNode(0, 0)),
+              List.of(0L, batch.path("size").asLong()),
+              List.of());
+      return new BatchLayout(0, new Schema(List.of(bytes)), List.of(), List.of(noRows));
+    }
+    byte[] message = batch.path("schema").binaryValue();
+    // The metadata follows a marker and its length.
+    Schema schema = BatchLayout.schemaIn(ByteBuffer.wrap(message).position(2 * Integer.BYTES));
+    List<ColumnLayout> columns = new ArrayList<>();
+    for (JsonNode tree : batch.path("columns")) {
+      ColumnLayout column = new ColumnLayout(new ArrayList<>(), new ArrayList<>(), List.of());
+      flatten(tree, batch.path("lengths"), column);
+      columns.add(column);
+    }
+    return new BatchLayout(batch.path("rows").asInt(), schema, List.of(), columns);
+  }
+
+  private static void flatten(JsonNode tree, JsonNode lengths, ColumnLayout into) {
+    into.nodes().add(new ArrowFieldNode(tree.path("length").asLong(), tree.path("nulls").asLong()));
+    tree.path("buffers")
+        .forEach(number -> into.bufferLengths().add(lengths.path(number.asInt()).asLong()));
+    tree.path("children").forEach(child -> flatten(child, lengths, into));
   }
 
   /** Returns the numbers of the buffers that these columns need. */

@@ -6,6 +6,8 @@ import com.fasterxml.jackson.databind.node.ObjectNode;
 import io.weft.arrow.format.BatchLayout;
 import io.weft.arrow.format.UnloadedBatch;
 import io.weft.arrow.memory.HeapAllocation;
+import io.weft.fabric.device.DeviceRegion;
+import io.weft.fabric.device.DeviceSpan;
 import io.weft.fabric.lease.Contents;
 import io.weft.fabric.lease.Extent;
 import io.weft.fabric.rank.Peer;
@@ -18,9 +20,9 @@ import org.apache.arrow.vector.types.pojo.Schema;
 
 /**
  * Memory that a Python process reads until it says that it is done, or ends. Each of the {@code
- * pieces} has a {@code length}, and a place in one of the {@code files}, or is {@code zeros}, or
- * else follows the reply on the socket. Without {@code columns}, the one piece is a value that
- * Python itself wrote.
+ * pieces} has a {@code length}, and a place in one of the {@code files} or in a {@code region} of a
+ * GPU, or is {@code zeros}, or else follows the reply on the socket. Without {@code columns}, the
+ * one piece is a value that Python itself wrote.
  */
 final class ExportedBuffers implements AutoCloseable {
   private static final byte[] NO_COLUMNS =
@@ -35,7 +37,9 @@ final class ExportedBuffers implements AutoCloseable {
   private final List<MappableFile> knownFiles = new ArrayList<>();
   private final List<Runnable> ends = new ArrayList<>();
 
-  /** Of what Python wrote, only that: the buffers that Java reads are parts of it. */
+  /**
+   * Of what Python wrote, only that: the buffers that Java reads are parts of it, or lie on a GPU.
+   */
   static Contents withoutRepeats(Contents contents) {
     List<Extent> extents = contents.extents();
     return isPythons(BatchLayout.fromBytes(contents.description()), contents)
@@ -75,6 +79,18 @@ final class ExportedBuffers implements AutoCloseable {
       addPiece(buffer.readableBytes());
       unmappable.add(buffer);
     }
+  }
+
+  /** The caller keeps the buffer until this is closed. */
+  void add(DeviceSpan buffer) {
+    ObjectNode piece = addPiece(buffer.size());
+    if (buffer.size() > 0) {
+      putPlace(buffer.place().orElseThrow(), piece);
+    }
+  }
+
+  static void putPlace(DeviceRegion.Place place, ObjectNode piece) {
+    piece.put("region", place.key()).put("offset", place.offset());
   }
 
   boolean addIfMappable(ArrowBuf buffer, Peer self) {

@@ -2,19 +2,13 @@ package io.weft.spark.python;
 
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.ArrayNode;
-import com.fasterxml.jackson.databind.node.NullNode;
 import com.fasterxml.jackson.databind.node.ObjectNode;
-import io.weft.fabric.device.LocalDevice;
 import io.weft.fabric.rank.Fabric;
-import io.weft.spark.conf.Settings;
-import io.weft.spark.conf.WeftConf;
 import io.weft.spark.report.Details;
 import io.weft.spark.report.Statistics;
 import io.weft.spark.runtime.Services;
 import io.weft.spark.values.ListedValue;
 import io.weft.spark.values.SharedValueMaster;
-import java.util.Optional;
-import org.apache.spark.SparkEnv;
 
 /** What Python is told of this process and of the application. */
 final class Figures {
@@ -67,24 +61,5 @@ final class Figures {
               .put("sharedBytes", master.sharedBytes(value)));
     }
     return reply;
-  }
-
-  /** Null without a GPU. */
-  static JsonNode device(Fabric fabric) {
-    Optional<LocalDevice> gpu = fabric.gpu();
-    if (gpu.isEmpty()) {
-      return NullNode.getInstance();
-    }
-    ObjectNode device =
-        PythonConnection.JSON
-            .createObjectNode()
-            .put("transport", gpu.get().transport())
-            .put("ordinal", gpu.get().ordinal())
-            .put("pciAddress", gpu.get().pciAddress());
-    new WeftConf(SparkEnv.get().conf())
-        .get(Settings.LIBRARY_PATH).stream()
-            .map(folder -> folder.toAbsolutePath().toString())
-            .forEach(device.putArray("libraryPath")::add);
-    return device;
   }
 }

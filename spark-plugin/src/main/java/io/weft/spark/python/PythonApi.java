@@ -6,6 +6,7 @@ import io.weft.spark.runtime.Services;
 import io.weft.spark.table.TableSlice;
 import io.weft.spark.table.Tables;
 import io.weft.spark.values.SharedValueMaster;
+import org.apache.spark.api.java.JavaRDD;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.jspecify.annotations.Nullable;
@@ -16,7 +17,7 @@ public final class PythonApi {
 
   /** Where this JVM's socket is; empty unless the plugin runs. */
   public static String folder() {
-    return Services.find(Statistics.class).isPresent() ? PythonServer.folder().toString() : "";
+    return Services.find(Statistics.class).isPresent() ? SparkApplication.folder().toString() : "";
   }
 
   /** Returns the table's handle. */
@@ -44,6 +45,11 @@ public final class PythonApi {
     } catch (BatchUnavailableException released) {
       return null;
     }
+  }
+
+  /** See {@link PythonExchange}. */
+  public static JavaRDD<byte[]> exchange(JavaRDD<byte[]> records, int partitions) {
+    return PythonExchange.of(records, partitions);
   }
 
   public static void release(String table) {

@@ -2,10 +2,7 @@ package io.weft.spark.python;
 
 import io.weft.fabric.memory.Daemons;
 import io.weft.fabric.share.SharedMemory;
-import io.weft.spark.python.broadcast.PythonBroadcasts;
 import io.weft.spark.report.Fallback;
-import io.weft.spark.task.RunningTasks;
-import io.weft.spark.values.LocalValues;
 import java.io.IOException;
 import java.net.StandardProtocolFamily;
 import java.net.UnixDomainSocketAddress;
@@ -14,7 +11,6 @@ import java.nio.channels.SocketChannel;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.nio.file.attribute.PosixFilePermissions;
-import java.util.Optional;
 import java.util.UUID;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
@@ -24,73 +20,34 @@ import java.util.concurrent.atomic.AtomicInteger;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.locks.LockSupport;
 import java.util.function.Consumer;
-import org.apache.spark.SparkEnv;
-import org.slf4j.Logger;
-import org.slf4j.LoggerFactory;
 
-/**
- * Serves the Python processes beside this JVM, on a Unix socket that only its user can reach. The
- * socket lies in Spark's first local folder, which Spark names to its Python workers.
- */
-public final class PythonServer {
-  private static final Logger LOG = LoggerFactory.getLogger(PythonServer.class);
+/** Serves the Python processes beside this JVM, on a Unix socket that only its user can reach. */
+final class PythonServer {
   private static final String SOCKET = "socket";
 
   final SharedMemory memory;
-  final RunningTasks tasks;
-  final LocalValues values;
+  final Application application;
   final FetchedCopies copies;
-  final PythonBroadcasts broadcasts;
   final AtomicLong mappedBytes = new AtomicLong();
   final AtomicLong streamedBytes = new AtomicLong();
   final AtomicInteger held = new AtomicInteger();
 
   private final ServerSocketChannel listener;
-  private final Optional<WorkerHook> hook;
   private final ExecutorService threads =
       Executors.newCachedThreadPool(Daemons.named("weft-python"));
 
-  private PythonServer(
-      SharedMemory memory,
-      RunningTasks tasks,
-      LocalValues values,
-      PythonBroadcasts broadcasts,
-      Consumer<Fallback> fallbacks)
+  /** Makes {@code folder}. */
+  PythonServer(
+      Path folder, SharedMemory memory, Application application, Consumer<Fallback> fallbacks)
       throws IOException {
     this.memory = memory;
-    this.tasks = tasks;
-    this.values = values;
-    this.broadcasts = broadcasts;
-    this.listener = listen(folder());
+    this.application = application;
+    this.listener = listen(folder);
     this.copies = new FetchedCopies(memory, fallbacks);
-    this.hook = WorkerHook.install(folder());
   }
 
-  /** A failure leaves everything but the Python module working. */
-  public static Optional<PythonServer> start(
-      SharedMemory memory,
-      RunningTasks tasks,
-      LocalValues values,
-      PythonBroadcasts broadcasts,
-      Consumer<Fallback> fallbacks) {
-    try {
-      PythonServer server = new PythonServer(memory, tasks, values, broadcasts, fallbacks);
-      server.threads.execute(server::accept);
-      return Optional.of(server);
-    } catch (IOException | UnsupportedOperationException e) {
-      LOG.info("Weft's Python module cannot work in this process: {}", e.toString());
-      return Optional.empty();
-    }
-  }
-
-  static Path folder() {
-    return SparkEnv.get()
-        .blockManager()
-        .diskBlockManager()
-        .localDirs()[0]
-        .toPath()
-        .toAbsolutePath()
-        .resolve("weft-python");
+  void start() {
+    threads.execute(this::accept);
   }
 
   private static ServerSocketChannel listen(Path folder) throws IOException {
@@ -140,8 +97,7 @@ public final class PythonServer {
   }
 
   /** An interrupt closes the socket that its thread waits on. */
-  public void stop() {
-    hook.ifPresent(WorkerHook::remove);
+  void stop() {
     threads.shutdownNow();
   }
 }

@@ -1,6 +1,5 @@
 package io.weft.spark.python;
 
-import io.weft.arrow.device.DeviceColumns;
 import io.weft.arrow.format.StreamInPlace;
 import io.weft.arrow.memory.Scope;
 import io.weft.arrow.share.BatchId;
@@ -26,14 +25,6 @@ final class Written {
   static BatchId shareBatch(ArrowBuf bytes, long start, Scope scope) throws IOException {
     try (StreamInPlace stream = load(bytes, start, Batches.current().allocator())) {
       return Batches.current().shareWithin(bytes, stream.getVectorSchemaRoot(), stream, scope);
-    }
-  }
-
-  static BatchId shareOnDevice(ArrowBuf bytes, long start, Scope scope) throws IOException {
-    Batches batches = Batches.current();
-    try (StreamInPlace stream = load(bytes, start, batches.allocator());
-        DeviceColumns.Use uploaded = batches.onDevice().upload(stream.getVectorSchemaRoot())) {
-      return batches.onDevice().share(uploaded, scope);
     }
   }
 

@@ -6,12 +6,14 @@ import java.time.Duration;
 import java.util.Comparator;
 import java.util.Map;
 import java.util.Optional;
+import java.util.concurrent.Callable;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.ConcurrentHashMap;
 import java.util.concurrent.Executor;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.atomic.AtomicInteger;
 import org.apache.spark.TaskContext;
+import org.apache.spark.TaskContext$;
 import org.jspecify.annotations.Nullable;
 
 /**
@@ -27,6 +29,7 @@ public final class RunningTasks implements HandleCounts.Results {
   public record Running(long attemptId, int stageId, Scope scope) {}
 
   private static final class Task {
+    final TaskContext context;
     final long id;
     final int stageId;
     final Thread thread = Thread.currentThread();
@@ -34,9 +37,10 @@ public final class RunningTasks implements HandleCounts.Results {
     final AtomicInteger teams = new AtomicInteger();
     volatile boolean usedByOtherThreads;
 
-    Task(long id, int stageId) {
-      this.id = id;
-      this.stageId = stageId;
+    Task(TaskContext context) {
+      this.context = context;
+      this.id = context.taskAttemptId();
+      this.stageId = context.stageId();
     }
   }
 
@@ -49,7 +53,7 @@ public final class RunningTasks implements HandleCounts.Results {
 
   /** In the task's thread. */
   public void started(TaskContext context) {
-    Task task = new Task(context.taskAttemptId(), context.stageId());
+    Task task = new Task(context);
     byId.put(task.id, task);
     end(byThread.put(task.thread, task), /* failed= */ true);
   }
@@ -69,6 +73,20 @@ public final class RunningTasks implements HandleCounts.Results {
   public Optional<Running> find(long taskAttemptId) {
     return Optional.ofNullable(byId.get(taskAttemptId))
         .map(task -> new Running(task.id, task.stageId, task.scope));
+  }
+
+  /** Has a thread that belongs to no task work as one of that task's, if it still runs. */
+  public <T> T callFor(long taskAttemptId, Callable<T> work) throws Exception {
+    Task task = byId.get(taskAttemptId);
+    if (task == null) {
+      return work.call();
+    }
+    TaskContext$.MODULE$.setTaskContext(task.context);
+    try {
+      return work.call();
+    } finally {
+      TaskContext$.MODULE$.unset();
+    }
   }
 
   /** The calling thread's task. */

@@ -110,11 +110,6 @@ public final class LocalValues implements Batches.Listing {
     driver.tell(new SharedValueMaster.Measured(id.object(), bytes));
   }
 
-  @Override
-  public void remove(BatchId id) {
-    entries.remove(id.object());
-  }
-
   List<ListedValue> answer(Request request) {
     entries.forEach(
         (object, entry) ->

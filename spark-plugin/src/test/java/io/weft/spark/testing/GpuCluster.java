@@ -26,7 +26,7 @@ public final class GpuCluster {
         echo "{\\"name\\": \\"gpu\\", \\"addresses\\": [\\"$?\\"]}"
         """);
     assertThat(script.toFile().setExecutable(true)).isTrue();
-    return on(
+    return start(
         standIn,
         Stream.concat(
                 Stream.of(
@@ -38,8 +38,15 @@ public final class GpuCluster {
             .toArray(String[]::new));
   }
 
-  /** Spark schedules no GPUs, so every process takes the first. */
+  /** Spark schedules no GPUs, and every executor sees only the first. */
   public static Cluster on(StandIn standIn, String... settings) {
+    Stream<String> visible =
+        Stream.of("CUDA", "HIP")
+            .map(vendor -> "spark.executorEnv." + vendor + "_VISIBLE_DEVICES=0");
+    return start(standIn, Stream.concat(visible, Stream.of(settings)).toArray(String[]::new));
+  }
+
+  private static Cluster start(StandIn standIn, String... settings) {
     return Cluster.weft(
         Stream.concat(
                 Stream.of(

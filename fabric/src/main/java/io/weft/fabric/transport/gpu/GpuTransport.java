@@ -4,9 +4,9 @@ import static java.util.Objects.requireNonNull;
 
 import io.weft.fabric.FabricException;
 import io.weft.fabric.device.DeviceChoice;
-import io.weft.fabric.device.DeviceWindow;
 import io.weft.fabric.device.Gpu;
 import io.weft.fabric.device.GpuMemory;
+import io.weft.fabric.memory.RegionGoneException;
 import io.weft.fabric.memory.Sizes;
 import io.weft.fabric.memory.Window;
 import io.weft.fabric.transport.DeviceMemory;
@@ -16,81 +16,98 @@ import io.weft.fabric.transport.UnreachableException;
 import io.weft.nativeloader.LibraryLoader;
 import io.weft.nativeloader.NativeCallException;
 import io.weft.nativeloader.NativeLibraryException;
-import io.weft.nativeloader.doca.Doca;
+import io.weft.nativeloader.UnixSockets;
 import io.weft.nativeloader.gpu.Cuda;
 import io.weft.nativeloader.gpu.GpuDriver;
 import io.weft.nativeloader.gpu.Hip;
 import java.io.IOException;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
-import org.jspecify.annotations.Nullable;
+import java.util.function.Supplier;
 
 /**
- * Device memory between the processes of one host, by CUDA's or HIP's IPC handles. A peer opens a
- * rank's whole slab once, and copies at its base plus a region's offset.
+ * Device memory between the processes of one host. A peer gets each region from its owner's {@link
+ * RegionServer}.
  */
-public final class GpuTransport implements Transport, GpuMemory {
+public final class GpuTransport implements Transport {
   /** The transports that this class is. */
   public static final List<String> NAMES = List.of(Cuda.NAME, Hip.NAME);
 
   /** What {@link Trouble} calls the DMA engine. */
   public static final String DOCA = "doca";
 
-  /** Hears why a back end is not used, every time that it would have been. It may throw. */
-  @FunctionalInterface
+  /** Hears why something is not used, every time that it would have been. */
   public interface Trouble {
+    /** It may throw. */
     void report(String backEnd, String reason);
+
+    /** A peer's region on this very host is read through its owner and the host's memory. */
+    default void cannotOpen(String backEnd, String reason) {}
+  }
+
+  /**
+   * Which devices to use.
+   *
+   * @param addresses the cluster manager's; none for the first device
+   * @param current the one of those that the calling thread has, if not the first
+   */
+  public record Assignment(List<String> addresses, Supplier<Optional<String>> current) {
+    public static Assignment of(Optional<String> address) {
+      return new Assignment(address.stream().toList(), Optional::empty);
+    }
   }
 
   /**
    * How to start.
    *
-   * @param assigned the cluster manager's address for the device; empty for the first one
-   * @param size of the heap; empty for the default
+   * @param size the most that each device's heap holds; empty for all of the device
+   * @param directory one that containers share
    * @param docaNics by the PCIe address of the GPU that each is to copy for
    */
   public record Options(
-      Optional<String> assigned,
+      Assignment assignment,
       Optional<Long> size,
+      Optional<Path> directory,
       Map<String, String> docaNics,
       Trouble trouble) {}
 
-  /** Device memory as another process finds it: an IPC handle in hex, and an offset. */
-  public record IpcPlace(String handle, long offset) {}
-
-  private final LibraryLoader loader;
   private final GpuDriver driver;
-  private final GpuDriver.Info device;
   private final Options options;
-  private final String bootId;
-  private @Nullable OwnSlab slab;
-  private @Nullable String failure;
-  private @Nullable String docaFailure;
-  private boolean closed;
+  private final String bootId = Hosts.bootId();
+  private final RegionServer server;
+  private final int visibleCount;
+  private final List<GpuSource> sources = new ArrayList<>();
+  private final Map<String, GpuSource> byAddress = new HashMap<>();
 
-  private GpuTransport(
-      LibraryLoader loader, GpuDriver driver, GpuDriver.Info device, Options options)
-      throws IOException {
-    this.loader = loader;
+  private GpuTransport(LibraryLoader loader, GpuDriver driver, Options options)
+      throws IOException, NativeLibraryException, UnreachableException {
     this.driver = driver;
-    this.device = device;
     this.options = options;
-    this.bootId = Hosts.bootId();
+    this.server = new RegionServer(new UnixSockets(loader), options.directory());
+    List<GpuDriver.Info> visible = devicesOf(driver);
+    this.visibleCount = visible.size();
+    List<String> assigned = options.assignment().addresses();
+    Map<GpuDriver.Info, GpuSource> byDevice = new LinkedHashMap<>();
+    for (String address : assigned.isEmpty() ? List.of("0") : assigned) {
+      GpuDriver.Info device =
+          DeviceChoice.of(address, visible, System.getenv(driver.visibilityVariable()));
+      byDevice.putIfAbsent(device, new GpuSource(loader, driver, device, options, server));
+      byAddress.put(address, requireNonNull(byDevice.get(device)));
+    }
+    sources.addAll(byDevice.values());
   }
 
-  /** Finds the library and the device, and makes no context yet. */
+  /** Finds the library and the devices, and makes no context yet. */
   public static GpuTransport start(String name, LibraryLoader loader, Options options)
       throws UnreachableException {
     try {
-      GpuDriver driver = name.equals(Cuda.NAME) ? Cuda.load(loader) : Hip.load(loader);
-      List<GpuDriver.Info> devices = devicesOf(driver);
-      GpuDriver.Info device =
-          options.assigned().isEmpty()
-              ? devices.get(0)
-              : DeviceChoice.of(
-                  options.assigned().get(), devices, System.getenv(driver.visibilityVariable()));
-      return new GpuTransport(loader, driver, device, options);
+      return new GpuTransport(
+          loader, name.equals(Cuda.NAME) ? Cuda.load(loader) : Hip.load(loader), options);
     } catch (NativeLibraryException | IOException e) {
       throw new UnreachableException(String.valueOf(e.getMessage()), e);
     }
@@ -110,24 +127,30 @@ public final class GpuTransport implements Transport, GpuMemory {
     };
   }
 
-  /** Other libraries want the device's memory too, and so may other executors. */
-  public static long defaultSize(long totalBytes, long freeBytes) {
-    return Math.min(totalBytes / 8, freeBytes / 4);
+  /** How many devices this process sees, whether or not it was given them. */
+  public int visibleCount() {
+    return visibleCount;
   }
 
-  /** For an address in some rank's device heap, while this process has that open. */
-  public static IpcPlace locate(long address) {
-    return Slabs.locate(address);
+  /** The calling thread's device. */
+  public GpuMemory current() {
+    return sources.size() == 1
+        ? sources.get(0)
+        : options.assignment().current().get().map(byAddress::get).orElse(sources.get(0));
   }
 
-  /** The library, its version and the device. */
+  /** The library, its version and the calling thread's device. */
   public String describe() {
-    return "%s; %s at %s with %s"
+    GpuDriver.Info device = current().info();
+    return "%s; %s at %s with %s, shared by %s"
         .formatted(
             driver.describe(),
             device.model(),
             device.pciAddress(),
-            Sizes.format(device.totalBytes()));
+            Sizes.format(device.totalBytes()),
+            driver.virtualMemory(device.ordinal()).isPresent()
+                ? "file descriptors"
+                : "IPC handles");
   }
 
   @Override
@@ -142,82 +165,67 @@ public final class GpuTransport implements Transport, GpuMemory {
 
   @Override
   public String contact() {
-    return bootId + " " + device.identity();
+    return bootId;
   }
 
   @Override
   public Optional<DeviceMemory> deviceMemory() {
-    return Optional.of(this);
+    return Optional.of(current());
   }
 
   @Override
-  public Gpu gpu() {
-    return usable().gpu();
+  public List<DeviceMemory> deviceMemories() {
+    return List.copyOf(sources);
   }
 
   @Override
-  public long zeros() {
-    return usable().zeros();
-  }
-
-  @Override
-  public long capacity() {
-    return usable().capacity();
-  }
-
-  @Override
-  public Window commit(long size) {
-    return usable().commit(size);
-  }
-
-  @Override
-  public synchronized void abandon(Window memory) {
-    requireNonNull(slab).abandon(memory);
-  }
-
-  @Override
-  public synchronized boolean isOpen() {
-    return slab != null && !closed && slab.failure().isEmpty();
-  }
-
-  @Override
-  public synchronized Optional<Export> export(int regionId, Window memory) {
-    return Optional.ofNullable(slab)
-        .flatMap(own -> own.keyOf(memory))
-        .map(key -> new Export(key, () -> {}));
+  public Optional<Export> export(int regionId, Window memory) {
+    Optional<GpuRegion> own =
+        sources.stream().flatMap(source -> source.takeRegion(memory).stream()).findAny();
+    own.ifPresent(server::offer);
+    return own.map(region -> new Export(region.key(), () -> server.withdraw(region)));
   }
 
   @Override
   public Link connect(String contact) throws UnreachableException {
-    if (!contact.startsWith(bootId + " ")) {
+    if (!contact.equals(bootId)) {
       throw new UnreachableException(Hosts.ANOTHER_HOST);
     }
-    boolean sameGpu = contact.equals(contact());
     return new Link() {
       @Override
       public Window open(String key, long size) {
-        Gpu gpu = gpu();
-        int space = key.indexOf(' ');
-        Slabs.Use peer = Slabs.open(gpu.context(), key.substring(0, space));
-        return new DeviceWindow(
-            new DeviceWindow.Access(gpu, gpu.copier(), sameGpu),
-            peer.address() + Long.parseLong(key.substring(space + 1)),
-            size,
-            peer.release());
+        return openRegion(RegionKey.parse(key));
       }
 
       @Override
-      public boolean needsDirectory() {
-        return true;
+      public boolean isGone(String key) {
+        return GpuRegion.isGone(RegionKey.parse(key).token());
       }
     };
   }
 
   @Override
-  public synchronized void close() {
-    closed = true;
-    if (slab != null) {
-      slab.close();
+  public void close() {
+    sources.forEach(GpuSource::close);
+    server.close();
+  }
+
+  /** On the GPU that holds it, if this process has that. */
+  private Window openRegion(RegionKey key) {
+    Gpu gpu =
+        sources.stream()
+            .<GpuMemory>map(source -> source)
+            .filter(source -> source.info().identity().equals(key.location()))
+            .findAny()
+            .orElseGet(this::current)
+            .gpu();
+    try {
+      return GpuRegion.open(key, gpu, server.sockets()).window();
+    } catch (RegionGoneException e) {
+      throw e;
+    } catch (FabricException e) {
+      options.trouble().cannotOpen(name(), String.valueOf(e.getMessage()));
+      throw e;
     }
   }
 
@@ -227,48 +235,5 @@ public final class GpuTransport implements Transport, GpuMemory {
     } catch (NativeCallException e) {
       throw new UnreachableException(driver.describe() + ": " + e.getMessage(), e);
     }
-  }
-
-  private synchronized OwnSlab usable() {
-    if (closed) {
-      throw new FabricException("the device heap is closed");
-    }
-    if (slab == null && failure == null) {
-      open();
-    }
-    if (docaFailure != null) {
-      options.trouble().report(DOCA, docaFailure);
-    }
-    String reason = slab == null ? failure : slab.failure().orElse(null);
-    if (reason != null) {
-      options.trouble().report(name(), reason);
-      throw new FabricException("the device at " + device.pciAddress() + " is not used: " + reason);
-    }
-    return requireNonNull(slab);
-  }
-
-  private void open() {
-    try {
-      slab = OwnSlab.allocate(Gpu.open(driver, device), options.size());
-    } catch (FabricException e) {
-      failure = String.valueOf(e.getMessage());
-      return;
-    }
-    try {
-      if (!options.docaNics().isEmpty()) {
-        slab.copyWith(Doca.load(loader), ownNic());
-      }
-    } catch (NativeLibraryException | FabricException e) {
-      docaFailure = String.valueOf(e.getMessage());
-    }
-  }
-
-  private String ownNic() {
-    return options.docaNics().entrySet().stream()
-        .filter(pair -> DeviceChoice.samePciAddress(pair.getKey(), device.pciAddress()))
-        .map(Map.Entry::getValue)
-        .findFirst()
-        .orElseThrow(
-            () -> new FabricException("no card is given for the GPU at " + device.pciAddress()));
   }
 }

@@ -2,27 +2,34 @@ package io.weft.fabric.transport.gpu;
 
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.awaitility.Awaitility.await;
 
 import io.weft.fabric.Device;
 import io.weft.fabric.DeviceBuffer;
 import io.weft.fabric.FabricException;
 import io.weft.fabric.StagingBuffer;
+import io.weft.fabric.device.DeviceSpan;
 import io.weft.fabric.device.PinnedMemory;
 import io.weft.fabric.heap.Heap;
-import io.weft.fabric.heap.HeapFullException;
+import io.weft.fabric.heap.Region;
 import io.weft.fabric.memory.HostWindow;
+import io.weft.fabric.memory.Window;
 import io.weft.fabric.rank.Fabric;
 import io.weft.fabric.testing.Bytes;
 import io.weft.fabric.testing.Gpus;
 import io.weft.fabric.testing.LocalRanks;
 import io.weft.fabric.transport.UnreachableException;
 import io.weft.fabric.transport.shm.ShmTransport;
+import io.weft.nativeloader.UnixSockets;
 import java.nio.ByteBuffer;
+import java.nio.charset.StandardCharsets;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
+import java.util.concurrent.atomic.AtomicReference;
 import java.util.stream.Stream;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
@@ -36,7 +43,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 @Timeout(60)
 class GpuTransportTest {
   private static final long SIZE = 16 << 20;
-  private static final Map<String, String> CARD = Map.of("a0:00.0", "0000:17:00.0");
+  private static final Map<String, String> CARD = Map.of("b0:00.0", "0000:17:00.0");
 
   private final LocalRanks ranks = new LocalRanks();
 
@@ -82,7 +89,7 @@ class GpuTransportTest {
     assertRoundTrip(fabric.gpu().orElseThrow());
     assertThat(gpus.standIn.counter("contexts")).isOne();
     assertThat(gpus.standIn.counter("pinnedAllocations")).isEqualTo(pinned);
-    assertThat(fabric.gpu().orElseThrow().pciAddress()).isEqualTo("0000:a0:00.0");
+    assertThat(fabric.gpu().orElseThrow().pciAddress()).isEqualTo("0000:b0:00.0");
     fabric.close();
     assertThat(gpus.standIn.counter("allocations")).isZero();
   }
@@ -90,7 +97,7 @@ class GpuTransportTest {
   @Test
   void theSizeBoundsItAndFreedSpaceServesOneLargeBuffer() throws Exception {
     Device device = join(Map.of()).gpu().orElseThrow();
-    List<DeviceBuffer> small = Stream.generate(() -> device.allocate(1 << 20)).limit(15).toList();
+    List<DeviceBuffer> small = Stream.generate(() -> device.allocate(1 << 20)).limit(16).toList();
     assertThatThrownBy(() -> device.allocate(1 << 20))
         .isInstanceOf(FabricException.class)
         .hasMessageContaining("the device heap");
@@ -99,11 +106,103 @@ class GpuTransportTest {
   }
 
   @Test
-  void aRegionThatAPeerMayStillPutIntoIsNotReused() throws Exception {
-    Heap heap = join(Map.of()).deviceHeap().orElseThrow();
-    heap.commitDedicated(10 << 20).retire();
-    heap.commitDedicated(10 << 20).abandon();
-    assertThatThrownBy(() -> heap.commitDedicated(10 << 20)).isInstanceOf(HeapFullException.class);
+  void aLatePutIntoARetiredRegionHarmsNoOther() throws Exception {
+    Fabric owner = join(Map.of());
+    Fabric peer =
+        ranks.join("peer", SIZE, ShmTransport.PeerAccess.MAP, gpus.start(1, SIZE)).fabric();
+    Heap heap = owner.deviceHeap().orElseThrow();
+    Region first = heap.commitDedicated(10 << 20);
+    try (Window late = peer.peer(owner.self().rank()).open(first.id())) {
+      first.abandon();
+      Region second = heap.commitDedicated(10 << 20);
+      late.putSignal(0, 42);
+      assertThat(second.memory().getSignal(0)).isZero();
+    }
+  }
+
+  @Test
+  void theHeapTakesWhatItHoldsAndGivesItBack() throws Exception {
+    GpuTransport unlimited =
+        gpus.start(GpuTransport.Assignment.of(Optional.empty()), Optional.empty(), Map.of());
+    Device device =
+        ranks
+            .join("only", SIZE, ShmTransport.PeerAccess.MAP, unlimited)
+            .fabric()
+            .gpu()
+            .orElseThrow();
+    long idle = gpus.standIn.counter("usedBytes0");
+    assertThat(idle).isEqualTo(2 << 20);
+    assertThat(device.capacity()).isEqualTo(4L << 30);
+    assertThat(unlimited.current().shuffleCapacity()).isEqualTo(512 << 20);
+    try (DeviceBuffer buffer = device.allocate(100 << 20)) {
+      assertThat(gpus.standIn.counter("usedBytes0") - idle).isEqualTo(buffer.size());
+    }
+    await().until(() -> gpus.standIn.counter("usedBytes0") == idle);
+    assertThatThrownBy(() -> device.allocate(device.capacity())).hasMessageContaining("has only");
+    assertThat(gpus.standIn.counter("spinningWaits")).isZero();
+  }
+
+  @Test
+  void eachThreadHasItsOwnGpuAndCopiesReachTheOther() throws Exception {
+    AtomicReference<String> current = new AtomicReference<>("0");
+    GpuTransport both =
+        gpus.start(
+            new GpuTransport.Assignment(List.of("0", "1"), () -> Optional.of(current.get())),
+            Optional.of(SIZE),
+            Map.of());
+    Fabric fabric = ranks.join("only", SIZE, ShmTransport.PeerAccess.MAP, both).fabric();
+    DeviceBuffer first = fabric.gpu().orElseThrow().allocate(8);
+    assertThat(gpus.standIn.counter("contexts1")).isZero();
+    current.set("1");
+    assertThat(fabric.gpu().orElseThrow().ordinal()).isOne();
+    DeviceBuffer second = fabric.gpu().orElseThrow().allocate(8);
+    first.upload(0, ByteBuffer.allocate(8).putLong(0, 42));
+    first.copyTo(second).join();
+    ByteBuffer word = ByteBuffer.allocate(8);
+    second.download(0, word);
+    assertThat(word.getLong(0)).isEqualTo(42);
+    assertThat(gpus.standIn.counter("usedBytes1")).isEqualTo(gpus.standIn.counter("usedBytes0"));
+  }
+
+  @ParameterizedTest
+  @ValueSource(booleans = {true, false})
+  void memoryThatAnotherProcessHasOpenOutlastsItsRank(boolean hasVirtualMemory) throws Exception {
+    gpus.standIn.fail("noVirtualMemory", hasVirtualMemory ? 0 : 1);
+    Fabric fabric = join(Map.of());
+    RegionKey key;
+    try (DeviceSpan buffer = fabric.gpu().orElseThrow().allocateBlock(8).buffer()) {
+      key = RegionKey.parse(buffer.place().orElseThrow().key());
+    }
+    UnixSockets sockets = new UnixSockets(gpus.standIn.loader());
+    assertThat(ask(sockets, sockets.connect(key.server()), "a guess")).isEmpty();
+    int connection = sockets.connect(key.server());
+    assertThat(ask(sockets, connection, key.token()))
+        .startsWith(hasVirtualMemory ? Backing.DESCRIPTOR : Backing.IPC_HANDLE);
+
+    fabric.close();
+    assertThat(sockets.awaitInput(List.of(connection), 10_000))
+        .as("it hears of the end")
+        .isNotEmpty();
+    assertThat(gpus.standIn.counter("allocations")).isOne();
+    sockets.close(connection);
+    await().until(() -> gpus.standIn.counter("allocations") == 0);
+  }
+
+  private static byte[] ask(UnixSockets sockets, int connection, String token) {
+    sockets.send(
+        connection,
+        new UnixSockets.Message(token.getBytes(StandardCharsets.UTF_8), UnixSockets.NONE));
+    sockets.awaitInput(List.of(connection), 10_000);
+    UnixSockets.Message reply = sockets.receive(connection);
+    sockets.close(reply.descriptor());
+    return reply.bytes();
+  }
+
+  @Test
+  void aGpuThatAnotherProcessHasToItselfSaysSo() throws Exception {
+    gpus.standIn.fail("cuDevicePrimaryCtxRetain", 46);
+    assertThat(join(Map.of()).gpu()).isEmpty();
+    assertThat(gpus.troubles).singleElement().asString().contains("compute mode", "MPS");
   }
 
   @Test
@@ -168,8 +267,12 @@ class GpuTransportTest {
     "cuCtxPushCurrent_v2, 999",
     "cuCtxPopCurrent_v2, 999",
     "cuStreamCreate, 999",
-    "cuMemAlloc_v2, 999",
-    "cuIpcGetMemHandle, 999",
+    "cuMemGetAllocationGranularity, 999",
+    "cuMemCreate, 999",
+    "cuMemAddressReserve, 999",
+    "cuMemMap, 999",
+    "cuMemSetAccess, 999",
+    "cuMemExportToShareableHandle, 999",
     "cuMemHostAlloc, 999",
     "cuEventCreate, 999",
     "cuEventRecord, 999",

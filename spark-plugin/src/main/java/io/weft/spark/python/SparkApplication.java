@@ -1,0 +1,186 @@
+package io.weft.spark.python;
+
+import com.fasterxml.jackson.databind.JsonNode;
+import io.weft.arrow.format.Columns;
+import io.weft.arrow.memory.Scope;
+import io.weft.arrow.share.BatchId;
+import io.weft.fabric.Team;
+import io.weft.fabric.share.SharedMemory;
+import io.weft.spark.batches.ExchangedBatches;
+import io.weft.spark.conf.Settings;
+import io.weft.spark.conf.WeftConf;
+import io.weft.spark.python.broadcast.PythonBroadcasts;
+import io.weft.spark.report.Fallback;
+import io.weft.spark.runtime.Services;
+import io.weft.spark.table.TableCursor;
+import io.weft.spark.table.TableSlice;
+import io.weft.spark.table.Tables;
+import io.weft.spark.task.RunningTasks;
+import io.weft.spark.values.LocalValues;
+import io.weft.spark.values.SharedValueMaster;
+import java.io.IOException;
+import java.nio.file.Path;
+import java.time.Duration;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.Optional;
+import java.util.concurrent.Callable;
+import java.util.function.Consumer;
+import java.util.function.Function;
+import org.apache.spark.SparkEnv;
+import org.slf4j.Logger;
+import org.slf4j.LoggerFactory;
+
+/**
+ * Python's requests in a process of Spark. The socket lies in the first local folder, which Spark
+ * names to its workers.
+ */
+public final class SparkApplication implements Application {
+  /**
+   * What this process knows of running jobs.
+   *
+   * @param teams joins the calling task's next, with a time-out or else the default
+   */
+  public record Jobs(
+      RunningTasks tasks, LocalValues values, Function<Optional<Duration>, Team> teams) {}
+
+  private record Scan(TableCursor<ExportedBuffers> cursor) {}
+
+  private static final Logger LOG = LoggerFactory.getLogger(SparkApplication.class);
+
+  private final Jobs jobs;
+  private final PythonBroadcasts broadcasts;
+  private final PythonServer server;
+  private final Optional<WorkerHook> hook;
+
+  private SparkApplication(
+      SharedMemory memory, Jobs jobs, PythonBroadcasts broadcasts, Consumer<Fallback> fallbacks)
+      throws IOException {
+    this.jobs = jobs;
+    this.broadcasts = broadcasts;
+    this.server = new PythonServer(folder(), memory, this, fallbacks);
+    this.hook = WorkerHook.install(folder());
+  }
+
+  /** A failure leaves everything but the Python module working. */
+  public static Optional<SparkApplication> start(
+      SharedMemory memory, Jobs jobs, PythonBroadcasts broadcasts, Consumer<Fallback> fallbacks) {
+    try {
+      SparkApplication application = new SparkApplication(memory, jobs, broadcasts, fallbacks);
+      application.server.start();
+      return Optional.of(application);
+    } catch (IOException | UnsupportedOperationException e) {
+      LOG.info("Weft's Python module cannot work in this process: {}", e.toString());
+      return Optional.empty();
+    }
+  }
+
+  public void stop() {
+    hook.ifPresent(WorkerHook::remove);
+    server.stop();
+  }
+
+  static Path folder() {
+    return SparkEnv.get()
+        .blockManager()
+        .diskBlockManager()
+        .localDirs()[0]
+        .toPath()
+        .toAbsolutePath()
+        .resolve("weft-python");
+  }
+
+  @Override
+  public List<Path> libraryPath() {
+    return new WeftConf(SparkEnv.get().conf()).get(Settings.LIBRARY_PATH);
+  }
+
+  @Override
+  public JsonNode forTask(JsonNode request, Callable<JsonNode> work) throws Exception {
+    return jobs.tasks().callFor(request.path("forTask").asLong(-1), work);
+  }
+
+  @Override
+  public Scope scopeOf(JsonNode request) {
+    return taskOf(request).map(RunningTasks.Running::scope).orElse(Scope.PROCESS);
+  }
+
+  @Override
+  public void list(BatchId id, JsonNode request) {
+    jobs.values().add(id, request.path("origin").asText(), taskOf(request));
+    if (request.path("pickled").asBoolean()) {
+      jobs.values().noteSharedBytes(id, SharedValueMaster.NOT_OPENED);
+    }
+    if (request.hasNonNull("name")) {
+      SharedValueMaster.get().name(request.path("name").asText(), id);
+    }
+  }
+
+  @Override
+  public JsonNode answer(Session session, String op, JsonNode request) throws IOException {
+    return switch (op) {
+      case "values" -> Figures.values();
+      case "releaseListed" ->
+          Session.run(() -> SharedValueMaster.get().release(request.path("value").asText()));
+      case "releaseAll" -> Session.run(SharedValueMaster.get()::releaseAll);
+      case "measured" ->
+          Session.run(
+              () ->
+                  jobs.values()
+                      .noteSharedBytes(
+                          ValueRequests.descriptor(request), request.path("bytes").asLong()));
+      case "broadcast" -> broadcast(session, request);
+      case "schema" ->
+          Session.reply().put("schema", ColumnTrees.bytesOf(slice(request).arrowSchema()));
+      case "scan" -> scan(session, request);
+      case "nextOfScan" ->
+          session
+              .handles
+              .get(request.path("scan"), Scan.class)
+              .cursor()
+              .next()
+              .map(session::export)
+              .orElseGet(Session::reply);
+      case "usage" -> Figures.usage(server);
+      case "status" -> Figures.status();
+      case "keepForExchange" -> PythonExchange.keep(session, request);
+      case "exchangeIsFull" -> Session.run(Services.get(ExchangedBatches.class)::reportFull);
+      case "nextOfExchange" -> PythonExchange.next(session, request);
+      default -> new TeamRequests(session, jobs.teams()).answer(op, request);
+    };
+  }
+
+  private Optional<RunningTasks.Running> taskOf(JsonNode request) {
+    return jobs.tasks().find(request.path("task").asLong(-1));
+  }
+
+  private JsonNode broadcast(Session session, JsonNode request) throws IOException {
+    return broadcasts
+        .lease(
+            request.path("broadcast").asLong(),
+            Path.of(request.path("path").asText()),
+            ExportedBuffers::ofPython)
+        .flatMap(session.exporter::exportInPlace)
+        .map(session::export)
+        .orElseGet(Session::reply);
+  }
+
+  private static TableSlice slice(JsonNode request) {
+    TableSlice whole = TableHandle.parse(request.path("table").asText()).slice();
+    List<String> names = new ArrayList<>();
+    request.path("columns").forEach(name -> names.add(name.asText()));
+    return request.hasNonNull("columns") ? whole.select(names) : whole;
+  }
+
+  private JsonNode scan(Session session, JsonNode request) {
+    TableSlice slice = slice(request).partition(request.path("partition").asInt());
+    Scan scan =
+        new Scan(
+            Tables.cursor(
+                slice,
+                taskOf(request).map(RunningTasks.Running::attemptId),
+                id -> session.exporter.export(id, Columns.at(slice.columns())),
+                session.exporter::export));
+    return Session.reply().put("id", session.handles.add(scan, scan.cursor()::close));
+  }
+}

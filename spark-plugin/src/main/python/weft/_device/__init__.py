@@ -1,0 +1,1 @@
+"""GPU memory, through the vendor's driver alone."""
