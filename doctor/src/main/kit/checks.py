@@ -185,7 +185,10 @@ def check_batches(name: str) -> str:
     library = LIBRARIES[name]()
     pa = library.module
     batch = pa.record_batch({"n": [1, 2, 3], "text": ["a", "bc", ""]})
-    with weft.share(batch.copy_to(library.cuda.Context(0).memory_manager)) as handle:
+    context = library.cuda.Context(0)
+    # pyarrow frees with no context current, which a driver need not allow.
+    gpus.of_task().driver.call("CtxPushCurrent", ctypes.c_void_p(context.handle))
+    with weft.share(batch.copy_to(context.memory_manager)) as handle:
         assert handle.on_device, "it went through the host"
         found = pa.record_batch(handle.open())
         assert found.copy_to(pa.default_cpu_memory_manager()).equals(batch)

@@ -261,13 +261,16 @@ class TestOneGpu:
             assert read.copy_to(host).equals(handle.copy_to_host())
 
             def share(columns, start):
-                own = pa.record_batch(columns).copy_to(cuda.Context(0).memory_manager)
+                own = pa.record_batch(columns).copy_to(context.memory_manager)
                 before = downloaded(b"bytesToHost")
                 shared = weft.share(own.slice(start))
                 assert shared.on_device
                 print(shared.to_bytes().hex(), downloaded(b"bytesToHost") - before)
 
-            downloaded = ctypes.CDLL("libcuda.so.1").stand_in_counter
+            driver, context = ctypes.CDLL("libcuda.so.1"), cuda.Context(0)
+            # pyarrow frees with no context current, which the stand-in refuses.
+            driver.cuCtxPushCurrent_v2(ctypes.c_void_p(context.handle))
+            downloaded = driver.stand_in_counter
             share({"i": [1, 2, 3], "s": ["a", "bc", "d"]}, 1)
             share({"i": [1, None, 3]}, 1)
             try:

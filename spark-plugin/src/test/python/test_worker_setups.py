@@ -5,6 +5,7 @@ import sys
 import cluster
 import numpy as np
 import pytest
+import torch
 from cluster import is_in_a_heap
 
 MIB = 1 << 20
@@ -39,13 +40,23 @@ def python_with(folder, line):
         ({"spark.python.use.daemon": "false"}, True),
         ({"spark.weft.heap.size": "0"}, True),
         ({"spark.weft.heap.size": "4m"}, False),
-        ({"spark.io.encryption.enabled": "true"}, False),
     ],
     ids=str,
 )
 def test_settings(tmp_path, settings, expected):
     with cluster.application(tmp_path, LOCAL | settings) as spark:
         assert is_shared(spark) == expected
+
+
+def test_under_encryption_each_worker_reads_its_own_copy(tmp_path):
+    # A tensor, since stock Spark cannot encrypt the pickle of a large NumPy array.
+    settings = LOCAL | {"spark.io.encryption.enabled": "true"}
+    with cluster.application(tmp_path, settings) as spark:
+        assert read(
+            spark,
+            torch.ones(MIB),
+            lambda own: (int(own.sum()), is_in_a_heap(own.data_ptr())),
+        ) == (MIB, False)
 
 
 def test_a_users_daemon_and_sitecustomize_still_run(tmp_path, monkeypatch):

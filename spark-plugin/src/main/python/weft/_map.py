@@ -23,7 +23,8 @@ def map_in_arrow(
     _spark.require_running(df.sparkSession)
 
     def checked(batches: Iterator[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-        for batch in fn(batches):
+        inputs = batches if has_columns else (each.select([]) for each in batches)
+        for batch in fn(inputs):
             if isinstance(batch, pa.RecordBatch):
                 for column, field in zip(batch.columns, parsed, strict=False):
                     _require(column, field)
@@ -31,7 +32,10 @@ def map_in_arrow(
 
     # Spark checks the arguments, and parses the schema.
     parsed = df.mapInArrow(cast(Any, fn), schema).schema
-    return df.mapInArrow(cast(Any, checked), schema, barrier)
+    has_columns = bool(df.columns)
+    # Spark's worker loses the number of rows of a batch that has no columns.
+    source = df if has_columns else df.selectExpr("true")
+    return source.mapInArrow(cast(Any, checked), schema, barrier)
 
 
 def _require(column: pa.Array, field: StructField) -> None:

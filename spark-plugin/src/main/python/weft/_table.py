@@ -186,6 +186,7 @@ class SharedTable:
 
 def share(data_frame: DataFrame, name: str | None) -> SharedTable:
     session = data_frame.sparkSession
+    _spark.require_running(session)  # Spark Connect's has no _jdf.
     handle = _spark.call(session, "share", data_frame._jdf, name, _spark.call_site())
     _sessions[handle] = session
     return SharedTable(handle)

@@ -70,6 +70,12 @@ def test_empty_partitions_no_columns_and_barriers(spark):
     )
     no_columns = spark.range(0, 20, 1, 2).select()
     assert weft.map_in_arrow(no_columns, count, "rows long").collect() == [(10,), (10,)]
+    with_weft = no_columns.mapInArrow(count, "rows long").collect()
+    spark.conf.set("spark.weft.python.udfs.enabled", "false")
+    try:
+        assert no_columns.mapInArrow(count, "rows long").collect() == with_weft
+    finally:
+        spark.conf.unset("spark.weft.python.udfs.enabled")
 
 
 def test_it_is_lazy_and_can_be_chained_pruned_and_joined_to_itself(spark):

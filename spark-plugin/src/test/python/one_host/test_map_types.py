@@ -100,7 +100,7 @@ def test_random_schemas_through_python_objects(spark, seed):
         for batch in batches:
             columns = [
                 column
-                if "map" in str(column.type) or "int32" in str(column.type)
+                if any(kind in str(column.type) for kind in ("map", "int32", "float"))
                 else pa.array(column.to_pylist())
                 for column in batch.columns
             ]

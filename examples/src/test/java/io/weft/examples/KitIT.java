@@ -1,5 +1,15 @@
 package io.weft.examples;
 
+import static org.assertj.core.api.Assertions.assertThat;
+
+import io.weft.nativeloader.testing.Requirements;
+import io.weft.nativeloader.testing.StandIn;
+import java.nio.file.Files;
+import java.nio.file.Path;
+import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
+
 /** The hardware kit on the stand-in driver, in namespaces with no Java and no network. */
 class KitIT {
   private static final String WEFT = System.getProperty("weft.root") + "/bin/weft";
@@ -11,35 +21,59 @@ class KitIT {
 
   @BeforeAll
   static void pack() throws Exception {
-    Requirements.require(System.getenv("WEFT_TEST_CUDA_PYTHON") != null, "WEFT_TEST_CUDA_PYTHON, with the CUDA build of pyarrow");
+    Requirements.require(
+        System.getenv("WEFT_TEST_CUDA_PYTHON") != null,
+        "WEFT_TEST_CUDA_PYTHON, with the CUDA build of pyarrow");
     Requirements.require(System.getProperty("user.name").equals("root"), "root, for namespaces");
     standIn = StandIn.gpu("cuda", folder.resolve("libraries"));
     parts = folder.resolve("the kit");
     Programs.run(new ProcessBuilder(WEFT, "doctor", "--pack-kit", parts.toString()), 0);
   }
 
-  private static String page(Path from, String python, String failingCall, int status) throws Exception {
+  private static String page(Path from, String python, String failingCall, int status)
+      throws Exception {
     Path page = from.resolve("page.md");
-    ProcessBuilder kit = new ProcessBuilder(
-        "unshare", "--net", "--mount", "--uts", "sh", "-ec",
-        "mount -t tmpfs none \"$0\"; ip link set lo up; hostname localhost; exec env -i PATH=/usr/bin:/bin \"$@\"",
-        System.getProperty("java.home"),
-        "STAND_IN_FAIL=" + failingCall, "STAND_IN_COUNTERS=" + from.resolve("counters"),
-        "sh", from.resolve("weft-kit-1.sh").toString(),
-        "--page", page.toString(), "--python", python, "--library-path", standIn.folder());
+    ProcessBuilder kit =
+        new ProcessBuilder(
+            "unshare",
+            "--net",
+            "--mount",
+            "--uts",
+            "sh",
+            "-ec",
+            "mount -t tmpfs none \"$0\"; ip link set lo up; hostname localhost; exec env -i PATH=/usr/bin:/bin \"$@\"",
+            System.getProperty("java.home"),
+            "STAND_IN_FAIL=" + failingCall,
+            "STAND_IN_COUNTERS=" + from.resolve("counters"),
+            "sh",
+            from.resolve("weft-kit-1.sh").toString(),
+            "--page",
+            page.toString(),
+            "--python",
+            python,
+            "--library-path",
+            standIn.folder());
     Programs.run(kit.directory(folder.toFile()), status);
     return Files.readString(page);
   }
 
   @Test
   void allPartsRunEveryCheckThatTheStandInCan() throws Exception {
-    assertThat(parts.toFile().listFiles()).hasSizeGreaterThan(1).allMatch(part -> part.length() <= 48 << 20);
+    assertThat(parts.toFile().listFiles())
+        .hasSizeGreaterThan(1)
+        .allMatch(part -> part.length() <= 48 << 20);
 
     String page = page(parts, System.getenv("WEFT_TEST_CUDA_PYTHON"), "", 0);
 
-    assertThat(page).contains("Stand-in GPU", "Get of 64 MiB, device to device, on one GPU", "Get of 8 bytes, to the host, between two GPUs", "Python: open");
+    assertThat(page)
+        .contains(
+            "Stand-in GPU",
+            "Get of 64 MiB, device to device, on one GPU",
+            "Get of 8 bytes, to the host, between two GPUs",
+            "Python: open");
     assertThat(page.lines().filter(line -> line.contains("| passed |"))).hasSize(8);
-    assertThat(page.lines().filter(line -> line.contains("| skipped |"))).allMatch(line -> line.startsWith("| PyTorch") || line.startsWith("| CuPy"));
+    assertThat(page.lines().filter(line -> line.contains("| skipped |")))
+        .allMatch(line -> line.startsWith("| PyTorch") || line.startsWith("| CuPy"));
   }
 
   @Test
@@ -47,11 +81,17 @@ class KitIT {
     Files.copy(parts.resolve("weft-kit-1.sh"), alone.resolve("weft-kit-1.sh"));
 
     assertThat(page(alone, "no-python", "cuMemImportFromShareableHandle:217", 1))
-        .containsSubsequence("on one GPU | FAILED", "217", "between two GPUs | FAILED", "there is no no-python", "weft-kit-2.part is missing");
+        .containsSubsequence(
+            "on one GPU | FAILED",
+            "217",
+            "between two GPUs | FAILED",
+            "there is no no-python",
+            "weft-kit-2.part is missing");
   }
 
   @Test
   void aKitIsNotPackedOverAnother() throws Exception {
-    assertThat(Programs.run(new ProcessBuilder(WEFT, "doctor", "--pack-kit", parts.toString()), 2)).contains("has parts of a kit already");
+    assertThat(Programs.run(new ProcessBuilder(WEFT, "doctor", "--pack-kit", parts.toString()), 2))
+        .contains("has parts of a kit already");
   }
 }

@@ -22,13 +22,14 @@ class PackagingIT {
   private static final String ARTIFACT = "weft-spark-4.1_2.13";
   private static final String PYTHON_MODULE = "spark-plugin/src/main/python";
 
-  private static final String CONFIGURED_JOB = """
+  private static final String CONFIGURED_JOB =
+      """
       import pyspark.sql, weft
       spark = weft.configure(pyspark.sql.SparkSession.builder.master("local[1]")).getOrCreate()
       print(weft.__file__, weft.__version__, weft.status(spark).running)
       """;
 
-@TempDir static Path folder;
+  @TempDir static Path folder;
   private static Path checkout;
   private static Path repository;
 
@@ -128,10 +129,12 @@ class PackagingIT {
         "--no-build-isolation",
         "--wheel-dir=" + wheels,
         "./" + PYTHON_MODULE);
-    assertThat(run(0, checkout, "git", "status", "--porcelain", PYTHON_MODULE))
-        .isEmpty();
+    assertThat(run(0, checkout, "git", "status", "--porcelain", PYTHON_MODULE)).isEmpty();
     Path wheel = wheels.resolve("weft-" + VERSION + "-py3-none-any.whl");
-    assertThat(entries(wheel)).anyMatch(name -> name.endsWith("/LICENSE")).filteredOn(name -> name.startsWith("weft/jars/")).hasSize(5);
+    assertThat(entries(wheel))
+        .anyMatch(name -> name.endsWith("/LICENSE"))
+        .filteredOn(name -> name.startsWith("weft/jars/"))
+        .hasSize(5);
     for (String source :
         List.of(wheel.toString(), "git+file://" + checkout + "#subdirectory=" + PYTHON_MODULE)) {
       Path target = Files.createTempDirectory(folder, "packages");
@@ -147,7 +150,8 @@ class PackagingIT {
           "--no-build-isolation",
           "--target=.",
           source);
-      assertThat(run(0, target, python, "-c", CONFIGURED_JOB)).contains(target.toString(), VERSION + " True");
+      assertThat(run(0, target, python, "-c", CONFIGURED_JOB))
+          .contains(target.toString(), VERSION + " True");
     }
   }
 

@@ -98,7 +98,11 @@ class SubmitIT {
             "2-one-copy",
             "weights that 1 process loaded",
             "3-device-memory",
-            "so the batch goes to host memory", "4-exchange", "so this runs in host memory", "5-team", "so this runs in host memory")
+            "so the batch goes to host memory",
+            "4-exchange",
+            "so this runs in host memory",
+            "5-team",
+            "so this runs in host memory")
         .forEach(
             (name, text) ->
                 assertThat(folder.resolve(name + ".html"))
@@ -134,18 +138,26 @@ class SubmitIT {
     "ring_all_gather, Member 2 has 3 of 3 rows"
   })
   @Tag("long")
-  void thePythonExamplesRunOnTheStandInAndSaySoOnTheHost(String example, String answer) throws Exception {
+  void thePythonExamplesRunOnTheStandInAndSaySoOnTheHost(String example, String answer)
+      throws Exception {
     String spark = System.getenv("WEFT_TEST_SPARK_HOME");
     Requirements.require(spark != null, "a Spark with PySpark in WEFT_TEST_SPARK_HOME");
     String root = System.getProperty("weft.root");
     StandIn standIn = StandIn.gpu("cuda", folder.resolve("libraries"));
     Map<String, String> places = Map.of("cuda,shm,spark", " on a GPU", "shm,spark", " on the host");
     for (String transports : places.keySet()) {
-      ProcessBuilder submit = new ProcessBuilder(root + "/bin/weft", "submit", "--master=local[3]",
-          "--conf=spark.ui.enabled=false", "--conf=spark.weft.transports=" + transports,
-          "--conf=spark.weft.library.path=" + standIn.folder(), root + "/examples/src/main/python/" + example + ".py");
+      ProcessBuilder submit =
+          new ProcessBuilder(
+              root + "/bin/weft",
+              "submit",
+              "--master=local[3]",
+              "--conf=spark.ui.enabled=false",
+              "--conf=spark.weft.transports=" + transports,
+              "--conf=spark.weft.library.path=" + standIn.folder(),
+              root + "/examples/src/main/python/" + example + ".py");
       submit.environment().put("SPARK_HOME", spark);
-      assertThat(Programs.run(submit.directory(folder.toFile()), 0)).contains(answer + places.get(transports));
+      assertThat(Programs.run(submit.directory(folder.toFile()), 0))
+          .contains(answer + places.get(transports));
     }
   }
 
