@@ -64,6 +64,7 @@ check() {
   timeout --kill-after=3 "$limit" "$@" >"$output" 2>&1 </dev/null || code=$?
   grep $'^figure\t' "$output" >>"$kit/figures"
   if ((code == 0)) && detail=$(grep -m 1 -F "$expected" "$output"); then
+    detail=${detail#*self-test: }
     record "$name" passed $((SECONDS - start)) "${detail#*passed: }"
   elif ((code == SKIPPED)); then
     record "$name" skipped $((SECONDS - start)) "$(tail -n 1 "$output")"

@@ -64,6 +64,23 @@ def test_a_batch_on_the_device_opens_through_dlpack(tmp_path, name, device_type)
     eventually(lambda: counter("imports", library) == 0)
 
 
+def test_exclusive_process_mode_is_named_and_the_host_still_serves(tmp_path):
+    settings = {
+        "spark.master": "local-cluster[1,1,1024]",
+        "spark.cores.max": "1",
+        "spark.executorEnv.CUDA_VISIBLE_DEVICES": "0",
+        "spark.executorEnv.STAND_IN_FAIL": "exclusive:1",
+    }
+
+    def work(_):
+        with pytest.raises(weft.WeftError, match=r"exclusive-process mode.*MPS"):
+            weft.share(VECTORS, device=True)
+        return weft.has_device(), weft.get_or_create("k", lambda: VECTORS).sum()
+
+    with cluster.application(tmp_path, settings | stand_in.settings()) as spark:
+        assert spark.sparkContext.range(1, numSlices=1).map(work).first() == (False, 66)
+
+
 @pytest.fixture(scope="class")
 def spark(tmp_path_factory):
     with application(tmp_path_factory.mktemp("device"), "cuda") as session:

@@ -143,6 +143,28 @@ def test_members_work_on_each_others_device_tensors(spark, count):
     assert (count("bytesToHost", "bytesToDevice") == before).all()
 
 
+def test_the_jvm_copies_for_a_member_that_python_cannot_map(spark, count):
+    def work():
+        fail = ctypes.CDLL(stand_in.library()).stand_in_fail
+        with weft.team() as team:
+            # Too large for a region that is mapped already.
+            fail(b"cuMemImportFromShareableHandle", 217)
+            rows = team.tensor((5, 8 << 20), np.uint8, device=True)
+            fail(b"cuMemImportFromShareableHandle", 0)
+            with pytest.raises(weft.WeftError, match="put and get"):
+                _ = rows.local
+            pattern = (np.arange(8 << 20) % 251).astype(np.uint8)
+            rows.put((team.rank + 1) % 4, pattern + team.rank, start=4)
+            team.barrier()
+            found = rows.get((team.rank + 2) % 4, 4).copy_to_host() - pattern
+            team.barrier()
+            return int(found.min()), int(found.max())
+
+    before = count("bytesToHost")
+    assert cluster.on_each_worker(spark, work) == [(1, 1), (2, 2), (3, 3), (0, 0)]
+    assert count("bytesToHost") - before >= 4 * 2 * (8 << 20)
+
+
 def test_an_exchange_that_outgrows_the_device_goes_through_the_host(spark, count):
     before = count("bytesToHost")
 

@@ -169,4 +169,36 @@ class DeviceMemoryIT {
           .contains("spark.executor.resource.gpu.amount");
     }
   }
+
+  @Test
+  void aNeighboursMemoryThatCannotBeOpenedIsServedByItsOwnerAndReported() {
+    StandIn standIn = StandIn.gpu("cuda", folder);
+    try (Cluster cluster =
+        GpuCluster.on(
+            standIn, "spark.executorEnv.STAND_IN_FAIL=cuMemImportFromShareableHandle:217")) {
+      assertThat(shuffle(cluster, 10).read()).containsOnlyKeys("cuda", "spark");
+      assertThat(cluster.report().fallbacks())
+          .filteredOn(fallback -> fallback.what().equals("some copies over cuda"))
+          .isNotEmpty()
+          .allMatch(fallback -> fallback.reason().contains("217"));
+    }
+  }
+
+  @Test
+  void besideRapidsTheSettingThatMakesRoomIsNamedUntilItIsSet() {
+    StandIn standIn = StandIn.gpu("cuda", folder);
+    String local = "spark.master=local[2]";
+    String plugins = "spark.plugins=io.weft.spark.WeftPlugin,com.nvidia.spark.SQLPlugin";
+    try (Cluster cluster = GpuCluster.on(standIn, local, plugins)) {
+      assertThat(cluster.report().fallbacks())
+          .extracting(Fallback::remedy)
+          .singleElement()
+          .asString()
+          .contains("spark.rapids.memory.gpu.reserve");
+    }
+    try (Cluster cluster =
+        GpuCluster.on(standIn, local, plugins, "spark.rapids.memory.gpu.reserve=4g")) {
+      assertThat(cluster.report().fallbacks()).isEmpty();
+    }
+  }
 }
