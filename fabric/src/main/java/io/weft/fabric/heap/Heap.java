@@ -152,8 +152,12 @@ public final class Heap {
       try {
         return attempt.run();
       } catch (HeapFullException full) {
-        if (size > regions.limit() || !evictor.evictSome()) {
+        if (size > regions.limit()) {
           throw full;
+        }
+        if (!evictor.evictSome()) {
+          // Another thread may have got to the same garbage first.
+          return attempt.run();
         }
       }
     }

@@ -45,6 +45,9 @@ public final class Leftovers {
   /** Still reachable at the last collection. */
   private static final Set<Entry> SURVIVORS = new HashSet<>();
 
+  /** Otherwise the last one may have come just before a task let go of its survivors. */
+  private static boolean lastWasUrgent;
+
   private static long freshBytes;
   private static long retryNanos;
   private static long retryAtNanos;
@@ -79,8 +82,14 @@ public final class Leftovers {
 
   /** For when memory has run out. Returns whether any was freed. */
   public static synchronized boolean collectNow() {
-    forgetCollected();
-    return (!FRESH.isEmpty() || (!SURVIVORS.isEmpty() && isRested())) && collect();
+    boolean found = forgetCollected();
+    boolean retry = !SURVIVORS.isEmpty() && (!lastWasUrgent || isRested());
+    if (!found && !retry && FRESH.isEmpty()) {
+      return false;
+    }
+    boolean freed = collect(found);
+    lastWasUrgent = true;
+    return freed;
   }
 
   /** For a process that outlives its application, after which nothing else would ask. */
@@ -91,7 +100,13 @@ public final class Leftovers {
     }
   }
 
-  private static boolean collect() {
+  private static void collect() {
+    collect(/* found= */ false);
+  }
+
+  /** {@code found} says that an earlier collection's cleaners may still be running. */
+  private static boolean collect(boolean found) {
+    lastWasUrgent = false;
     CountDownLatch cleaned = new CountDownLatch(1);
     Garbage.whenCollected(new Object(), cleaned::countDown);
     long start = System.nanoTime();
@@ -104,7 +119,7 @@ public final class Leftovers {
     SURVIVORS.addAll(FRESH);
     FRESH.clear();
     freshBytes = 0;
-    boolean freed = SURVIVORS.removeIf(entry -> entry.refersTo(null));
+    boolean freed = SURVIVORS.removeIf(entry -> entry.refersTo(null)) || found;
     try {
       // Cleaners run in no order, so the others may come just after this one.
       if (freed && cleaned.await(1, TimeUnit.SECONDS)) {
@@ -120,12 +135,15 @@ public final class Leftovers {
     return System.nanoTime() - restedAtNanos >= 0;
   }
 
-  private static void forgetCollected() {
+  /** Returns whether a collection that this did not ask for has found any. */
+  private static boolean forgetCollected() {
+    int before = FRESH.size() + SURVIVORS.size();
     while (COLLECTED.poll() instanceof Entry entry) {
       SURVIVORS.remove(entry);
       if (FRESH.remove(entry)) {
         freshBytes -= entry.bytes;
       }
     }
+    return FRESH.size() + SURVIVORS.size() < before;
   }
 }

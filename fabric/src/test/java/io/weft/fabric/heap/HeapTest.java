@@ -37,6 +37,21 @@ class HeapTest {
     return new Regions(HostWindow::allocatePrivate, MemoryBudget.fixed(limit), NOBODY);
   }
 
+  @Test
+  void roomThatAnotherThreadMadeMeanwhileIsTaken() throws Exception {
+    try (Regions regions = regions(12 * MIB)) {
+      Heap heap = new Heap(regions);
+      Block garbage = heap.allocate(8 * MIB);
+      heap.addEvictor(
+          Heap.Cost.COLLECTION,
+          () -> {
+            heap.free(garbage);
+            return false;
+          });
+      assertThat(heap.allocateEvicting(8 * MIB).size()).isEqualTo(8 * MIB);
+    }
+  }
+
   @Property(seed = "1", tries = 60)
   void liveBlocksNeverOverlapAndFreeSpaceMergesAgain(
       @ForAll @Size(max = 200) List<@IntRange(min = 1, max = 900_000) Integer> sizes,
