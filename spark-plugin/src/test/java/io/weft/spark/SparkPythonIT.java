@@ -6,6 +6,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.Map;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.condition.EnabledIfSystemProperty;
 import org.junit.jupiter.api.io.TempDir;
@@ -14,6 +15,7 @@ import org.junit.jupiter.api.io.TempDir;
  * The Python tests that need only PySpark, on another release of it. {@code weft.test.pysparks} is
  * a folder with an environment for each, named as in {@code 3.5}.
  */
+@Tag("long")
 @EnabledIfSystemProperty(named = "weft.test.pysparks", matches = ".+")
 class SparkPythonIT {
   @Test

@@ -1,5 +1,6 @@
 package io.weft.spark.batches;
 
+import io.weft.spark.shim.Iterators;
 import java.io.Serializable;
 import java.util.function.Consumer;
 import org.apache.arrow.vector.VectorSchemaRoot;

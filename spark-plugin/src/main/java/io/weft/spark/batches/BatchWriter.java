@@ -1,5 +1,6 @@
 package io.weft.spark.batches;
 
+import io.weft.spark.shim.Iterators;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;

@@ -1,5 +1,6 @@
 package io.weft.spark.batches;
 
+import io.weft.spark.shim.Iterators;
 import java.util.List;
 import java.util.stream.Stream;
 import org.apache.spark.sql.catalyst.expressions.Attribute;

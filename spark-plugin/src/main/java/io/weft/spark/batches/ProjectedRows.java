@@ -2,6 +2,7 @@ package io.weft.spark.batches;
 
 import static java.util.Objects.requireNonNull;
 
+import io.weft.spark.shim.Iterators;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;

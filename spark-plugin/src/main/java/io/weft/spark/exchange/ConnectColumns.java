@@ -1,9 +1,9 @@
 package io.weft.spark.exchange;
 
-import io.weft.spark.batches.Iterators;
 import io.weft.spark.exchange.plan.ArrowBatchesExec;
 import io.weft.spark.exchange.plan.TakesColumns;
 import io.weft.spark.exchange.plan.WeftExchange;
+import io.weft.spark.shim.Iterators;
 import io.weft.spark.shuffle.columns.Layout;
 import java.util.Arrays;
 import java.util.List;

@@ -1,7 +1,7 @@
 package io.weft.spark.exchange;
 
-import io.weft.spark.batches.Iterators;
 import io.weft.spark.conf.RepeatableOrder;
+import io.weft.spark.shim.Iterators;
 import java.util.ArrayList;
 import java.util.List;
 import org.apache.spark.SparkContext;

@@ -2,8 +2,8 @@ package io.weft.spark.exchange;
 
 import io.weft.spark.batches.Binding;
 import io.weft.spark.batches.ColumnarRows;
-import io.weft.spark.batches.Iterators;
 import io.weft.spark.exchange.plan.PushingStage;
+import io.weft.spark.shim.Iterators;
 import io.weft.spark.shuffle.format.RowProducer;
 import io.weft.spark.shuffle.format.RowSink;
 import java.io.Serializable;

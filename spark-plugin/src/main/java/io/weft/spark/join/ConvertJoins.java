@@ -1,8 +1,8 @@
 package io.weft.spark.join;
 
-import io.weft.spark.batches.Iterators;
 import io.weft.spark.join.plan.WeftHashJoin;
 import io.weft.spark.runtime.Services;
+import io.weft.spark.shim.Iterators;
 import java.util.ArrayList;
 import java.util.List;
 import org.apache.spark.sql.catalyst.plans.ExistenceJoin;

@@ -2,9 +2,9 @@ package io.weft.spark.join;
 
 import static java.util.Objects.requireNonNull;
 
-import io.weft.spark.batches.Iterators;
 import io.weft.spark.join.plan.JoinCursor;
 import io.weft.spark.rows.RevocableMemory;
+import io.weft.spark.shim.Iterators;
 import java.util.Collections;
 import org.apache.spark.TaskContext;
 import org.apache.spark.sql.catalyst.InternalRow;

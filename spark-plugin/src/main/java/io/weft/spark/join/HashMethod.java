@@ -1,13 +1,13 @@
 package io.weft.spark.join;
 
 import io.weft.spark.batches.Binding;
-import io.weft.spark.batches.Iterators;
 import io.weft.spark.join.JoinSpec.Kind;
 import io.weft.spark.join.plan.JoinMethod;
 import io.weft.spark.join.plan.WeftHashJoin;
 import io.weft.spark.report.JoinCounters;
 import io.weft.spark.report.Statistics;
 import io.weft.spark.runtime.Services;
+import io.weft.spark.shim.Iterators;
 import java.io.Serializable;
 import java.util.ArrayList;
 import java.util.List;

@@ -1,6 +1,6 @@
 package io.weft.spark.join;
 
-import io.weft.spark.batches.Iterators;
+import io.weft.spark.shim.Iterators;
 import io.weft.spark.sort.SortKey;
 import java.util.Arrays;
 import java.util.List;

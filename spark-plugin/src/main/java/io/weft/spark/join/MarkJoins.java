@@ -1,6 +1,6 @@
 package io.weft.spark.join;
 
-import io.weft.spark.batches.Iterators;
+import io.weft.spark.shim.Iterators;
 import org.apache.spark.sql.catalyst.plans.logical.HintInfo;
 import org.apache.spark.sql.catalyst.plans.logical.Join;
 import org.apache.spark.sql.catalyst.plans.logical.SHUFFLE_MERGE$;

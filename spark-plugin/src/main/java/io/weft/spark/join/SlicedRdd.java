@@ -1,6 +1,6 @@
 package io.weft.spark.join;
 
-import io.weft.spark.batches.Iterators;
+import io.weft.spark.shim.Iterators;
 import java.util.List;
 import java.util.stream.IntStream;
 import org.apache.spark.Partition;

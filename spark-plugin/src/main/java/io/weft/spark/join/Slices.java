@@ -1,7 +1,7 @@
 package io.weft.spark.join;
 
-import io.weft.spark.batches.Iterators;
 import io.weft.spark.exchange.plan.WeftExchange;
+import io.weft.spark.shim.Iterators;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Optional;

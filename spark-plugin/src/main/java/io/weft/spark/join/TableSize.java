@@ -1,6 +1,6 @@
 package io.weft.spark.join;
 
-import io.weft.spark.batches.Iterators;
+import io.weft.spark.shim.Iterators;
 import org.apache.spark.sql.catalyst.plans.logical.Statistics;
 import org.apache.spark.sql.execution.SparkPlan;
 import org.apache.spark.sql.execution.adaptive.BroadcastQueryStageExec;

@@ -1,6 +1,6 @@
 package io.weft.spark.report;
 
-import io.weft.spark.batches.Iterators;
+import io.weft.spark.shim.Iterators;
 import java.util.HashMap;
 import java.util.List;
 import java.util.Map;

@@ -1,6 +1,6 @@
 package io.weft.spark.sort;
 
-import io.weft.spark.batches.Iterators;
+import io.weft.spark.shim.Iterators;
 import io.weft.spark.sort.plan.RowSorter;
 import io.weft.spark.sort.plan.WeftSort;
 import java.util.List;

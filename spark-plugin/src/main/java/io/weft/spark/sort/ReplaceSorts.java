@@ -1,7 +1,7 @@
 package io.weft.spark.sort;
 
-import io.weft.spark.batches.Iterators;
 import io.weft.spark.runtime.Services;
+import io.weft.spark.shim.Iterators;
 import io.weft.spark.sort.plan.RowSorter;
 import io.weft.spark.sort.plan.SortMethod;
 import io.weft.spark.sort.plan.WeftSort;

@@ -1,7 +1,7 @@
 package io.weft.spark.table;
 
-import io.weft.spark.batches.Iterators;
 import io.weft.spark.batches.OneAtATime;
+import io.weft.spark.shim.Iterators;
 import java.util.List;
 import java.util.stream.IntStream;
 import org.apache.arrow.vector.VectorSchemaRoot;

@@ -1,7 +1,7 @@
 package io.weft.spark.table;
 
 import io.weft.spark.batches.ColumnarRows;
-import io.weft.spark.batches.Iterators;
+import io.weft.spark.shim.Iterators;
 import java.util.List;
 import java.util.Objects;
 import org.apache.spark.TaskContext;

@@ -7,7 +7,7 @@ import io.weft.fabric.FabricException;
 import io.weft.fabric.lease.ObjectReleasedException;
 import io.weft.fabric.memory.RegionGoneException;
 import io.weft.fabric.rank.PeerLostException;
-import io.weft.spark.batches.Iterators;
+import io.weft.spark.shim.Iterators;
 import java.nio.ByteBuffer;
 import java.time.Duration;
 import java.util.Iterator;

@@ -1,6 +1,6 @@
 package io.weft.spark.task;
 
-import io.weft.spark.batches.Iterators;
+import io.weft.spark.shim.Iterators;
 import java.io.Serializable;
 import org.apache.spark.api.java.JavaRDD;
 import org.apache.spark.api.java.function.FlatMapFunction;

@@ -2,8 +2,8 @@ package io.weft.spark.sort;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.weft.spark.batches.Iterators;
 import io.weft.spark.rows.RowPages;
+import io.weft.spark.shim.Iterators;
 import java.nio.charset.StandardCharsets;
 import java.util.ArrayList;
 import java.util.List;

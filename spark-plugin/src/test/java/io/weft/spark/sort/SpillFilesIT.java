@@ -2,8 +2,8 @@ package io.weft.spark.sort;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.weft.spark.batches.Iterators;
 import io.weft.spark.rows.RowGroup;
+import io.weft.spark.shim.Iterators;
 import io.weft.spark.testing.Cluster;
 import io.weft.spark.testing.Greedy;
 import java.io.File;

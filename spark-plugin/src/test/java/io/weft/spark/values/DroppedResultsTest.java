@@ -2,7 +2,7 @@ package io.weft.spark.values;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.weft.spark.batches.Iterators;
+import io.weft.spark.shim.Iterators;
 import java.util.ArrayList;
 import java.util.List;
 import org.apache.spark.Success$;

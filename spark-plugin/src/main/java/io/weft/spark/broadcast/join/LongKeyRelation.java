@@ -2,7 +2,7 @@ package io.weft.spark.broadcast.join;
 
 import static java.util.Objects.requireNonNull;
 
-import io.weft.spark.batches.Iterators;
+import io.weft.spark.shim.Iterators;
 import java.util.Arrays;
 import java.util.stream.IntStream;
 import org.apache.spark.sql.catalyst.InternalRow;

@@ -2,7 +2,7 @@ package io.weft.spark.broadcast.join;
 
 import static java.util.Objects.requireNonNull;
 
-import io.weft.spark.batches.Iterators;
+import io.weft.spark.shim.Iterators;
 import java.util.List;
 import java.util.stream.LongStream;
 import org.apache.spark.sql.catalyst.InternalRow;

@@ -1,9 +1,9 @@
 package io.weft.spark.python.udf;
 
-import io.weft.spark.batches.Iterators;
 import io.weft.spark.python.plan.PythonMethod;
 import io.weft.spark.python.plan.WeftPython;
 import io.weft.spark.runtime.Services;
+import io.weft.spark.shim.Iterators;
 import io.weft.spark.shim.PythonRunners;
 import java.util.ArrayList;
 import java.util.List;

@@ -2,9 +2,9 @@ package io.weft.spark.python.udf;
 
 import io.weft.spark.batches.Binding;
 import io.weft.spark.batches.ColumnarRows;
-import io.weft.spark.batches.Iterators;
 import io.weft.spark.python.plan.PythonEvaluator;
 import io.weft.spark.python.plan.WeftPython;
+import io.weft.spark.shim.Iterators;
 import io.weft.spark.shim.PythonCall;
 import java.util.ArrayDeque;
 import java.util.ArrayList;

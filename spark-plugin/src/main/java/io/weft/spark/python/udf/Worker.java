@@ -1,8 +1,8 @@
 package io.weft.spark.python.udf;
 
 import io.weft.spark.batches.ColumnarRows;
-import io.weft.spark.batches.Iterators;
 import io.weft.spark.python.plan.WeftPython;
+import io.weft.spark.shim.Iterators;
 import io.weft.spark.shim.PythonCall;
 import io.weft.spark.shim.PythonRunners;
 import io.weft.spark.shuffle.columns.BufferVector;

@@ -3,7 +3,7 @@ package io.weft.spark.broadcast.join;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import io.weft.spark.batches.Iterators;
+import io.weft.spark.shim.Iterators;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;

@@ -1,4 +1,4 @@
-package io.weft.spark.batches;
+package io.weft.spark.shim;
 
 import java.util.ArrayList;
 import java.util.Iterator;
