@@ -6,6 +6,7 @@ import org.apache.spark.sql.execution.joins.LongHashedRelation;
 import org.apache.spark.unsafe.Platform;
 import org.apache.spark.unsafe.array.LongArray;
 import org.apache.spark.unsafe.memory.MemoryBlock;
+import org.jspecify.annotations.Nullable;
 
 /** Copies the two arrays of Spark's long-keyed relation. */
 final class LongKeyBuilder implements TableBuilder {
@@ -14,19 +15,21 @@ final class LongKeyBuilder implements TableBuilder {
 
   private final MemoryBlock index;
   private final MemoryBlock rows;
+  private final long rowBytes;
   private final LongKeyTable shape;
 
   LongKeyBuilder(LongHashedRelation relation) throws ReflectiveOperationException {
     Object map = PrivateFields.read(relation, "map", Object.class);
     this.index = block(map, "array");
     this.rows = block(map, "page");
-    long rowBytes = PrivateFields.read(map, "cursor", Long.class) - rows.getBaseOffset();
+    this.rowBytes = PrivateFields.read(map, "cursor", Long.class) - rows.getBaseOffset();
+    boolean dense = PrivateFields.read(map, "isDense", Boolean.class);
     this.shape =
         new LongKeyTable(
-            index.size() + rowBytes,
+            index.size() + rowBytes + LongKeyTable.filterLength(dense, index.size() / Long.BYTES),
             PrivateFields.read(relation, "nFields", Integer.class),
             relation.keyIsUnique(),
-            PrivateFields.read(map, "isDense", Boolean.class),
+            dense,
             PrivateFields.read(map, "minKey", Long.class),
             PrivateFields.read(map, "maxKey", Long.class),
             Math.toIntExact(index.size() / Long.BYTES));
@@ -49,7 +52,20 @@ final class LongKeyBuilder implements TableBuilder {
         rows.getBaseOffset(),
         memory.base(),
         memory.offset() + index.size(),
-        shape.length() - index.size());
+        rowBytes);
+    if (!shape.dense()) {
+      fillFilter(memory.base(), memory.offset() + index.size() + rowBytes);
+    }
+  }
+
+  private void fillFilter(@Nullable Object base, long filter) {
+    long length = LongKeyTable.filterLength(/* dense= */ false, shape.indexWords());
+    KeyFilter.clear(base, filter, length);
+    for (long slot = 0; slot < shape.indexWords(); slot += 2) {
+      if (word(index, slot + 1) != 0) {
+        KeyFilter.add(base, filter, length, KeyFilter.hash(word(index, slot)));
+      }
+    }
   }
 
   /** Spark keeps plain arrays until 4.1, and its memory manager's blocks after that. */
@@ -65,7 +81,7 @@ final class LongKeyBuilder implements TableBuilder {
 
   private static long word(MemoryBlock block, long position) {
     Objects.checkIndex(position, block.size() / Long.BYTES);
-    return Platform.getLong(block.getBaseObject(), block.getBaseOffset() + position * Long.BYTES);
+    return Memory.getLong(block.getBaseObject(), block.getBaseOffset() + position * Long.BYTES);
   }
 
   /**

@@ -27,11 +27,13 @@ public final class LongKeyRelation extends LongHashedRelation {
   private final long leastKey;
   private final long greatestKey;
   private final int mask;
+  private final long filterLength;
 
   private transient @Nullable TableMemory memory;
   private transient @Nullable Object base;
   private long index;
   private long rows;
+  private long filter;
 
   @SuppressWarnings(
       "NullAway") // Spark's map is never touched, as every method that would is replaced
@@ -44,6 +46,7 @@ public final class LongKeyRelation extends LongHashedRelation {
     this.leastKey = shape.leastKey();
     this.greatestKey = shape.greatestKey();
     this.mask = shape.indexWords() - 2;
+    this.filterLength = LongKeyTable.filterLength(dense, shape.indexWords());
   }
 
   static int firstWord(long key, int mask) {
@@ -129,6 +132,7 @@ public final class LongKeyRelation extends LongHashedRelation {
     base = bound.base();
     index = bound.offset();
     rows = index + (long) shape.indexWords() * Long.BYTES;
+    filter = index + shape.length() - filterLength;
     memory = bound;
   }
 
@@ -148,6 +152,10 @@ public final class LongKeyRelation extends LongHashedRelation {
     if (dense) {
       return word((int) (key - leastKey));
     }
+    return KeyFilter.mayHave(base, filter, filterLength, KeyFilter.hash(key)) ? search(key) : 0;
+  }
+
+  private long search(long key) {
     int word = firstWord(key, mask);
     long entry = word(word + 1);
     while (entry != 0 && word(word) != key) {

@@ -5,10 +5,10 @@ import java.io.DataInput;
 import java.io.IOException;
 
 /**
- * A table keyed by one long. It is laid out as Spark's own is, so making it is two bulk copies.
+ * A table keyed by one long. Its index and rows are laid out as Spark's own, and copied in bulk.
  *
  * <pre>
- * | index | rows, each followed by the entry of its key's next row |
+ * | index | rows, each followed by the entry of its key's next row | {@link KeyFilter}, if sparse |
  *
  * dense index:   an entry for each key from the least to the greatest
  * sparse index:  a power of two of (key, entry) pairs, probed linearly
@@ -36,6 +36,10 @@ record LongKeyTable(
         in.readLong(),
         in.readLong(),
         in.readInt());
+  }
+
+  static long filterLength(boolean dense, long indexWords) {
+    return dense ? 0 : KeyFilter.length(indexWords / 2);
   }
 
   @Override

@@ -22,7 +22,7 @@ final class RowKeyBuilder implements TableBuilder {
   RowKeyBuilder(HashedRelation relation) throws ReflectiveOperationException {
     this.map = PrivateFields.read(relation, "binaryMap", BytesToBytesMap.class);
     long slots = Long.highestOneBit(Math.max(1, 2L * map.numKeys() - 1)) << 1;
-    long length = slots * Long.BYTES;
+    long length = slots * Long.BYTES + KeyFilter.length(slots);
     for (var records = map.iterator(); records.hasNext(); ) {
       BytesToBytesMap.Location record = records.next();
       length += (long) RowKeyTable.KEY + record.getKeyLength() + record.getValueLength();
@@ -49,6 +49,9 @@ final class RowKeyBuilder implements TableBuilder {
     for (long slot = table; slot < record; slot += Long.BYTES) {
       Platform.putLong(base, slot, 0);
     }
+    long filterLength = KeyFilter.length(shape.slots());
+    long filter = table + shape.length() - filterLength;
+    KeyFilter.clear(base, filter, filterLength);
     long[] group = new long[GROUP];
     long[] hashes = new long[GROUP];
     for (var records = map.iterator(); records.hasNext(); ) {
@@ -63,6 +66,7 @@ final class RowKeyBuilder implements TableBuilder {
       long slots = 0;
       for (int i = 0; i < count; i++) {
         slots |= Memory.getLong(base, table + (hashes[i] & (shape.slots() - 1)) * Long.BYTES);
+        KeyFilter.add(base, filter, filterLength, hashes[i]);
       }
       prefetched = slots;
       for (int i = 0; i < count; i++) {

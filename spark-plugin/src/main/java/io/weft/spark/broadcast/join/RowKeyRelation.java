@@ -18,16 +18,19 @@ public final class RowKeyRelation implements HashedRelation {
   private final TableSource source;
   private final UnsafeRow result;
   private final long slots;
+  private final long filterLength;
 
   private @Nullable TableMemory memory;
   private @Nullable Object base;
   private long table;
+  private long filter;
 
   RowKeyRelation(RowKeyTable shape, TableSource source) {
     this.shape = shape;
     this.source = source;
     this.result = new UnsafeRow(shape.fields());
     this.slots = shape.slots();
+    this.filterLength = KeyFilter.length(slots);
   }
 
   @Override
@@ -84,6 +87,7 @@ public final class RowKeyRelation implements HashedRelation {
     TableMemory bound = source.acquire(this);
     base = bound.base();
     table = bound.offset();
+    filter = table + shape.length() - filterLength;
     memory = bound;
   }
 
@@ -96,8 +100,10 @@ public final class RowKeyRelation implements HashedRelation {
     int keySize = key.getSizeInBytes();
     long hash = RowKeyTable.hash(keyBase, keyOffset, keySize);
     long slot =
-        Memory.getLong(
-            base, RowKeyTable.findSlot(base, table, slots, hash, keyBase, keyOffset, keySize));
+        KeyFilter.mayHave(base, filter, filterLength, hash)
+            ? Memory.getLong(
+                base, RowKeyTable.findSlot(base, table, slots, hash, keyBase, keyOffset, keySize))
+            : 0;
     requireNonNull(memory).requireStillMapped();
     return slot;
   }

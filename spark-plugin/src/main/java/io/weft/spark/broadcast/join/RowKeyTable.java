@@ -10,7 +10,7 @@ import org.jspecify.annotations.Nullable;
  * A table keyed by rows, which are equal if their bytes are, as in Spark's own.
  *
  * <pre>
- * | slots: a power of two, at most half of them used, probed linearly | records, in Spark's order |
+ * | slots: a power of two, at most half of them used, probed linearly | records, in Spark's order | {@link KeyFilter} |
  *
  * slot:    | high bits of the key's hash: 28 | position of its latest record: 36 |, or zero
  * record:  | position of the key's record before: 8 | key's size: 4 | row's size: 4 | key | row |
