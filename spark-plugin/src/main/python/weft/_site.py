@@ -1,7 +1,7 @@
 """The `sitecustomize` of Spark's Python workers, which the JVM copies to their path.
 
-It amends two of PySpark's methods as they are imported. Whatever goes wrong in Weft's
-part, Spark's own method runs instead.
+It amends three methods as PySpark is imported. Whatever goes wrong in Weft's part, the
+stock method runs instead.
 """
 
 from __future__ import annotations
@@ -10,7 +10,9 @@ import importlib
 import importlib.machinery
 import importlib.util
 import os
+import re
 import sys
+import zipimport
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
 
 _HERE = os.path.dirname(__file__)
 _SMALLEST_BROADCAST = 1 << 20
+_SPARKS_ARCHIVE = r"pyspark\.zip|py4j-.*-src\.zip|(spark-core_|weft-spark-).*\.jar"
 
 
 def _module(name: str) -> Any:
@@ -64,7 +67,27 @@ def _amend_serializers(module: Any) -> None:
     module.ArrowStreamPandasSerializer._create_array = _create_array
 
 
+def _amend_zip_imports(module: Any) -> None:
+    """Each task has Python list every archive again, once for each package in it."""
+    importer: Any = zipimport.zipimporter
+    stock = importer.invalidate_caches
+
+    def invalidate_caches(self: Any) -> None:
+        try:
+            in_bulk = module.TaskContext.get().getLocalProperty("weft.python.inBulk")
+            if in_bulk and re.fullmatch(
+                _SPARKS_ARCHIVE, os.path.basename(self.archive)
+            ):
+                return
+        except Exception:  # noqa: BLE001, S110
+            pass
+        stock(self)
+
+    importer.invalidate_caches = invalidate_caches
+
+
 _AMENDMENTS = {
+    "pyspark.taskcontext": _amend_zip_imports,
     "pyspark.broadcast": _amend_broadcast,
     "pyspark.core.broadcast": _amend_broadcast,
     "pyspark.sql.pandas.serializers": _amend_serializers,

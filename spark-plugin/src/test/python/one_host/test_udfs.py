@@ -1,6 +1,7 @@
 """Unchanged pandas and Arrow functions: with Weft as without, and by Weft's node."""
 
 import random
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -304,3 +305,38 @@ def test_the_metrics_are_sparks(spark):
     with settings(spark, {ENABLED: "false"}):
         stock = figures()
     assert figures() == stock and min(stock) >= 100
+
+
+@pytest.mark.skipif(sys.version_info >= (3, 13), reason="lists archives only on demand")
+def test_only_sparks_own_archives_are_not_listed_again(spark, tmp_path):
+    archive = str(tmp_path / "mine.zip")
+
+    def listed(batches):
+        import importlib
+        import zipfile
+        import zipimport
+        from unittest import mock
+
+        with zipfile.ZipFile(archive, "w") as file:
+            file.writestr("mine.py", "")
+        importer = {archive: zipimport.zipimporter(archive)}
+        with (
+            mock.patch.dict(sys.path_importer_cache, importer),
+            mock.patch(
+                "zipimport._read_directory", wraps=zipimport._read_directory
+            ) as read,
+        ):
+            importlib.invalidate_caches()
+        list(batches)
+        names = [call.args[0].rpartition("/")[2] for call in read.call_args_list]
+        yield pa.record_batch({"name": names})
+
+    def names():
+        rows = (
+            spark.range(1, numPartitions=1).mapInArrow(listed, "name string").collect()
+        )
+        return {row.name for row in rows}
+
+    assert names() == {"mine.zip"}
+    with settings(spark, {ENABLED: "false"}):
+        assert names() >= {"mine.zip", "pyspark.zip"}
