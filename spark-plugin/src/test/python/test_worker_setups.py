@@ -5,7 +5,6 @@ import sys
 import cluster
 import numpy as np
 import pytest
-import torch
 from cluster import is_in_a_heap
 
 MIB = 1 << 20
@@ -50,6 +49,7 @@ def test_settings(tmp_path, settings, expected):
 
 def test_under_encryption_each_worker_reads_its_own_copy(tmp_path):
     # A tensor, since stock Spark cannot encrypt the pickle of a large NumPy array.
+    torch = pytest.importorskip("torch")
     settings = LOCAL | {"spark.io.encryption.enabled": "true"}
     with cluster.application(tmp_path, settings) as spark:
         assert read(
