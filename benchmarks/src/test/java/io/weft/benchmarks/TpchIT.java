@@ -115,6 +115,8 @@ class TpchIT {
             Map.of(
                 "spark.weft.memory",
                 "device",
+                "spark.executorEnv.CUDA_VISIBLE_DEVICES",
+                "0",
                 "spark.weft.device.size",
                 "2g",
                 "spark.weft.library.path",
