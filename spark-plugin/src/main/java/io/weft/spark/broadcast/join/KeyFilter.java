@@ -25,12 +25,6 @@ final class KeyFilter {
     return (hash ^ (hash >>> Integer.SIZE)) * SPREAD;
   }
 
-  static void clear(@Nullable Object base, long filter, long length) {
-    for (long word = filter; word < filter + length; word += Long.BYTES) {
-      Platform.putLong(base, word, 0);
-    }
-  }
-
   static void add(@Nullable Object base, long filter, long length, long hash) {
     long word = filter + wordOf(hash, length);
     Platform.putLong(base, word, Memory.getLong(base, word) | bitsOf(hash));

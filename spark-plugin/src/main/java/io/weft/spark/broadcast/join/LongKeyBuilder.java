@@ -60,7 +60,7 @@ final class LongKeyBuilder implements TableBuilder {
 
   private void fillFilter(@Nullable Object base, long filter) {
     long length = LongKeyTable.filterLength(/* dense= */ false, shape.indexWords());
-    KeyFilter.clear(base, filter, length);
+    Memory.clear(base, filter, length);
     for (long slot = 0; slot < shape.indexWords(); slot += 2) {
       if (word(index, slot + 1) != 0) {
         KeyFilter.add(base, filter, length, KeyFilter.hash(word(index, slot)));

@@ -3,12 +3,18 @@ package io.weft.spark.broadcast.join;
 import org.apache.spark.unsafe.Platform;
 import org.jspecify.annotations.Nullable;
 
-/** Reads a table's words. */
+/** Reads and clears a table's words. */
 final class Memory {
   private Memory() {}
 
   /** The JIT compiler fences every read whose base it cannot prove to be null or an array. */
   static long getLong(@Nullable Object base, long offset) {
     return base == null ? Platform.getLong(null, offset) : Platform.getLong((long[]) base, offset);
+  }
+
+  static void clear(@Nullable Object base, long offset, long length) {
+    for (long word = offset; word < offset + length; word += Long.BYTES) {
+      Platform.putLong(base, word, 0);
+    }
   }
 }

@@ -46,12 +46,10 @@ final class RowKeyBuilder implements TableBuilder {
     Object base = memory.base();
     long table = memory.offset();
     long record = table + shape.slots() * Long.BYTES;
-    for (long slot = table; slot < record; slot += Long.BYTES) {
-      Platform.putLong(base, slot, 0);
-    }
+    Memory.clear(base, table, record - table);
     long filterLength = KeyFilter.length(shape.slots());
     long filter = table + shape.length() - filterLength;
-    KeyFilter.clear(base, filter, filterLength);
+    Memory.clear(base, filter, filterLength);
     long[] group = new long[GROUP];
     long[] hashes = new long[GROUP];
     for (var records = map.iterator(); records.hasNext(); ) {
