@@ -13,6 +13,7 @@ import io.weft.spark.report.Report;
 import io.weft.spark.testing.Cluster;
 import io.weft.spark.testing.Gate;
 import java.io.NotSerializableException;
+import java.lang.ref.Reference;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
@@ -211,6 +212,7 @@ class BroadcastIT {
     assertThat(cluster.heapBytesInUse())
         .as("one executor's copy of the first")
         .isBetween(50L * MILLION, 55L * MILLION);
+    Reference.reachabilityFence(kept);
   }
 
   /** M10. */

@@ -27,9 +27,14 @@ class DeviceMemoryIT {
   @TempDir Path folder;
 
   private static Traffic shuffle(Cluster cluster, int megabytes) {
+    return read(cluster, Payloads.shuffled(cluster, megabytes, 8, 4), megabytes);
+  }
+
+  private static Traffic read(
+      Cluster cluster, JavaPairRDD<Integer, byte[]> shuffled, int megabytes) {
     return cluster.traffic(
         () ->
-            assertThat(Payloads.checksum(Payloads.shuffled(cluster, megabytes, 8, 4)))
+            assertThat(Payloads.checksum(shuffled))
                 .isEqualTo(Payloads.expectedChecksum(megabytes)));
   }
 
@@ -45,9 +50,11 @@ class DeviceMemoryIT {
     StandIn standIn = StandIn.gpu("hip", folder);
     try (Cluster cluster =
         GpuCluster.on(standIn, "spark.weft.device.size=16m", "spark.weft.heap.size=24m")) {
-      shuffle(cluster, 10).assertInMemory("hip");
+      JavaPairRDD<Integer, byte[]> held = Payloads.shuffled(cluster, 10, 8, 4);
+      read(cluster, held, 10).assertInMemory("hip");
       assertThat(GpuCluster.deviceBytesInUse(cluster)).isGreaterThan(10_000_000);
       assertThat(cluster.heapBytesInUse()).isLessThan(100_000);
+      Reference.reachabilityFence(held);
       long read = GpuCluster.counter(cluster, standIn, "bytesToHost");
       broadcastAndSum(cluster);
       assertThat(GpuCluster.counter(cluster, standIn, "bytesToHost") - read)

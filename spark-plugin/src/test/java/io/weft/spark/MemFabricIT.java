@@ -13,6 +13,7 @@ import io.weft.spark.testing.Payloads;
 import io.weft.spark.testing.TaskLog;
 import io.weft.spark.testing.Traffic;
 import java.io.File;
+import java.lang.ref.Reference;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.Optional;
@@ -77,8 +78,10 @@ class MemFabricIT {
   @Test
   void carriesShufflesInHbm() {
     try (Cluster cluster = start(StandIn.memFabric(folder).folder(), "spark.weft.memory=device")) {
-      read(cluster, Payloads.shuffled(cluster, 30, 8, 4)).assertInMemory("memfabric");
+      JavaPairRDD<Integer, byte[]> held = Payloads.shuffled(cluster, 30, 8, 4);
+      read(cluster, held).assertInMemory("memfabric");
       assertThat(GpuCluster.deviceBytesInUse(cluster)).isGreaterThan(30_000_000);
+      Reference.reachabilityFence(held);
     }
   }
 

@@ -10,11 +10,13 @@ import io.weft.spark.testing.DriverLog;
 import io.weft.spark.testing.Payloads;
 import io.weft.spark.testing.TaskLog;
 import io.weft.spark.testing.Traffic;
+import java.lang.ref.Reference;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
 import java.util.Map;
 import org.apache.spark.SparkEnv;
+import org.apache.spark.api.java.JavaPairRDD;
 import org.apache.spark.sql.SparkSession;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Tag;
@@ -73,7 +75,10 @@ class OtherPathsIT {
             var files = SparkEnv.get().blockManager().diskBlockManager().getAllFiles();
             return (long) files.count(file -> file.getName().startsWith("temp_local"));
           };
+      JavaPairRDD<Integer, byte[]> held = Payloads.shuffled(cluster, 4, 2, 2);
+      held.count();
       assertThat(cluster.onEachExecutor(spillFiles)).anyMatch(count -> count > 0);
+      Reference.reachabilityFence(held);
       cluster.removeAllShuffles();
       assertThat(cluster.onEachExecutor(spillFiles)).containsExactly(0L, 0L);
     }
