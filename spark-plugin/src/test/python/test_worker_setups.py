@@ -64,7 +64,13 @@ def test_a_users_daemon_and_sitecustomize_still_run(tmp_path, monkeypatch):
     (tmp_path / "own_daemon.py").write_text(
         "import sys, pyspark.daemon; sys.marks.append('daemon'); pyspark.daemon.manager()"
     )
-    line = f'export PYTHONPATH="$PYTHONPATH:{tmp_path}"'
+    # With a second copy of Weft's, as an executor may inherit it from the driver.
+    inherited = tmp_path / "weft-python" / "site"
+    inherited.parent.mkdir()
+    line = f"""
+        cp -rT "$(echo "$PYTHONPATH" | tr : '\\n' | grep weft-python)" {inherited} || exit
+        export PYTHONPATH="$PYTHONPATH:{inherited}:{tmp_path}"
+    """
     monkeypatch.setenv("PYSPARK_PYTHON", python_with(tmp_path, line))
     settings = LOCAL | {"spark.python.daemon.module": "own_daemon"}
     with cluster.application(tmp_path, settings) as spark:

@@ -19,7 +19,8 @@ if TYPE_CHECKING:
     from collections.abc import Callable, Iterable, Iterator
     from typing import Any
 
-_HERE = os.path.dirname(__file__)
+_HERE = os.path.dirname(os.path.abspath(__file__))
+_FOLDER = os.sep.join(_HERE.split(os.sep)[-2:])
 _SMALLEST_BROADCAST = 1 << 20
 _SPARKS_ARCHIVE = r"pyspark\.zip|py4j-.*-src\.zip|(spark-core_|weft-spark-).*\.jar"
 
@@ -153,7 +154,11 @@ class _Loader:
 
 def _run_the_hidden_one() -> None:
     """Python loads only the first `sitecustomize` on its path."""
-    later = [entry for entry in sys.path if os.path.abspath(entry) != _HERE]
+    path = [os.path.abspath(entry) for entry in sys.path]
+    # An executor may have inherited the folder of another JVM's copy.
+    later = [
+        entry for entry in path[path.index(_HERE) :] if not entry.endswith(_FOLDER)
+    ]
     spec = importlib.machinery.PathFinder.find_spec(__name__, later)
     if spec is not None and spec.loader is not None:
         sys.modules[__name__] = module = importlib.util.module_from_spec(spec)
