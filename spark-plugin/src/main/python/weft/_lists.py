@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+from pyspark import TaskContext
 from pyspark.sql.types import ArrayType
 
 _MOST_ELEMENTS = 2**31 - 2
@@ -19,6 +20,9 @@ def in_bulk(
     series: Any, arrow_type: Any, spark_type: Any = None, arrow_cast: bool = False
 ) -> pa.Array | None:
     """What Spark's `_create_array` gives, or None where only it knows."""
+    task = TaskContext.get()
+    if task is None or not task.getLocalProperty("weft.python.inBulk"):
+        return None
     if spark_type is not None and not _is_plain(spark_type):
         return None
     element = arrow_type.value_type

@@ -1,6 +1,6 @@
 """The `sitecustomize` of Spark's Python workers, which the JVM copies to their path.
 
-It amends four methods as PySpark is imported. Whatever goes wrong in Weft's part, the
+It amends three methods as PySpark is imported. Whatever goes wrong in Weft's part, the
 stock method runs instead.
 """
 
@@ -16,7 +16,6 @@ import zipimport
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable, Iterator
     from typing import Any
 
 _HERE = os.path.dirname(os.path.abspath(__file__))
@@ -37,12 +36,6 @@ def _module(name: str) -> Any:
     return importlib.import_module(f"weft.{name}")
 
 
-def _is_in_bulk() -> bool:
-    """Whether one of Weft's nodes runs in this task."""
-    task = sys.modules["pyspark.taskcontext"].TaskContext.get()
-    return bool(task and task.getLocalProperty("weft.python.inBulk"))
-
-
 def _amend_broadcast(module: Any) -> None:
     stock = module.Broadcast.load_from_path
 
@@ -60,13 +53,13 @@ def _amend_broadcast(module: Any) -> None:
     module.Broadcast.load_from_path = load_from_path
 
 
-def _amend_lists(module: Any) -> None:
+def _amend_serializers(module: Any) -> None:
     stock = module.ArrowStreamPandasSerializer._create_array
 
     def _create_array(self: Any, *arguments: Any, **named: Any) -> Any:
         lists = None
         try:
-            if type(arguments[1]).__name__ == "ListType" and _is_in_bulk():
+            if type(arguments[1]).__name__ == "ListType":
                 lists = _module("_lists").in_bulk(*arguments, **named)
         except Exception:  # noqa: BLE001, S110
             pass
@@ -75,38 +68,15 @@ def _amend_lists(module: Any) -> None:
     module.ArrowStreamPandasSerializer._create_array = _create_array
 
 
-def _amend_results(module: Any) -> None:
-    stock = module.ArrowStreamSerializer.dump_stream
-    # Not their subclasses: to the readers of some, each batch has a meaning.
-    read_as_rows = (
-        module.ArrowStreamUDFSerializer,
-        module.ArrowStreamPandasUDFSerializer,
-    )
-
-    def in_pieces(batches: Iterable[Any]) -> Iterator[Any]:
-        for batch in batches:
-            try:
-                pieces = _module("_results").pieces(batch)
-            except Exception:  # noqa: BLE001
-                pieces = [batch]
-            yield from pieces
-
-    def dump_stream(self: Any, iterator: Iterable[Any], stream: Any) -> Any:
-        if type(self) in read_as_rows and _is_in_bulk():
-            iterator = in_pieces(iterator)
-        return stock(self, iterator, stream)
-
-    module.ArrowStreamSerializer.dump_stream = dump_stream
-
-
-def _amend_zip_imports(_: Any) -> None:
+def _amend_zip_imports(module: Any) -> None:
     """Each task has Python list every archive again, once for each package in it."""
     importer: Any = zipimport.zipimporter
     stock = importer.invalidate_caches
 
     def invalidate_caches(self: Any) -> None:
         try:
-            if _is_in_bulk() and re.fullmatch(
+            in_bulk = module.TaskContext.get().getLocalProperty("weft.python.inBulk")
+            if in_bulk and re.fullmatch(
                 _SPARKS_ARCHIVE, os.path.basename(self.archive)
             ):
                 return
@@ -117,11 +87,11 @@ def _amend_zip_imports(_: Any) -> None:
     importer.invalidate_caches = invalidate_caches
 
 
-_AMENDMENTS: dict[str, list[Callable[[Any], None]]] = {
-    "pyspark.taskcontext": [_amend_zip_imports],
-    "pyspark.broadcast": [_amend_broadcast],
-    "pyspark.core.broadcast": [_amend_broadcast],
-    "pyspark.sql.pandas.serializers": [_amend_lists, _amend_results],
+_AMENDMENTS = {
+    "pyspark.taskcontext": _amend_zip_imports,
+    "pyspark.broadcast": _amend_broadcast,
+    "pyspark.core.broadcast": _amend_broadcast,
+    "pyspark.sql.pandas.serializers": _amend_serializers,
 }
 
 
@@ -145,11 +115,10 @@ class _Loader:
     def exec_module(self, module: Any) -> None:
         module.__loader__ = module.__spec__.loader = self._stock
         self._stock.exec_module(module)
-        for amend in _AMENDMENTS[module.__name__]:
-            try:
-                amend(module)
-            except AttributeError:
-                pass  # This PySpark has no such method.
+        try:
+            _AMENDMENTS[module.__name__](module)
+        except AttributeError:
+            pass  # This PySpark has no such method.
 
 
 def _run_the_hidden_one() -> None:

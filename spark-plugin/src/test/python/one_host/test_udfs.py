@@ -4,7 +4,6 @@ import random
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -86,45 +85,6 @@ def test_random_schemas_in_the_same_batches(spark, seed):
         assert len(succeeds(spark, lambda: df.mapInArrow(described, "seen string"))) > 1
         succeeds(spark, lambda: df.mapInArrow(resliced, df.schema))
         succeeds(spark, lambda: df.select("*", text(*df.columns[:6])))
-
-
-def bytes_received(df):
-    df.collect()
-    node = plan_of(df)
-    while not node.metrics().contains("pythonDataReceived"):
-        node = node.children().head()
-    return node.metrics().apply("pythonDataReceived").value()
-
-
-def succeeds_in_pieces(spark, query):
-    succeeds(spark, query)
-    with settings(spark, {ENABLED: "false"}):
-        whole = bytes_received(query())
-    # Each piece has a header.
-    assert whole < bytes_received(query()) < whole * 1.001
-
-
-@pytest.mark.parametrize("seed", range(3))
-def test_large_results_of_random_schemas_return_in_pieces(spark, seed):
-    df = frame(spark, random.Random(seed), columns=6, rows=151)
-    padded = df.withColumn("pad", F.expr("repeat(md5(to_json(struct(*))), 6000)"))
-
-    def query():
-        mapped = padded.mapInArrow(resliced, padded.schema)
-        return mapped.withColumn("pad", F.xxhash64("pad"))
-
-    succeeds_in_pieces(spark, query)
-
-
-def test_the_pieces_of_a_scalar_result_meet_their_rows(spark):
-    embed = F.pandas_udf(
-        lambda ids: ids.map(
-            lambda n: np.arange(n, 2 * n, dtype="f") if n % 7 else None
-        ),
-        "array<float>",
-    )
-    df = spark.range(0, 1500, 1, 1)
-    succeeds_in_pieces(spark, lambda: df.select("id", F.xxhash64(embed("id"))))
 
 
 @pytest.mark.parametrize("large_types", ["false", "true"])
@@ -266,7 +226,7 @@ VECTORS = {
 
 @pytest.mark.parametrize("element", ["float", "double", "int", "bigint"])
 def test_numpy_vectors_become_the_same_lists(spark, element):
-    def convert(is_on, batches):
+    def convert(batches):
         import sys
 
         from pyspark.sql.pandas.serializers import ArrowStreamPandasSerializer
@@ -290,13 +250,9 @@ def test_numpy_vectors_become_the_same_lists(spark, element):
             except Exception as failure:  # noqa: BLE001
                 seen = type(failure).__name__
             yield pa.record_batch({"seen": [f"{name} {seen}"]})
-        assert "weft._lists" in sys.modules or not is_on
+        assert "weft._lists" in sys.modules
 
-    def query():
-        function = partial(convert, spark.conf.get(ENABLED, "true") == "true")
-        return spark.range(0, 1, 1, 1).mapInArrow(function, "seen string")
-
-    succeeds(spark, query)
+    succeeds(spark, lambda: spark.range(0, 1, 1, 1).mapInArrow(convert, "seen string"))
 
 
 def test_embeddings_skip_the_conversion_of_each_element(spark):
