@@ -34,9 +34,21 @@ def build_wheel(wheel_directory: str, *arguments: Any, **named: Any) -> str:
             os.chdir(_HERE)
 
 
+def _find(name: str) -> Path:
+    """From where pip was run, or else from the source's folder, in which it runs this."""
+    pips = Path(f"/proc/{os.getppid()}/cwd")
+    start = pips.resolve() if pips.exists() else Path(os.environ.get("PWD", "."))
+    places = [start / name, Path(name).absolute()]
+    for place in places:
+        if place.is_file():
+            return place.absolute()
+    tried = " or ".join(dict.fromkeys(map(str, places)))
+    raise SystemExit(f"WEFT_JARS names {name}, but there is no file {tried}")
+
+
 def _jars() -> list[Path]:
     if "WEFT_JARS" in os.environ:
-        return [Path(name) for name in os.environ["WEFT_JARS"].split(",") if name]
+        return [_find(name) for name in os.environ["WEFT_JARS"].split(",") if name]
     maven = shutil.which("mvn")
     if maven is None:
         raise SystemExit("Building Weft's jars needs Maven and JDK 17 on the PATH")

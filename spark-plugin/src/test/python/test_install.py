@@ -43,10 +43,14 @@ def installed(tmp_path_factory):
     )
     offline = ["--no-deps", "--no-index", "--no-build-isolation"]
     target = folder / "my packages"
+    jar = Path(shutil.copy(os.environ["WEFT_TEST_JARS"].split(",")[0], folder))
     subprocess.check_call(
         [sys.executable, "-m", "pip", "install", *offline, "--target", target, source],
-        env=os.environ | {"WEFT_JARS": os.environ["WEFT_TEST_JARS"].split(",")[0]},
+        cwd=folder,
+        env=os.environ | {"WEFT_JARS": jar.name},
     )
+    (metadata,) = target.glob("*.dist-info/METADATA")
+    assert "Name: weft-spark" in metadata.read_text().splitlines()
     assert (target / "weft/py.typed").exists()
     return target
 

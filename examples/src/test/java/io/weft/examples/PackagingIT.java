@@ -130,7 +130,7 @@ class PackagingIT {
         "--wheel-dir=" + wheels,
         "./" + PYTHON_MODULE);
     assertThat(run(0, checkout, "git", "status", "--porcelain", PYTHON_MODULE)).isEmpty();
-    Path wheel = wheels.resolve("weft-" + VERSION + "-py3-none-any.whl");
+    Path wheel = wheels.resolve("weft_spark-" + VERSION + "-py3-none-any.whl");
     assertThat(entries(wheel))
         .anyMatch(name -> name.endsWith("/LICENSE"))
         .filteredOn(name -> name.startsWith("weft/jars/"))
