@@ -40,6 +40,42 @@ def of_size(batches: Iterable[pa.RecordBatch], size: int) -> Iterator[pa.RecordB
         yield _joined(pieces)
 
 
+def in_count(
+    batches: Iterable[pa.RecordBatch], rows: int, count: int
+) -> Iterator[pa.RecordBatch]:
+    """So many, of at least as many rows. Only a short one is copied, into the next."""
+    pieces: list[pa.RecordBatch] = []
+    position = 0
+    for batch in batches:
+        end = position + len(batch)
+        due = end * count // rows - position * count // rows
+        position = end
+        if not due:
+            pieces.append(batch)
+        for part in _split(batch, due):
+            yield _joined([*pieces, part])
+            pieces = []
+
+
+def with_one_more(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """The last comes in halves."""
+    last = None
+    for batch in batches:
+        if last is not None:
+            yield last
+        last = batch
+    if last is not None:
+        yield from _split(last, 2)
+
+
+def _split(batch: pa.RecordBatch, count: int) -> Iterator[pa.RecordBatch]:
+    start = 0
+    for number in range(1, count + 1):
+        end = -(-len(batch) * number // count)
+        yield batch.slice(start, end - start)
+        start = end
+
+
 def _windows(batches: Iterable[pa.RecordBatch]) -> Iterator[list[pa.RecordBatch]]:
     window: list[pa.RecordBatch] = []
     size = 0

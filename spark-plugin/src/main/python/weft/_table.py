@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import json
 import operator
 from collections.abc import Iterator, Sequence
@@ -90,15 +91,21 @@ class SharedTable:
         batch_size: int | None = None,
         seed: int | None = None,
         epoch: int = 0,
+        drop_last: bool = False,
     ) -> Iterator[pa.RecordBatch]:
         """One reader's share of the rows, the same for the same arguments.
 
         With a `seed` they are shuffled, anew for each `epoch`; all ranks must give the
-        same two. With a `batch_size`, every batch but the last has so many rows.
+        same two. With a `batch_size`, every batch but the last has so many rows; a rank
+        that would be a batch short gets its last in halves. With `drop_last`, each rank
+        gets only as many full batches as every rank has.
 
-        The shares differ by at most one row. This works on the driver, in any worker
-        and in their child processes, and the batches stay valid. If a lost partition
-        cannot be recomputed as it was, this raises `UnavailableError`.
+        All ranks get one number of batches, and the shares differ by at most one row.
+        A batch is empty only if the rank has fewer rows than batches.
+
+        This works on the driver, in any worker and in their child processes, and the
+        batches stay valid. If a lost partition cannot be recomputed as it was, this
+        raises `UnavailableError`.
         """
         if not 0 <= rank < world_size:
             raise ValueError(f"There is no rank {rank} in a world of {world_size}")
@@ -111,6 +118,8 @@ class SharedTable:
         ):
             if number is not None and operator.index(number) < least:
                 raise ValueError(f"{name} must be at least {least}, not {number}")
+        if drop_last and batch_size is None:
+            raise ValueError("drop_last needs a batch_size")
         names = None if columns is None else list(columns)
         rows = self.num_rows
         first, end = (rows * each // world_size for each in (rank, rank + 1))
@@ -121,7 +130,20 @@ class SharedTable:
                 self._dealt(np.random.default_rng([seed, epoch]), first, end, names),
                 np.random.default_rng([seed, epoch, rank + 1]),
             )
-        return _batching.of_size(batches, batch_size) if batch_size else batches
+        own, fewest = end - first, rows // world_size
+        if drop_last and batch_size:
+            full = _batching.of_size(batches, batch_size)
+            return itertools.islice(full, fewest // batch_size)
+        if rows and not own:
+            return self._no_rows(names)
+        if batch_size:
+            batches = _batching.of_size(batches, batch_size)
+            is_short = rows % world_size and own == fewest and not own % batch_size
+            return _batching.with_one_more(batches) if is_short else batches
+        if world_size == 1 or not rows:
+            return batches
+        stored = -(-json.loads(self._handle)["batchCount"] // world_size)
+        return _batching.in_count(batches, own, max(1, min(stored, fewest)))
 
     def release(self) -> None:
         """On the driver: ends the table. Batches that are open stay valid."""
@@ -135,6 +157,10 @@ class SharedTable:
 
     def _row_counts(self) -> list[int]:
         return list(json.loads(self._handle)["rowCounts"])
+
+    def _no_rows(self, columns: list[str] | None) -> Iterator[pa.RecordBatch]:
+        reply = _line.current().ask("schema", table=self._handle, columns=columns)
+        yield pa.RecordBatch.from_pylist([], _arrow.schema_of(reply))
 
     def _dealt(
         self,

@@ -3,6 +3,7 @@ package io.weft.spark.python;
 import io.weft.arrow.BatchUnavailableException;
 import io.weft.spark.report.Statistics;
 import io.weft.spark.runtime.Services;
+import io.weft.spark.table.TableMaster;
 import io.weft.spark.table.TableSlice;
 import io.weft.spark.table.Tables;
 import io.weft.spark.values.SharedValueMaster;
@@ -34,7 +35,10 @@ public final class PythonApi {
             slice.table().rddId(),
             slice.schema().json(),
             slice.timeZone(),
-            Tables.rowCounts(slice))
+            Tables.rowCounts(slice),
+            Services.get(TableMaster.class).get(slice.table()).partitions().stream()
+                .mapToLong(partition -> partition.fingerprints().size())
+                .sum())
         .toJson();
   }
 

@@ -14,7 +14,12 @@ import org.apache.spark.sql.types.StructType;
  * @param rowCounts by partition
  */
 record TableHandle(
-    long application, int rddId, String schema, String timeZone, List<Long> rowCounts) {
+    long application,
+    int rddId,
+    String schema,
+    String timeZone,
+    List<Long> rowCounts,
+    long batchCount) {
   static TableHandle parse(String json) {
     try {
       return PythonConnection.JSON.readValue(json, TableHandle.class);
