@@ -169,6 +169,8 @@
                 <args>
                   <arg>-Xlint</arg>
                   <arg>-Xfatal-warnings</arg>
+                  <!-- It must extend the class of Spark's field, which only Scala 2.13 deprecates. -->
+                  <arg>-Wconf:cat=deprecation&amp;src=.*WorkerPools.scala:s</arg>
                 </args>
               </configuration>
             </execution>

@@ -23,7 +23,7 @@ from weft._errors import (
     WeftError,
 )
 
-PROTOCOL = 4
+PROTOCOL = 5
 
 Reply = dict[str, Any]
 

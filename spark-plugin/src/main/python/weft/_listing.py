@@ -14,6 +14,7 @@ from weft._errors import NotRunningError
 class SharedValue:
     """A value or a table that nobody has released.
 
+    `name` is the one given to `share`, or the key of `get_or_create`.
     `process` is the id of the executor that holds it, or "driver"; a table has none.
     `origin` is the file and line that shared it, and the task if one did.
     `shared_bytes` is what readers use in place; they each copy the rest. For a pickled

@@ -25,6 +25,8 @@ CONNECT = (
 
 # For the driver's child processes, which cannot use its Py4J gateway.
 _DRIVERS_FOLDER = "WEFT_PYTHON_FOLDER"
+# The JVM sets it for the workers of a Spark Connect session.
+_SESSION = "WEFT_CONNECT_SESSION"
 
 _asked: tuple[Any, str] = (None, "")
 
@@ -85,17 +87,22 @@ def is_connect(session: object) -> bool:
     return type(session).__module__.startswith("pyspark.sql.connect")
 
 
+def connect_session() -> str:
+    """Empty outside Spark Connect."""
+    return os.environ.get(_SESSION, "")
+
+
 def task_attempt() -> int | None:
-    task = _task()
-    return None if task is None else int(task.taskAttemptId())
+    context = task()
+    return None if context is None else int(context.taskAttemptId())
 
 
 def stage() -> int | None:
-    task = _task()
-    return None if task is None else int(task.stageId())
+    context = task()
+    return None if context is None else int(context.stageId())
 
 
-def _task() -> Any:
+def task() -> Any:
     pyspark = sys.modules.get("pyspark")
     return pyspark.TaskContext.get() if pyspark else None
 

@@ -293,6 +293,23 @@ def test_wrong_results_fail_alike(spark, declared, values):
     assert isinstance(failure, type)
 
 
+def test_no_property_is_added_once_a_task_has_started_a_worker(spark):
+    # Spark may be between sending their number and sending them.
+    def properties(_=None):
+        return " ".join(sorted(pyspark.TaskContext.get()._localProperties))
+
+    def after(frame):
+        return frame.assign(after=properties())
+
+    rows = spark.range(0, 1, 1, 1).select("id", F.udf(properties)("id").alias("before"))
+    schema = "id long, before string, after string"
+    df = rows.coalesce(1).groupBy("id").applyInPandas(after, schema)
+    (row,) = df.collect()
+    plan = plan_of(df).toString()
+    assert "WeftFlatMapGroups" in plan and "Exchange" not in plan
+    assert row.before == row.after
+
+
 def test_the_metrics_are_sparks(spark):
     def figures():
         df = spark.range(0, 100, 1, 1).selectExpr("string(id) AS s")

@@ -20,6 +20,7 @@ import io.weft.spark.monitor.WeftTab;
 import io.weft.spark.net.DriverRpc;
 import io.weft.spark.net.Endpoint;
 import io.weft.spark.python.PythonPath;
+import io.weft.spark.python.SparkApplication;
 import io.weft.spark.python.udf.ReplacePythonNodes;
 import io.weft.spark.report.Fallback;
 import io.weft.spark.report.FallbackLog;
@@ -190,6 +191,8 @@ public final class WeftDriver {
     spark.addSparkListener(new TeamCoordinator(driver.handlers));
     spark.addSparkListener(driver.tables);
     spark.addSparkListener(driver.droppedResults);
+    spark.addSparkListener(
+        SparkApplication.serve(driver.conf, driver.runtime.memory(), driver.handlers));
     PythonPath.addOwnJar(spark.env().conf());
     Services.add(driver);
     return driver;

@@ -87,6 +87,7 @@ public final class WeftRuntime implements AutoCloseable {
   private final RunningTasks tasks = new RunningTasks();
   private final Teams teams;
   private final Leases leases;
+  private final SharedMemory memory;
   private final Messenger messenger;
   private final LocalValues values;
   private final Batches batches;
@@ -113,7 +114,7 @@ public final class WeftRuntime implements AutoCloseable {
     SparkDisk disk = new SparkDisk(env, fallbacks);
     FirstTier device =
         conf.wantsDeviceMemory() ? new DeviceTier(fabric, fallbacks) : FirstTier.NONE;
-    SharedMemory memory =
+    this.memory =
         SharedMemory.of(
             fabric, leases, request -> driver.rpc().ask(new DriverProtocol.Share(request)));
     this.values = new LocalValues(env, fabric, leases, messenger, tasks, driver.rpc());
@@ -146,7 +147,7 @@ public final class WeftRuntime implements AutoCloseable {
         SparkApplication.start(
             memory,
             new SparkApplication.Jobs(
-                tasks, values, timeout -> joinTeam(timeout.orElse(teamTimeout))),
+                tasks, values, driver.rpc(), timeout -> joinTeam(timeout.orElse(teamTimeout))),
             new PythonBroadcasts(
                 memory, broadcasts, budget.hasOwnMemory() || heapIsOnDisk, fallbacks),
             fallbacks);
@@ -238,6 +239,10 @@ public final class WeftRuntime implements AutoCloseable {
 
   public LocalValues values() {
     return values;
+  }
+
+  SharedMemory memory() {
+    return memory;
   }
 
   Messenger messenger() {

@@ -19,6 +19,9 @@ interface Application {
   /** That of the request's {@code task}. */
   Scope scopeOf(JsonNode request);
 
+  /** The Spark Connect session that the request is made for, or else an empty string. */
+  String connectSessionOf(JsonNode request);
+
   /** Lists what the request has shared. */
   void list(BatchId id, JsonNode request);
 

@@ -20,6 +20,8 @@ import io.weft.fabric.transport.UnreachableException;
 import io.weft.fabric.transport.gpu.GpuTransport;
 import io.weft.fabric.transport.shm.ShmTransport;
 import io.weft.nativeloader.LibraryLoader;
+import io.weft.spark.net.DriverRpc;
+import io.weft.spark.python.keyed.VersionDirectory;
 import java.io.IOException;
 import java.io.OutputStream;
 import java.nio.file.Path;
@@ -60,7 +62,9 @@ public final class BareFabric implements Application, Messenger {
               new Leases(fabric, application),
               new SharedObjectDirectory(rank -> true, System::nanoTime)::answer);
       new Batches(memory, () -> Scope.PROCESS).makeCurrent();
-      new PythonServer(Path.of(args[0]), memory, application, System.err::println).start();
+      DriverRpc.Handlers driver = new DriverRpc.Handlers();
+      new VersionDirectory().serve(driver);
+      new PythonServer(Path.of(args[0]), memory, driver, application, System.err::println).start();
       System.out.println("ready");
       System.in.transferTo(OutputStream.nullOutputStream());
     }
@@ -101,6 +105,11 @@ public final class BareFabric implements Application, Messenger {
   @Override
   public Scope scopeOf(JsonNode request) {
     return Scope.PROCESS;
+  }
+
+  @Override
+  public String connectSessionOf(JsonNode request) {
+    return "";
   }
 
   /** There is no driver to list it. */

@@ -2,6 +2,8 @@ package io.weft.spark.python;
 
 import io.weft.fabric.memory.Daemons;
 import io.weft.fabric.share.SharedMemory;
+import io.weft.spark.net.DriverRpc;
+import io.weft.spark.python.keyed.KeyedValues;
 import io.weft.spark.report.Fallback;
 import java.io.IOException;
 import java.net.StandardProtocolFamily;
@@ -28,6 +30,7 @@ final class PythonServer {
   final SharedMemory memory;
   final Application application;
   final FetchedCopies copies;
+  final KeyedValues keyed;
   final AtomicLong mappedBytes = new AtomicLong();
   final AtomicLong streamedBytes = new AtomicLong();
   final AtomicInteger held = new AtomicInteger();
@@ -38,10 +41,15 @@ final class PythonServer {
 
   /** Makes {@code folder}. */
   PythonServer(
-      Path folder, SharedMemory memory, Application application, Consumer<Fallback> fallbacks)
+      Path folder,
+      SharedMemory memory,
+      DriverRpc driver,
+      Application application,
+      Consumer<Fallback> fallbacks)
       throws IOException {
     this.memory = memory;
     this.application = application;
+    this.keyed = new KeyedValues(memory, driver);
     this.listener = listen(folder);
     this.copies = new FetchedCopies(memory, fallbacks);
   }

@@ -8,25 +8,30 @@ import io.weft.fabric.heap.HeapFullException;
 import io.weft.fabric.lease.ObjectReleasedException;
 import io.weft.fabric.memory.RegionGoneException;
 import io.weft.fabric.rank.PeerLostException;
+import io.weft.spark.python.keyed.VersionDirectory;
 import java.io.IOException;
 import java.nio.channels.SocketChannel;
 import java.util.List;
 import java.util.Objects;
 import org.apache.arrow.memory.ArrowBuf;
 import org.apache.arrow.memory.OutOfMemoryException;
+import org.jspecify.annotations.Nullable;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
 /** Answers one Python process's requests, in order. Whatever it holds ends with its socket. */
 final class Session implements Runnable {
   /** The module's {@code PROTOCOL}. */
-  private static final int PROTOCOL = 4;
+  private static final int PROTOCOL = 5;
 
   private static final Logger LOG = LoggerFactory.getLogger(Session.class);
 
   final PythonServer server;
   final BufferExporter exporter;
   final HandleTable handles;
+
+  /** Set once it has asked for a keyed value outside any task. */
+  VersionDirectory.@Nullable User user;
 
   private final SocketChannel socket;
   private final PythonConnection connection;

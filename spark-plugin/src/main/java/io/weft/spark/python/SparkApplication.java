@@ -9,7 +9,11 @@ import io.weft.fabric.share.SharedMemory;
 import io.weft.spark.batches.ExchangedBatches;
 import io.weft.spark.conf.Settings;
 import io.weft.spark.conf.WeftConf;
+import io.weft.spark.net.DriverRpc;
 import io.weft.spark.python.broadcast.PythonBroadcasts;
+import io.weft.spark.python.keyed.ConnectSessions;
+import io.weft.spark.python.keyed.KeyedValues;
+import io.weft.spark.python.keyed.VersionDirectory;
 import io.weft.spark.report.Fallback;
 import io.weft.spark.runtime.Services;
 import io.weft.spark.table.TableCursor;
@@ -28,6 +32,8 @@ import java.util.concurrent.Callable;
 import java.util.function.Consumer;
 import java.util.function.Function;
 import org.apache.spark.SparkEnv;
+import org.apache.spark.TaskContext;
+import org.apache.spark.scheduler.SparkListener;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 
@@ -42,7 +48,10 @@ public final class SparkApplication implements Application {
    * @param teams joins the calling task's next, with a time-out or else the default
    */
   public record Jobs(
-      RunningTasks tasks, LocalValues values, Function<Optional<Duration>, Team> teams) {}
+      RunningTasks tasks,
+      LocalValues values,
+      DriverRpc driver,
+      Function<Optional<Duration>, Team> teams) {}
 
   private record Scan(TableCursor<ExportedBuffers> cursor) {}
 
@@ -51,15 +60,13 @@ public final class SparkApplication implements Application {
   private final Jobs jobs;
   private final PythonBroadcasts broadcasts;
   private final PythonServer server;
-  private final Optional<WorkerHook> hook;
 
   private SparkApplication(
       SharedMemory memory, Jobs jobs, PythonBroadcasts broadcasts, Consumer<Fallback> fallbacks)
       throws IOException {
     this.jobs = jobs;
     this.broadcasts = broadcasts;
-    this.server = new PythonServer(folder(), memory, this, fallbacks);
-    this.hook = WorkerHook.install(folder());
+    this.server = new PythonServer(folder(), memory, jobs.driver(), this, fallbacks);
   }
 
   /** A failure leaves everything but the Python module working. */
@@ -68,6 +75,8 @@ public final class SparkApplication implements Application {
     try {
       SparkApplication application = new SparkApplication(memory, jobs, broadcasts, fallbacks);
       application.server.start();
+      SparkEnv env = SparkEnv.get();
+      WorkerHook.install(env, folder(), new TaskSwitch(new WeftConf(env.conf()), jobs.driver()));
       return Optional.of(application);
     } catch (IOException | UnsupportedOperationException e) {
       LOG.info("Weft's Python module cannot work in this process: {}", e.toString());
@@ -75,8 +84,15 @@ public final class SparkApplication implements Application {
     }
   }
 
+  /** Has the driver answer the other processes. The application must get the listener. */
+  public static SparkListener serve(
+      WeftConf conf, SharedMemory memory, DriverRpc.Handlers handlers) {
+    TaskSwitch.serve(conf, handlers);
+    new VersionDirectory().serve(handlers);
+    return new ConnectSessions(new KeyedValues(memory, handlers));
+  }
+
   public void stop() {
-    hook.ifPresent(WorkerHook::remove);
     server.stop();
   }
 
@@ -106,8 +122,16 @@ public final class SparkApplication implements Application {
   }
 
   @Override
+  public String connectSessionOf(JsonNode request) {
+    TaskContext task = TaskContext.get();
+    // A worker's spawned child has no task, but knows the session from its environment.
+    return task == null ? request.path("session").asText() : ConnectSessions.of(task);
+  }
+
+  @Override
   public void list(BatchId id, JsonNode request) {
-    jobs.values().add(id, request.path("origin").asText(), taskOf(request));
+    jobs.values()
+        .add(id, request.path("key").asText(), request.path("origin").asText(), taskOf(request));
     if (request.path("pickled").asBoolean()) {
       jobs.values().noteSharedBytes(id, SharedValueMaster.NOT_OPENED);
     }

@@ -16,11 +16,13 @@ import io.weft.fabric.lease.Extent;
 import io.weft.fabric.lease.Lease;
 import io.weft.fabric.share.SharedMemory;
 import io.weft.fabric.share.SharedObjects;
+import io.weft.spark.python.keyed.KeyedValues;
+import io.weft.spark.python.keyed.VersionDirectory;
 import java.io.IOException;
-import java.time.Duration;
 import java.util.Base64;
 import java.util.List;
 import java.util.Optional;
+import java.util.UUID;
 import java.util.concurrent.CompletableFuture;
 import org.apache.arrow.memory.ArrowBuf;
 
@@ -50,11 +52,11 @@ final class ValueRequests {
       case "describe" -> describe(descriptor(request));
       case "release" -> Session.run(() -> memory.leases().release(descriptor(request).object()));
       case "find" -> find(request);
-      case "forget" ->
-          Session.run(
-              () -> memory.objects().remove(key(request)).forEach(memory.leases()::release));
+      case "leave" -> Session.run(handles::close);
+      case "forget" -> Session.run(() -> session.server.keyed.forget(key(request)));
       case "drop" ->
-          Session.run(() -> memory.objects().drop(slot(request), descriptor(request).object()));
+          Session.run(
+              () -> memory.objects().drop(version(request).slot(), descriptor(request).object()));
       case "check" -> Session.run(() -> memory.leases().take(descriptor(request).object()).close());
       default -> application.answer(session, op, request);
     };
@@ -159,8 +161,7 @@ final class ValueRequests {
   }
 
   private JsonNode find(JsonNode request) {
-    SharedObjects.Lookup lookup =
-        memory.objects().acquire(slot(request), Duration.ZERO, /* wantsSource= */ false, () -> {});
+    SharedObjects.Lookup lookup = session.server.keyed.acquire(version(request), userOf(request));
     if (lookup instanceof SharedObjects.Found found) {
       handles.add(found, found.lease()::close);
       List<Extent> extents = found.lease().contents().extents();
@@ -176,16 +177,38 @@ final class ValueRequests {
         : Session.reply();
   }
 
-  private SharedObjects.Slot slot(JsonNode request) {
-    return new SharedObjects.Slot(
+  /** The request's task until that ends, or else this connection. */
+  private VersionDirectory.User userOf(JsonNode request) {
+    KeyedValues keyed = session.server.keyed;
+    Scope task = application.scopeOf(request);
+    if (task.isRunning()) {
+      VersionDirectory.User user = keyed.user("task " + request.path("task").asLong());
+      task.onEnd(user, () -> keyed.leave(user));
+      // Otherwise it has ended too early to run that.
+      if (task.isRunning()) {
+        return user;
+      }
+    }
+    if (session.user == null) {
+      VersionDirectory.User user = keyed.user(UUID.randomUUID().toString());
+      handles.add(user, () -> keyed.leave(user));
+      session.user = user;
+    }
+    return session.user;
+  }
+
+  private VersionDirectory.Version version(JsonNode request) {
+    return new VersionDirectory.Version(
         key(request),
         request.path("device").asBoolean()
             ? Batches.current().onDevice().device().memory().domain()
-            : memory.objects().domain());
+            : memory.objects().domain(),
+        request.path("version").asText());
   }
 
-  private static String key(JsonNode request) {
-    return "value " + request.path("key").asText();
+  private VersionDirectory.OwnedKey key(JsonNode request) {
+    return new VersionDirectory.OwnedKey(
+        application.connectSessionOf(request), request.path("key").asText());
   }
 
   private static JsonNode describe(BatchId id) {

@@ -83,10 +83,11 @@ public final class LocalValues implements Batches.Listing {
   /** For a batch that the calling thread has shared. */
   @Override
   public void add(BatchId id) {
-    add(id, callSite(), tasks.current());
+    add(id, "", callSite(), tasks.current());
   }
 
-  public void add(BatchId id, String callSite, Optional<RunningTasks.Running> task) {
+  /** {@code key} is that of {@code get_or_create}, or else empty. */
+  public void add(BatchId id, String key, String callSite, Optional<RunningTasks.Running> task) {
     String origin =
         StringUtils.abbreviateMiddle(callSite, "...", LONGEST_ORIGIN)
             + task.map(own -> ", in task " + own.attemptId() + " of stage " + own.stageId())
@@ -94,7 +95,7 @@ public final class LocalValues implements Batches.Listing {
     entries.put(
         id.object(),
         new Entry(
-            ListedValue.of(id, origin, System.currentTimeMillis()),
+            ListedValue.of(id, origin, System.currentTimeMillis()).named(key),
             task,
             task.map(this::blocksBeingWritten).orElse(List.of())));
     task.ifPresent(own -> own.scope().onFailure(id.object(), () -> drop(id.object())));

@@ -158,7 +158,7 @@ public final class SharedValueMaster implements DroppedResults.Sink {
     Map<String, String> names = new HashMap<>();
     idsByName.forEach((name, id) -> names.put(id, name));
     return all.stream()
-        .map(value -> value.named(names.getOrDefault(value.id(), "")))
+        .map(value -> value.named(names.getOrDefault(value.id(), value.name())))
         .sorted(Comparator.comparingLong(ListedValue::sharedAtMillis))
         .toList();
   }

@@ -34,9 +34,6 @@ import scala.collection.Iterator;
  */
 record Worker(PythonCall call, List<DataType> returned, StructType results)
     implements Serializable {
-  /** Tells the module in the worker that it may take its shortcuts too. */
-  private static final String IN_BULK = "weft.python.inBulk";
-
   /** That of the calling thread's Spark Connect session. */
   static Option<String> currentArtifacts() {
     return JobArtifactSet.getCurrentJobArtifactState().map(JobArtifactState::uuid);
@@ -84,7 +81,7 @@ record Worker(PythonCall call, List<DataType> returned, StructType results)
   /** {@code beforeSending} runs for each batch that has been filled. */
   Iterator<ColumnarBatch> batches(Iterator<Iterator<InternalRow>> groups, Runnable beforeSending) {
     TaskContext task = TaskContext.get();
-    task.getLocalProperties().setProperty(IN_BULK, "true");
+    Shortcuts.allow(task);
     SizedFiller filler =
         call.kind() == PythonCall.Kind.MAP
             ? new SizedFiller(
