@@ -96,7 +96,7 @@ final class BenchCommand implements Callable<Integer> {
   @Option(
       names = "--whole-jobs",
       description =
-          "The defaults are then tpch, tpch-joins, tpcds-joins, sort, window and pagerank at scale 3, with default, comet and weft.")
+          "The defaults are then tpch, tpch-joins, tpcds-joins, join-sink, sort, window and pagerank at scale 3, with default, comet and weft.")
   private boolean wholeJobs;
 
   @Option(names = "--scale", description = "Multiplies the size of every workload.")
@@ -279,7 +279,7 @@ final class BenchCommand implements Callable<Integer> {
 
   private void chooseForWholeJobs() {
     defaultTo(
-        List.of("tpch", "tpch-joins", "tpcds-joins", "sort", "window", "pagerank"),
+        List.of("tpch", "tpch-joins", "tpcds-joins", "join-sink", "sort", "window", "pagerank"),
         List.of(Contender.DEFAULT, Contender.COMET, Contender.WEFT));
     if (!requireNonNull(command).commandLine().getParseResult().hasMatchedOption("--scale")) {
       scale = 3;

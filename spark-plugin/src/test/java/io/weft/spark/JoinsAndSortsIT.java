@@ -4,8 +4,10 @@ import static io.weft.spark.ShuffledJoins.assertSameRows;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.weft.spark.ShuffledJoins.Answer;
-import io.weft.spark.join.plan.WeftHashJoin;
+import io.weft.spark.ShuffledJoins.Reading;
 import io.weft.spark.report.Report;
+import io.weft.spark.report.Statistics;
+import io.weft.spark.runtime.Services;
 import io.weft.spark.task.BarrierStages;
 import io.weft.spark.testing.Cluster;
 import io.weft.spark.testing.Plans;
@@ -20,6 +22,7 @@ import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.execution.SimpleMode$;
+import org.apache.spark.sql.execution.SparkPlan;
 import org.apache.spark.sql.functions;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.BeforeAll;
@@ -28,12 +31,12 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 import scala.Tuple2;
 
-/** Weft's hash join and its sorter, on executors of 1 GiB. */
+/** Weft's joins and its sorter, on executors that give a task 145 MiB. */
 class JoinsAndSortsIT {
   private static final long SEED = Long.getLong("weft.test.seed", 18);
   private static final String JOIN = " FROM p JOIN b ON p.k0 = b.k0";
 
-  /** Each relies on the merge join's order, or shows it. */
+  /** Each relies on the merge join's order, shows it, or asks for Spark's. */
   private static final List<String> ORDERED =
       List.of(
           "SELECT p.k0" + JOIN + " SORT BY p.k0",
@@ -46,18 +49,34 @@ class JoinsAndSortsIT {
           "SELECT * FROM (SELECT p.k0" + JOIN + ") TABLESAMPLE (30 PERCENT) REPEATABLE (1)",
           "SELECT collect_list(p.k0)" + JOIN,
           "SELECT first(string(p.k0))" + JOIN + " GROUP BY p.k0 % 3 ORDER BY 1",
-          "SELECT /*+ MERGE(b) */ p.k0" + JOIN);
+          "SELECT /*+ MERGE(b) */ count(*)" + JOIN,
+          "SELECT p.k0" + JOIN,
+          "SELECT p.k0, count(*)" + JOIN + " GROUP BY 1",
+          "SELECT max(if(p.k0 = 3, -0d, 0d))" + JOIN,
+          "SELECT count(*) FROM (SELECT p.k0" + JOIN + " LIMIT 7)",
+          "SELECT count(*), sum(n) FROM (SELECT max(b.v) AS m, count(*) AS n"
+              + JOIN
+              + " GROUP BY p.k0) WHERE m > ''",
+          // The second reader of the shared exchange sees the order.
+          "WITH j AS (SELECT /*+ REPARTITION(1) */ p.k0"
+              + JOIN
+              + ") SELECT k0 FROM j WHERE k0 < (SELECT avg(k0) FROM j)",
+          "WITH j AS (SELECT /*+ REPARTITION(1) */ p.k0"
+              + JOIN
+              + ") SELECT sum(k0) FROM j UNION ALL SELECT k0 FROM j");
 
-  /** Each has an order, but not the join's. */
+  /** Each hides the join's order, behind an aggregate or a sort that leaves no ties. */
   private static final List<String> REORDERED =
       List.of(
           "SELECT p.k0" + JOIN + " ORDER BY p.k0",
           "SELECT p.id, b.id" + JOIN + " SORT BY b.id, p.id",
           "SELECT p.id, b.id" + JOIN + " ORDER BY 2, 1 LIMIT 9",
-          "SELECT p.id, b.id, rank() OVER (PARTITION BY p.k0 ORDER BY p.id, b.id)" + JOIN,
+          "SELECT p.v AS g, count(*), max(b.id)" + JOIN + " GROUP BY 1 ORDER BY 2, 1",
+          "SELECT count(DISTINCT p.v), avg(b.id), min(b.v)" + JOIN,
+          "SELECT p.k0, p.id, b.id, rank() OVER (PARTITION BY p.k0 ORDER BY p.id, b.id)" + JOIN,
           "SELECT p.id, b.id, c.id" + JOIN + " JOIN b c ON c.k0 = p.k0 ORDER BY 1, 2, 3");
 
-  /** Some 200 MB in one task, where a table may have 150. */
+  /** Some 200 MB in one task, where a table may have 145 MiB. */
   private static final List<String> TOO_LARGE =
       List.of(
           """
@@ -112,17 +131,23 @@ class JoinsAndSortsIT {
   @BeforeAll
   static void start() {
     try (Cluster stock = Cluster.stock()) {
-      STOCK.put("keys", ofEveryKey(stock));
-      STOCK.put("squeezed", squeezed(stock));
+      for (Reading reading : Reading.values()) {
+        STOCK.put("keys " + reading, ofEveryKey(stock, reading));
+        STOCK.put("squeezed " + reading, squeezed(stock, reading));
+      }
       STOCK.put("ordered", inOrder(stock, ORDERED));
       STOCK.put("reordered", inOrder(stock, REORDERED));
       STOCK.put("sorts", inOrder(stock, SORTS));
       STOCK.put("pressed", inOrder(stock, PRESSED_SORTS));
       stockCombined = combined(stock);
       STOCK.put("large", tooLarge(stock));
-      STOCK.put("skewed", List.of(ShuffledJoins.run(skewing(stock), SKEWED, false)));
+      STOCK.put("skewed", skewed(stock));
     }
-    cluster = Cluster.weft("spark.unsafe.exceptionOnMemoryLeak=true", "spark.task.maxFailures=1");
+    cluster =
+        Cluster.weft(
+            "spark.unsafe.exceptionOnMemoryLeak=true",
+            "spark.task.maxFailures=1",
+            "spark.memory.fraction=0.2");
   }
 
   @AfterAll
@@ -131,11 +156,13 @@ class JoinsAndSortsIT {
   }
 
   @Test
-  void everyKeyAndJoinTypeGivesStocksRows() {
+  void everyKeyAndJoinTypeGivesStocksRowsByHashing() {
     Report.Joins before = cluster.report().joins();
     List<Answer> answers = new ArrayList<>();
-    cluster.traffic(() -> answers.addAll(ofEveryKey(cluster))).assertInMemory("shm");
-    assertSameRows(answers, STOCK.get("keys"));
+    cluster
+        .traffic(() -> answers.addAll(ofEveryKey(cluster, Reading.SUMMED)))
+        .assertInMemory("shm");
+    assertSameRows(answers, STOCK.get("keys SUMMED"));
     // Spark turns a collated key into bytes, except under EXISTS.
     assertThat(answers)
         .allSatisfy(
@@ -151,10 +178,34 @@ class JoinsAndSortsIT {
   }
 
   @Test
+  void everyKeyAndJoinTypeGivesStocksRowsByMerging() {
+    List<Answer> answers = ofEveryKey(cluster, Reading.COLLECTED);
+    assertSameRows(answers, STOCK.get("keys COLLECTED"));
+    assertThat(answers)
+        .allSatisfy(
+            answer ->
+                assertThat(answer.joins())
+                    .as(answer.query())
+                    .containsExactly(
+                        answer.query().matches(".*(FULL|COLLATE.*EXISTS|decimal|named_struct).*")
+                            ? "SortMergeJoin"
+                            : "WeftMergeJoin"));
+  }
+
+  @Test
   void aTableGivesUpItsMemoryBetweenAnyTwoRows() {
     long before = cluster.report().joins().sortedTables();
-    assertSameRows(squeezed(cluster), STOCK.get("squeezed"));
+    assertSameRows(squeezed(cluster, Reading.SUMMED), STOCK.get("squeezed SUMMED"));
     assertThat(cluster.report().joins().sortedTables() - before).isGreaterThanOrEqualTo(20);
+  }
+
+  @Test
+  void aMergeJoinsSortsGiveUpTheirMemoryBetweenAnyTwoRows() {
+    List<Answer> answers = squeezed(cluster, Reading.COLLECTED);
+    assertSameRows(answers, STOCK.get("squeezed COLLECTED"));
+    assertThat(answers)
+        .filteredOn(answer -> answer.merged() && answer.sortsSpilledBytes() > 0)
+        .hasSizeGreaterThanOrEqualTo(20);
   }
 
   @Test
@@ -180,21 +231,33 @@ class JoinsAndSortsIT {
 
   @Test
   void sparkStillSplitsAndCoalescesPartitions() {
-    SparkSession spark = skewing(cluster);
-    assertSameRows(List.of(ShuffledJoins.run(spark, SKEWED, false)), STOCK.get("skewed"));
-    Dataset<Row> result = spark.sql(SKEWED);
-    result.collectAsList();
-    assertThat(result.queryExecution().explainString(SimpleMode$.MODULE$))
-        .containsPattern("WeftHashJoin\\(skew=true\\) .* Inner, BuildRight")
-        .contains("AQEShuffleRead coalesced and skewed");
+    assertSameRows(skewed(cluster), STOCK.get("skewed"));
+    Map.of(
+            SKEWED,
+            "WeftMergeJoin\\(skew=true\\) .* Inner",
+            ShuffledJoins.summed(SKEWED),
+            "WeftHashJoin\\(skew=true\\) .* Inner, BuildRight")
+        .forEach(
+            (query, node) -> {
+              Dataset<Row> result = skewing(cluster).sql(query);
+              result.collectAsList();
+              assertThat(result.queryExecution().explainString(SimpleMode$.MODULE$))
+                  .containsPattern(node)
+                  .contains("AQEShuffleRead coalesced and skewed");
+            });
   }
 
   @Test
   void equalJoinsShareTheirExchange() {
     String side = "(SELECT p.id % 9 AS g, count(*) AS n" + JOIN + " GROUP BY 1)";
-    Dataset<Row> result = withViews(cluster).sql(side + " UNION ALL " + side);
-    assertThat(result.collectAsList()).hasSize(18);
-    assertThat(Plans.nodes(result)).filteredOn(WeftHashJoin.class::isInstance).hasSize(1);
+    String both = side + " UNION ALL " + side;
+    Map.of(both, "WeftMergeJoin", both + " ORDER BY 1, 2", "WeftHashJoin")
+        .forEach(
+            (query, name) -> {
+              Dataset<Row> result = withViews(cluster).sql(query);
+              assertThat(result.collectAsList()).hasSize(18);
+              assertThat(Plans.nodes(result)).map(SparkPlan::nodeName).containsOnlyOnce(name);
+            });
   }
 
   @ParameterizedTest
@@ -202,17 +265,20 @@ class JoinsAndSortsIT {
   void aSettingTurnsItOff(String key) {
     SparkSession spark = withViews(cluster);
     spark.conf().set(key, false);
+    spark.conf().set("spark.weft.sort.enabled", key.equals("spark.weft.enabled"));
     assertThat(ShuffledJoins.run(spark, REORDERED.get(0), true))
         .isEqualTo(STOCK.get("reordered").get(0));
   }
 
   @Test
   void aSharedTableKeepsTheOrderThatItsRecomputationNeeds() {
-    long before = cluster.report().joins().converted();
-    SharedTable table = Weft.share(withViews(cluster).sql("SELECT p.id" + JOIN));
+    String query = "SELECT sum(p.id / 7)" + JOIN;
+    assertThat(ShuffledJoins.run(withViews(cluster), query, true).hashed()).isTrue();
+    SharedTable table = Weft.share(withViews(cluster).sql(query));
     assertThat(table.toDataFrame().count()).isPositive();
     table.release();
-    assertThat(cluster.report().joins().converted()).isEqualTo(before);
+    assertThat(Services.get(Statistics.class).details().joins().get(0).description())
+        .startsWith("WeftMergeJoin");
   }
 
   @Test
@@ -243,7 +309,7 @@ class JoinsAndSortsIT {
         .containsExactly(300_000L, 3 * 300_000L * 299_999);
     // A task has half of the 300,000 rows, at 24 bytes each and more for their slots.
     assertThat(Plans.nodes(result))
-        .filteredOn(WeftHashJoin.class::isInstance)
+        .filteredOn(ShuffledJoins::isHashJoin)
         .singleElement()
         .satisfies(
             join -> assertThat(join.longMetric("peakMemory").value()).isBetween(1L, 300_000L * 24));
@@ -282,10 +348,12 @@ class JoinsAndSortsIT {
   void aBarrierStageCanJoinInSlices() {
     Dataset<Row> rows =
         ShuffledJoins.session(cluster.spark)
-            .sql("SELECT id FROM range(0, 900000, 1, 2) JOIN range(0, 900000, 3, 2) USING (id)");
+            .sql(
+                "SELECT id FROM range(0, 900000, 1, 2) JOIN range(0, 900000, 3, 2) USING (id) SORT BY -id, id");
     JavaRDD<Row> inBarrier =
         BarrierStages.<Row, Row>mapPartitions(rows.javaRDD(), partition -> partition);
     assertThat(inBarrier.count()).isEqualTo(300_000);
+    assertThat(rows.rdd().toDebugString()).contains("SlicedRdd");
   }
 
   /** Most of the other side's partitions are empty, and either side is the smaller. */
@@ -298,27 +366,44 @@ class JoinsAndSortsIT {
         spark
             .sql("SELECT id % 100 AS k FROM range(0, 100, 1, 2) GROUP BY 1")
             .observe("left", functions.count("*"));
-    Dataset<Row> result =
+    Dataset<Row> joined =
         left.join(spark.sql("SELECT id AS k" + more + " FROM range(0, 2, 1, 2)"), "k");
-    assertThat(result.collectAsList()).hasSize(2);
-    assertThat(result.queryExecution().observedMetrics().apply("left").getLong(0)).isEqualTo(100);
-    assertThat(result.queryExecution().explainString(SimpleMode$.MODULE$))
-        .containsPattern("WeftHashJoin .* " + (more.isEmpty() ? "BuildRight" : "BuildLeft"));
+    Map.of(
+            joined,
+            "WeftMergeJoin",
+            joined.sortWithinPartitions("k", joined.columns()),
+            "WeftHashJoin .* " + (more.isEmpty() ? "BuildRight" : "BuildLeft"))
+        .forEach(
+            (result, node) -> {
+              assertThat(result.collectAsList()).hasSize(2);
+              assertThat(result.queryExecution().observedMetrics().apply("left").getLong(0))
+                  .isEqualTo(100);
+              assertThat(result.queryExecution().explainString(SimpleMode$.MODULE$))
+                  .containsPattern(node);
+            });
   }
 
-  private static List<Answer> ofEveryKey(Cluster on) {
+  private static List<Answer> ofEveryKey(Cluster on, Reading reading) {
     List<List<String>> keys = new ArrayList<>(BroadcastJoins.EVERY_KEY);
     keys.add(List.of("int(-n)"));
-    return ShuffledJoins.ofKeys(on.spark, SEED, keys, 5, /* squeezes= */ false);
+    int joinsPerKey = reading == Reading.SUMMED ? 5 : 3;
+    return ShuffledJoins.ofKeys(on.spark, SEED, keys, joinsPerKey, /* squeezes= */ false, reading);
   }
 
-  private static List<Answer> squeezed(Cluster on) {
+  private static List<Answer> squeezed(Cluster on, Reading reading) {
     return ShuffledJoins.ofKeys(
         on.spark,
         SEED,
         List.of(BroadcastJoins.SPARSE, BroadcastJoins.TEXT),
         12,
-        /* squeezes= */ true);
+        /* squeezes= */ true,
+        reading);
+  }
+
+  private static List<Answer> skewed(Cluster on) {
+    return Stream.of(SKEWED, ShuffledJoins.summed(SKEWED))
+        .map(query -> ShuffledJoins.run(skewing(on), query, false))
+        .toList();
   }
 
   private static List<Answer> inOrder(Cluster on, List<String> queries) {

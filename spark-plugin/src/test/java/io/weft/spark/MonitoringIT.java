@@ -110,7 +110,7 @@ class MonitoringIT {
     assertThat(tab.rows("joins"))
         .singleElement()
         .asString()
-        .matches("\\d+\\|\\[id#.*Inner, BuildRight\\|100\\|0");
+        .matches("\\d+\\|WeftMergeJoin \\[id#.*Inner\\|100\\|0");
     assertThat(tab.rows("values"))
         .singleElement()
         .asString()

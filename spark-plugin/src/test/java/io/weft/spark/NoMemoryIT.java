@@ -79,7 +79,12 @@ class NoMemoryIT {
     Function<Cluster, List<ShuffledJoins.Answer>> joins =
         on ->
             ShuffledJoins.ofKeys(
-                on.spark, 2, List.of(BroadcastJoins.SPARSE), 4, /* squeezes= */ true);
+                on.spark,
+                2,
+                List.of(BroadcastJoins.SPARSE),
+                4,
+                /* squeezes= */ true,
+                ShuffledJoins.Reading.SUMMED);
     List<ShuffledJoins.Answer> expected;
     try (Cluster stock = Cluster.stock()) {
       expected = joins.apply(stock);

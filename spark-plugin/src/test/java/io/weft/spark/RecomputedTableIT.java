@@ -7,8 +7,11 @@ import io.weft.arrow.BatchUnavailableException;
 import io.weft.arrow.testing.SampleBatches;
 import io.weft.spark.testing.Cluster;
 import io.weft.spark.testing.Gate;
+import io.weft.spark.testing.Greedy;
 import io.weft.spark.testing.RandomTable;
+import io.weft.spark.testing.TaskLog;
 import io.weft.spark.testing.Traffic;
+import java.io.File;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.ArrayList;
@@ -16,10 +19,15 @@ import java.util.List;
 import java.util.concurrent.Future;
 import org.apache.arrow.vector.ipc.ArrowReader;
 import org.apache.spark.SparkEnv;
+import org.apache.spark.TaskContext;
+import org.apache.spark.executor.TaskMetrics;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Observation;
 import org.apache.spark.sql.Row;
+import org.apache.spark.sql.api.java.UDF1;
 import org.apache.spark.sql.functions;
+import org.apache.spark.sql.types.DataTypes;
+import org.apache.spark.util.TaskCompletionListener;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeAll;
@@ -28,6 +36,7 @@ import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** Readers divide a table's rows by position, so a recomputed partition must be as it was. */
 @Timeout(240)
@@ -36,7 +45,11 @@ class RecomputedTableIT {
 
   @BeforeAll
   static void start() {
-    cluster = Cluster.weft("spark.task.maxFailures=2", "spark.shuffle.io.maxRetries=0");
+    cluster =
+        Cluster.weft(
+            "spark.task.maxFailures=2",
+            "spark.shuffle.io.maxRetries=0",
+            "spark.buffer.pageSize=1m");
   }
 
   @AfterAll
@@ -110,6 +123,49 @@ class RecomputedTableIT {
     assertThat(carried ? traffic.stock() : traffic.heap()).isZero();
     for (int i = 0; i < tables.size(); i++) {
       assertThat(read(tables.get(i))).isNotEmpty().isEqualTo(before.get(i));
+    }
+  }
+
+  @ParameterizedTest
+  @ValueSource(
+      strings = {
+        "SELECT k, count(*), sum(id) FROM t GROUP BY k",
+        "SELECT DISTINCT k FROM t",
+        "SELECT k, sum(1 / (id + 0.1d)), first(id) FROM t GROUP BY k",
+        "SELECT k, collect_list(id) FROM t GROUP BY k",
+        "SELECT id, k % 9 AS g FROM t SORT BY g"
+      })
+  void rowsComeBackTheSameWhenMemoryIsShortInOneRunOnly(String query, @TempDir Path folder)
+      throws IOException {
+    File flag = folder.resolve("short").toFile();
+    UDF1<Long, Long> press =
+        id -> {
+          TaskContext task = TaskContext.get();
+          if (id == 1000 && flag.exists()) {
+            Greedy greedy = Greedy.takeAllMemory(task);
+            // Enough to go on with, but not for all of the groups.
+            greedy.freeMemory(Math.min(greedy.getUsed(), 6 << 20));
+            task.addTaskCompletionListener((TaskCompletionListener) ended -> greedy.release());
+          }
+          return id;
+        };
+    cluster.spark.udf().register("press", press, DataTypes.LongType);
+    cluster
+        .spark
+        .range(0, 300_000, 1, 2)
+        .repartition(1)
+        .selectExpr("press(id) AS id")
+        .selectExpr("id", "pmod(hash(id), 200000) AS k")
+        .createOrReplaceTempView("t");
+    SharedTable table = Weft.share(cluster.spark.sql(query));
+    int before = read(table).hashCode();
+
+    loseEverything();
+    assertThat(flag.createNewFile()).isTrue();
+
+    try (TaskLog tasks = new TaskLog(cluster)) {
+      assertThat(read(table).hashCode()).isEqualTo(before);
+      assertThat(tasks.sum(TaskMetrics::diskBytesSpilled)).isPositive();
     }
   }
 

@@ -2,13 +2,13 @@ package io.weft.spark;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.weft.spark.join.plan.WeftHashJoin;
 import io.weft.spark.sort.plan.WeftSort;
 import io.weft.spark.testing.Greedy;
 import io.weft.spark.testing.Plans;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Random;
+import java.util.Set;
 import java.util.stream.Collectors;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
@@ -25,14 +25,29 @@ import org.apache.spark.util.TaskCompletionListener;
 
 /** Seeded joins of two shuffled sides, on which stock Spark and Weft must agree. */
 final class ShuffledJoins {
-  /** {@code hashed} is whether every join of the final plan was Weft's. The sorts are Weft's. */
+  /** {@code joins} has the names of the final plan's shuffled joins. The sorts are Weft's. */
   record Answer(
       String query,
       String rows,
-      boolean hashed,
+      Set<String> joins,
       long sortedTables,
       int sorts,
-      long sortsSpilledBytes) {}
+      long sortsSpilledBytes) {
+
+    boolean hashed() {
+      return joins.equals(Set.of("WeftHashJoin"));
+    }
+
+    boolean merged() {
+      return joins.equals(Set.of("WeftMergeJoin"));
+    }
+  }
+
+  /** How a query's rows are read, which decides whether the order of its joins can be seen. */
+  enum Reading {
+    COLLECTED,
+    SUMMED
+  }
 
   private static final String SQUEEZED =
       "SELECT squeeze(p.id + nvl(b.id, 0), $at), p.id, b.id, p.v, b.v FROM ";
@@ -76,7 +91,8 @@ final class ShuffledJoins {
       long seed,
       List<List<String>> keys,
       int joinsPerKey,
-      boolean squeezes) {
+      boolean squeezes,
+      Reading reading) {
     SparkSession spark = session(application);
     Random random = new Random(seed);
     List<Answer> answers = new ArrayList<>();
@@ -103,10 +119,16 @@ final class ShuffledJoins {
                 .replace("$keys", equal)
                 .replace("$test", "squeeze(p.id - 3 * b.id, $at) < 0")
                 .replace("$at", String.valueOf(squeezes ? 1 + random.nextInt(40) : 0));
+        query = reading == Reading.SUMMED ? summed(query) : query;
         answers.add(run(spark, "/* " + key + " */ " + query, /* inOrder= */ false));
       }
     }
     return answers;
+  }
+
+  /** A digest of the rows that hides their order. */
+  static String summed(String query) {
+    return "SELECT count(*), sum(hash(*)), bit_xor(xxhash64(*)) FROM (" + query + ")";
   }
 
   static Answer run(SparkSession spark, String query, boolean inOrder) {
@@ -120,13 +142,19 @@ final class ShuffledJoins {
     return new Answer(
         query,
         rows.size() + " rows " + rows.hashCode(),
-        !joins.isEmpty() && joins.stream().allMatch(WeftHashJoin.class::isInstance),
         joins.stream()
-            .filter(WeftHashJoin.class::isInstance)
+            .map(join -> join.nodeName().replace("(skew=true)", ""))
+            .collect(Collectors.toSet()),
+        joins.stream()
+            .filter(ShuffledJoins::isHashJoin)
             .mapToLong(join -> join.longMetric("numSorted").value())
             .sum(),
         sorts.size(),
         sorts.stream().mapToLong(sort -> sort.longMetric("spillSize").value()).sum());
+  }
+
+  static boolean isHashJoin(SparkPlan node) {
+    return node.nodeName().startsWith("WeftHashJoin");
   }
 
   static void assertSameRows(List<Answer> found, List<Answer> stock) {

@@ -17,6 +17,7 @@ import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
+import java.util.stream.Stream;
 import org.apache.arrow.c.ArrowArray;
 import org.apache.arrow.c.ArrowSchema;
 import org.apache.arrow.c.Data;
@@ -145,10 +146,11 @@ class SparkVersionIT {
   }
 
   @Test
-  void joinsByHashingAndFallsBackToSorting() {
+  void joinsByHashingOrMergingWhenMemoryIsShort() {
     List<ShuffledJoins.Answer> answers = shuffledJoins(cluster.spark);
     ShuffledJoins.assertSameRows(answers, shuffledJoins);
-    assertThat(answers).allMatch(ShuffledJoins.Answer::hashed);
+    assertThat(answers.subList(0, 12)).allMatch(ShuffledJoins.Answer::hashed);
+    assertThat(answers.subList(12, 16)).allMatch(ShuffledJoins.Answer::merged);
     assertThat(cluster.report().joins().sortedTables()).isPositive();
   }
 
@@ -215,8 +217,18 @@ class SparkVersionIT {
   }
 
   private static List<ShuffledJoins.Answer> shuffledJoins(SparkSession spark) {
-    return ShuffledJoins.ofKeys(
-        spark, 1, List.of(BroadcastJoins.DENSE, BroadcastJoins.TEXT), 6, /* squeezes= */ true);
+    return Stream.of(ShuffledJoins.Reading.SUMMED, ShuffledJoins.Reading.COLLECTED)
+        .flatMap(
+            reading ->
+                ShuffledJoins.ofKeys(
+                    spark,
+                    1,
+                    List.of(BroadcastJoins.DENSE, BroadcastJoins.TEXT),
+                    reading == ShuffledJoins.Reading.SUMMED ? 6 : 2,
+                    /* squeezes= */ true,
+                    reading)
+                    .stream())
+        .toList();
   }
 
   private static List<String> queries(SparkSession spark) {

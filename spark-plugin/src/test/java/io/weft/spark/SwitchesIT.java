@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.weft.spark.plugin.WeftRuntime;
 import io.weft.spark.testing.Cluster;
+import io.weft.spark.testing.DriverLog;
 import io.weft.spark.testing.Payloads;
 import io.weft.spark.testing.Traffic;
 import java.util.List;
@@ -59,6 +60,22 @@ class SwitchesIT {
       cluster.spark.conf().set("spark.weft.enabled", "false");
 
       assertThat(planned.collectAsList()).hasSize(10).allMatch(row -> row.getLong(1) == 100);
+    }
+  }
+
+  @Test
+  void aMistypedKeyInASessionGetsOneWarning() {
+    try (Cluster cluster = Cluster.weft(LOCAL, "spark.weft.stritc=true");
+        DriverLog log = new DriverLog()) {
+      cluster.spark.conf().set("spark.weft.hashjoin.enabled", "false");
+      cluster.spark.sql("SET spark.weft.exchang=rows");
+      query(cluster).collect();
+      query(cluster).collect();
+
+      assertThat(log.weftWarnings())
+          .containsExactlyInAnyOrder(
+              "Weft has no setting spark.weft.hashjoin.enabled. Did you mean spark.weft.hashJoin.enabled?",
+              "Weft has no setting spark.weft.exchang. Did you mean spark.weft.exchange?");
     }
   }
 

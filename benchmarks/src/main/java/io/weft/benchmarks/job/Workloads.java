@@ -32,13 +32,13 @@ import scala.jdk.javaapi.CollectionConverters;
 /** The workloads, by name. Sizes are for scale 1. */
 public final class Workloads {
   public static final String NAMES =
-      "narrow-N, wide-N, summed-N, shared-N, merge-join, rdd-pairs, broadcast-256M, broadcast-join, probe-dense, probe-sparse, probe-text, tiny, tpch, tpch-joins, tpch-q1 to tpch-q22, tpcds-joins, sort, window, pagerank";
+      "narrow-N, wide-N, summed-N, shared-N, merge-join, join-sink, rdd-pairs, broadcast-256M, broadcast-join, probe-dense, probe-sparse, probe-text, tiny, tpch, tpch-joins, tpch-q1 to tpch-q22, tpcds-joins, sort, window, pagerank";
 
   private static final Pattern REPARTITION =
       Pattern.compile("(narrow|wide|summed|shared)-([1-9]\\d{0,5})");
   private static final Pattern OTHERS =
       Pattern.compile(
-          "merge-join|rdd-pairs|tiny|broadcast-(256M|join)|tpch(-joins|-q([1-9]|1\\d|2[0-2]))?|tpcds-joins|sort|window|pagerank");
+          "merge-join|join-sink|rdd-pairs|tiny|broadcast-(256M|join)|tpch(-joins|-q([1-9]|1\\d|2[0-2]))?|tpcds-joins|sort|window|pagerank");
 
   /** Each joins two or more of the tables of sales and returns. */
   private static final int[] TPCDS_JOINS = {25, 29, 40, 49, 50, 78, 80, 85, 93, 94};
@@ -71,6 +71,8 @@ public final class Workloads {
       """
       SELECT /*+ MERGE(orders) */ o_orderpriority, count(*), sum(l_extendedprice)
       FROM lineitem JOIN orders ON l_orderkey = o_orderkey GROUP BY o_orderpriority""";
+  private static final String JOIN_SINK =
+      "SELECT * FROM lineitem JOIN orders ON l_orderkey = o_orderkey";
   private static final String BROADCAST_JOIN =
       """
       SELECT /*+ BROADCAST(partsupp) */ count(*), sum(ps_supplycost)
@@ -100,7 +102,7 @@ public final class Workloads {
 
   /** Whether the workload still makes sense with its shuffles and broadcasts left out. */
   public static boolean hasFloor(String name) {
-    return !name.matches(Probes.NAMES) && !name.matches("tiny|sort|pagerank");
+    return !name.matches(Probes.NAMES) && !name.matches("tiny|sort|join-sink|pagerank");
   }
 
   public static boolean needsWeft(String name) {
@@ -135,6 +137,7 @@ public final class Workloads {
       case "rdd-pairs" -> rddPairs(withoutShuffle);
       case "broadcast-256M" -> withoutShuffle ? residentArray() : broadcastArray();
       case "sort" -> sorted(spark.sql(SORT));
+      case "join-sink" -> joined(spark.sql(JOIN_SINK));
       case "pagerank" -> new PageRank(context, scale);
       default ->
           withoutShuffle ? scans(queryTexts(name).values()) : new Queries(spark, queryTexts(name));
@@ -181,6 +184,11 @@ public final class Workloads {
                 .map(row -> row._1().hashCode() * (row._2() + 1))
                 .reduce(Long::sum)
                 .toString());
+  }
+
+  private static Workload joined(Dataset<Row> rows) {
+    // AQE draws partitions' bounds by size, and a key's rows come as they were fetched.
+    return discard(rows, () -> digest(rows.selectExpr("count(*)", "sum(hash(*))")));
   }
 
   private static Workload discard(Dataset<Row> rows) {

@@ -11,6 +11,8 @@ import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Optional;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.stream.Stream;
 import org.apache.commons.text.similarity.LevenshteinDistance;
 import org.apache.spark.SparkConf;
@@ -18,7 +20,10 @@ import scala.Tuple2;
 
 /** Weft's settings, checked. These are the values with which the application starts. */
 public final class WeftConf {
+  private static final List<String> KNOWN = Settings.ALL.stream().map(Setting::key).toList();
+
   private final SparkConf spark;
+  private final Set<String> warnedOf = ConcurrentHashMap.newKeySet();
 
   /** Throws {@link IllegalArgumentException} for a bad value, naming it and what is accepted. */
   public WeftConf(SparkConf spark) {
@@ -99,21 +104,24 @@ public final class WeftConf {
     return nics;
   }
 
-  /** One warning for each {@code spark.weft.*} key that does not exist. */
+  /** One warning for each {@code spark.weft.*} key that does not exist, and has had none yet. */
   public List<String> unknownKeyWarnings() {
-    List<String> known = Settings.ALL.stream().map(Setting::key).toList();
-    return Arrays.stream(spark.getAll())
-        .map(Tuple2::_1)
-        .filter(key -> key.toLowerCase(Locale.ROOT).startsWith(Settings.PREFIX))
-        .filter(key -> !known.contains(key))
+    return unknownKeyWarnings(Arrays.stream(spark.getAll()).map(Tuple2::_1));
+  }
+
+  /** The same for the keys of a session. */
+  public List<String> unknownKeyWarnings(Stream<String> keys) {
+    return keys.filter(
+            key -> key.strip().regionMatches(true, 0, Settings.PREFIX, 0, Settings.PREFIX.length()))
+        .filter(key -> !KNOWN.contains(key) && warnedOf.add(key))
         .sorted()
-        .map(key -> "Weft has no setting %s. Did you mean %s?".formatted(key, nearest(key, known)))
+        .map(key -> "Weft has no setting %s. Did you mean %s?".formatted(key, nearest(key)))
         .toList();
   }
 
-  private static String nearest(String key, List<String> known) {
+  private static String nearest(String key) {
     String lowerCase = key.toLowerCase(Locale.ROOT);
     LevenshteinDistance distance = LevenshteinDistance.getDefaultInstance();
-    return Collections.min(known, Comparator.comparing(other -> distance.apply(lowerCase, other)));
+    return Collections.min(KNOWN, Comparator.comparing(other -> distance.apply(lowerCase, other)));
   }
 }

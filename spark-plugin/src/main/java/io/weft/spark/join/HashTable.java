@@ -1,95 +1,89 @@
 package io.weft.spark.join;
 
 import io.weft.spark.rows.RowPages;
-import java.util.function.Consumer;
-import java.util.function.LongPredicate;
+import io.weft.spark.sort.SortColumn;
 import org.apache.spark.sql.catalyst.expressions.UnsafeRow;
+import org.apache.spark.unsafe.Platform;
+import org.apache.spark.unsafe.memory.MemoryBlock;
+import org.jspecify.annotations.Nullable;
 
 /**
- * Rows under keys of one long. All are added before the first is looked up, so the slots never
- * grow. Each row links to the next of its key.
+ * An index of stored rows by a key of one word, with two slots for each row. It takes the room that
+ * a sort of them would. Each row links to the next of its key.
  *
  * <pre>
- * slot: | bits of the key's hash: 32 | position of its first row: 32 |, or zero
+ * slot: | key: 8 | position of its first row: 4 |, where the position zero marks a free one
  * </pre>
  */
 final class HashTable {
-  /** What a row costs beyond its own bytes, at most. */
-  static final int ROW_OVERHEAD = 48;
+  /** What a row costs beyond its own bytes. */
+  static final int ROW_OVERHEAD = Long.BYTES + RowPages.INDEX_BYTES_PER_ROW;
 
+  private static final int SLOT_BYTES = RowPages.INDEX_BYTES_PER_ROW / 2;
   private static final long SPREAD = 0x9E3779B97F4A7C15L;
 
-  private final LongPredicate reserve;
   private final RowPages rows;
-  private long[] slots = {};
-  private int shift;
+  private final @Nullable Object base;
+  private final long start;
+  private final long slots;
 
-  /** {@code reserve} is asked for the bytes of each array before it is made. */
-  HashTable(LongPredicate reserve) {
-    this.reserve = reserve;
-    this.rows = new RowPages(reserve, /* hasKeys= */ true);
+  private HashTable(RowPages rows, MemoryBlock block) {
+    this.rows = rows;
+    this.base = block.getBaseObject();
+    this.start = block.getBaseOffset();
+    this.slots = block.size() / SLOT_BYTES;
   }
 
-  /** False if there is no room, which leaves the table as it was. */
-  boolean add(long key, UnsafeRow row) {
-    int position = rows.add(row);
-    if (position != 0) {
-      rows.setKey(position, key);
+  /** Leaves out the rows whose key is null, and moves {@code row}. Null if there is no room. */
+  static @Nullable HashTable of(RowPages rows, SortColumn key, UnsafeRow row) {
+    MemoryBlock block = rows.allocateIndex(RowPages.INDEX_BYTES_PER_ROW);
+    if (block == null) {
+      return null;
     }
-    return position != 0;
-  }
-
-  /** Readies the table for {@link #find}. False if there is no room. */
-  boolean index() {
-    int count = Integer.highestOneBit(Math.max(1, 2 * rows.count() - 1)) << 1;
-    if (!reserve.test((long) count * Long.BYTES)) {
-      return false;
-    }
-    slots = new long[count];
-    shift = Long.SIZE - Integer.numberOfTrailingZeros(count);
-    rows.forEachPosition(
+    block.fill((byte) 0);
+    HashTable table = new HashTable(rows, block);
+    rows.forEach(
+        row,
         position -> {
-          long key = rows.key(position);
-          int slot = slotOf(key);
-          rows.setLink(position, (int) slots[slot]);
-          slots[slot] = (tagOf(key) << Integer.SIZE) | position;
+          if (!key.isNull(row)) {
+            table.add(key.word(row, 0), position);
+          }
         });
-    return true;
+    return table;
   }
 
   /** The position of the key's first row, or zero. */
   int find(long key) {
-    return (int) slots[slotOf(key)];
+    return Platform.getInt(base, slotOf(key) + Long.BYTES);
   }
 
   /**
    * Points {@code row} at the one in {@code position}, and returns the position of its key's next.
    */
   int read(int position, UnsafeRow row) {
-    return rows.read(position, row);
+    rows.read(position, row);
+    return rows.link(position);
   }
 
-  /** Empties the table into {@code action}, through {@code row}. */
-  void drain(UnsafeRow row, Consumer<UnsafeRow> action) {
-    slots = new long[0];
-    rows.drain(row, action);
+  private void add(long key, int position) {
+    long slot = slotOf(key);
+    rows.setLink(position, Platform.getInt(base, slot + Long.BYTES));
+    Platform.putLong(base, slot, key);
+    Platform.putInt(base, slot + Long.BYTES, position);
   }
 
-  /** The key's slot, or the free one where it belongs. */
-  private int slotOf(long key) {
-    long tag = tagOf(key);
+  /** The address of the key's slot, or of the free one where it belongs. */
+  private long slotOf(long key) {
     // Spread twice, since keys with a stride would otherwise crowd together.
-    int slot = (int) ((((key * SPREAD) ^ tag) * SPREAD) >>> shift);
+    long once = key * SPREAD;
+    long hash = ((once ^ (once >>> Integer.SIZE)) * SPREAD) >>> Integer.SIZE;
+    long slot = (hash * slots) >>> Integer.SIZE;
     while (true) {
-      long entry = slots[slot];
-      if (entry == 0 || (entry >>> Integer.SIZE == tag && rows.key((int) entry) == key)) {
-        return slot;
+      long at = start + slot * SLOT_BYTES;
+      if (Platform.getInt(base, at + Long.BYTES) == 0 || Platform.getLong(base, at) == key) {
+        return at;
       }
-      slot = (slot + 1) & (slots.length - 1);
+      slot = slot + 1 == slots ? 0 : slot + 1;
     }
-  }
-
-  private static long tagOf(long key) {
-    return (key * SPREAD) >>> Integer.SIZE;
   }
 }

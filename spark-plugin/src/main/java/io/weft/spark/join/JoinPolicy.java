@@ -1,33 +1,41 @@
 package io.weft.spark.join;
 
-import io.weft.spark.conf.RepeatableOrder;
-import io.weft.spark.rows.RevocableMemory;
+import io.weft.spark.runtime.Services;
 import java.util.function.BooleanSupplier;
-import org.apache.spark.SparkContext;
+import org.apache.spark.sql.catalyst.expressions.Expression;
+import org.apache.spark.sql.catalyst.plans.FullOuter$;
+import org.apache.spark.sql.catalyst.plans.logical.HintInfo;
+import org.apache.spark.sql.catalyst.plans.logical.Join;
+import org.apache.spark.sql.catalyst.plans.logical.SHUFFLE_MERGE$;
+import org.apache.spark.sql.execution.SparkPlan;
+import org.apache.spark.sql.execution.joins.SortMergeJoinExec;
+import scala.Option;
 
-/** Decides, on the driver, whether merge joins become hash joins. */
-public final class JoinPolicy {
-  private final SparkContext spark;
-  private final BooleanSupplier isOn;
+/**
+ * Decides, on the driver, which of Spark's merge joins Weft may run.
+ *
+ * @param isOn for the calling thread's session
+ */
+public record JoinPolicy(BooleanSupplier isOn) {
 
-  public JoinPolicy(SparkContext spark, BooleanSupplier isOn) {
-    this.spark = spark;
-    this.isOn = isOn;
+  static boolean appliesTo(SparkPlan plan) {
+    return plan.exists(SortMergeJoinExec.class::isInstance)
+        && Services.find(JoinPolicy.class).filter(policy -> policy.isOn.getAsBoolean()).isPresent();
   }
 
-  /** A shared table's recomputed batches must be the same, whether or not a table fitted. */
-  boolean converts() {
-    return isOn.getAsBoolean() && !RepeatableOrder.isWanted(spark);
+  /** A subclass is Weft's already, or another plugin's. */
+  static boolean mayReplace(SparkPlan node) {
+    return node.getClass() == SortMergeJoinExec.class
+        && !((SortMergeJoinExec) node).joinType().equals(FullOuter$.MODULE$)
+        && node.expressions().forall(Expression::deterministic)
+        && node.logicalLink().exists(link -> link instanceof Join join && !asksForMerge(join));
   }
 
-  /** The most that one task's table may be expected to take. Executors enforce the true limit. */
-  long tableBytes() {
-    long heap =
-        spark.isLocal() ? Runtime.getRuntime().maxMemory() : (long) spark.executorMemory() << 20;
-    int tasks =
-        spark.isLocal()
-            ? spark.defaultParallelism()
-            : spark.conf().getInt("spark.executor.cores", 1);
-    return (long) (heap * RevocableMemory.HEAP_SHARE / tasks);
+  private static boolean asksForMerge(Join join) {
+    return asksForMerge(join.hint().leftHint()) || asksForMerge(join.hint().rightHint());
+  }
+
+  private static boolean asksForMerge(Option<HintInfo> hint) {
+    return hint.exists(info -> info.strategy().contains(SHUFFLE_MERGE$.MODULE$));
   }
 }

@@ -1,7 +1,12 @@
 package io.weft.spark.join;
 
+import static java.util.Objects.requireNonNull;
+
 import java.io.Serializable;
+import java.util.List;
+import org.apache.spark.TaskContext;
 import org.apache.spark.sql.catalyst.expressions.Expression;
+import org.apache.spark.sql.catalyst.expressions.SortOrder;
 import org.apache.spark.sql.execution.metric.SQLMetric;
 import org.jspecify.annotations.Nullable;
 
@@ -45,13 +50,25 @@ record JoinSpec(
   /**
    * One input.
    *
-   * @param key a {@link JoinKey}'s
+   * @param keys bound to its rows; for a hash join, the one {@link JoinKey}
    */
-  record Side(int fields, Expression key) implements Serializable {}
+  record Side(int fields, List<SortOrder> keys) implements Serializable {}
 
-  /** Those of the plan node. */
-  record Metrics(SQLMetric peakMemory, SQLMetric sorted, SQLMetric spillSize)
-      implements Serializable {}
+  /** Those of the plan node. Only a hash join has the last two. */
+  record Metrics(SQLMetric spillSize, @Nullable SQLMetric peakMemory, @Nullable SQLMetric sorted)
+      implements Serializable {
+
+    /** A task's tables come one after another. */
+    void notePeak(TaskContext task, long bytes) {
+      long more = Math.max(0, bytes - requireNonNull(peakMemory).value());
+      peakMemory.add(more);
+      task.taskMetrics().incPeakExecutionMemory(more);
+    }
+
+    void noteSorted() {
+      requireNonNull(sorted).add(1);
+    }
+  }
 
   /** Whether any one row of a key can stand for all. */
   boolean needsOneRowPerKey() {

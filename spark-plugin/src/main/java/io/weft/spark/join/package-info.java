@@ -1,2 +1,2 @@
-/** The shuffled hash join, and the rules that put it in place of a merge join. */
+/** Weft's merge join and hash join, and the rules that put them in place of Spark's merge join. */
 package io.weft.spark.join;

@@ -111,7 +111,7 @@ final class StatusPage {
     page.table("weft-heaps", "Heaps", details.processes(), HEAPS);
     page.table("weft-routes", "Routes in use", routes, ROUTES);
     page.table("weft-shuffles", "Latest shuffles", details.shuffles(), SHUFFLES);
-    page.table("weft-joins", "Latest hash joins", details.joins(), JOINS);
+    page.table("weft-joins", "Latest joins", details.joins(), JOINS);
     page.table("weft-broadcasts", "Latest broadcasts", details.broadcasts(), BROADCASTS);
     page.table("weft-values", "Shared values", details.sharedValues(), VALUES);
     return page.toString();

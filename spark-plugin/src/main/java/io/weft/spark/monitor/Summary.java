@@ -31,7 +31,7 @@ public final class Summary {
         "Shuffle reads: " + byPath(report.readBytes(), "none") + ".",
         "Broadcasts: "
             + written(broadcast.heapBytes(), broadcast.spilledBytes(), broadcast.stockBytes()),
-        "Hash joins: "
+        "Joins: "
             + report.joins().converted()
             + ". Tables that gave way to sorting: "
             + report.joins().sortedTables()

@@ -122,11 +122,12 @@ public final class WeftDriver {
             handlers);
     this.broadcastSwitch = installBroadcast();
     Services.add(
+        conf,
         statistics,
         shuffles,
         tables,
         values,
-        new JoinPolicy(spark, within(shuffleSwitch, Settings.HASH_JOIN_ENABLED)),
+        new JoinPolicy(within(shuffleSwitch, Settings.HASH_JOIN_ENABLED)),
         new ReplaceSorts.Policy(within(shuffleSwitch, Settings.SORT_ENABLED)),
         new ReplacePythonNodes.Policy(
             new Switch(conf, Settings.PYTHON_UDFS_ENABLED, List.of(), fallbacks)::isOn));

@@ -35,7 +35,7 @@ public record Details(
    */
   public record Time(long writeMillis, long readMillis, long stageMillis) {}
 
-  /** One of the latest hash joins. */
+  /** One of the latest joins that Weft ran. */
   public record Join(String query, String description, long rows, long sortedTables) {}
 
   /** A value that a job has shared and nobody has released. */

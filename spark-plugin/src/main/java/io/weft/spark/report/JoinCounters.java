@@ -5,7 +5,7 @@ import java.util.Deque;
 import java.util.List;
 import java.util.function.LongSupplier;
 
-/** The joins that became hash joins. Their figures are those of their plan nodes. */
+/** The joins that Weft ran. Their figures are those of their plan nodes. */
 public final class JoinCounters {
   /** One run of a join. */
   public record Join(

@@ -33,7 +33,7 @@ public record Report(
       long joinsProbedInPlace,
       Map<String, Long> fetchedBytes) {}
 
-  /** Merge joins that ran as hash joins, and how many of their tables gave way to sorting. */
+  /** Spark's merge joins that Weft ran, and how many hash tables gave way to sorting. */
   public record Joins(long converted, long sortedTables) {}
 
   /** The most that any one process had committed, on its host and on its device. */

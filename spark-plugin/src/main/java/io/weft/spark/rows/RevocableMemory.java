@@ -1,105 +1,128 @@
 package io.weft.spark.rows;
 
-import java.util.concurrent.atomic.AtomicLong;
-import org.apache.spark.TaskContext;
 import org.apache.spark.memory.MemoryConsumer;
 import org.apache.spark.memory.MemoryMode;
 import org.apache.spark.memory.TaskMemoryManager;
-import org.apache.spark.util.TaskCompletionListener;
+import org.apache.spark.unsafe.memory.MemoryAllocator;
+import org.apache.spark.unsafe.memory.MemoryBlock;
+import org.jspecify.annotations.Nullable;
 
 /**
- * One join's or sort's account with Spark's memory manager. When another operator needs the memory
- * it is given up at once, and the rows leave at their own thread's next step. Until then they are
- * on no account, so all such rows together keep to a share of the JVM's heap that Spark does not
- * manage.
+ * One operator's account with Spark's memory manager, which divides the memory among tasks and
+ * among their operators. Callers hold the {@link OperatorContext#lock}.
  */
-public final class RevocableMemory extends MemoryConsumer implements TaskCompletionListener {
-  /** Spark leaves two fifths. */
-  public static final double HEAP_SHARE = 0.15;
+public final class RevocableMemory extends MemoryConsumer {
+  /** Never refused, since an aggregate further on can hold all of a task's memory. */
+  public static final long LEAST_BYTES = 4 << 20;
 
-  /** Never refused, since an aggregate or a sort further on can hold all of a task's memory. */
-  static final long LEAST_BYTES = 4 << 20;
+  /** Is asked for memory by another operator, in any thread, and with the lock held. */
+  public interface Holder {
+    /**
+     * Releases what it can before it returns. The row that it last handed out must stay valid.
+     *
+     * @param holdsMore whether it holds more than the operator that asks
+     */
+    void revoke(boolean holdsMore);
+  }
 
-  private static final long LIMIT = (long) (Runtime.getRuntime().maxMemory() * HEAP_SHARE);
-  private static final AtomicLong HELD_BY_ALL = new AtomicLong();
+  private final OperatorContext context;
+  private final Holder holder;
 
+  /** What the manager granted, and what was taken without its leave. */
   private long held;
+
   private long peak;
-  private boolean taskHasEnded;
-  private volatile boolean revoked;
 
-  private RevocableMemory(TaskMemoryManager task) {
-    super(task, task.pageSizeBytes(), MemoryMode.ON_HEAP);
+  private RevocableMemory(OperatorContext context, MemoryMode mode, Holder holder) {
+    super(context.task().taskMemoryManager(), 0, mode);
+    this.context = context;
+    this.holder = holder;
   }
 
-  /** It is released when the task ends, at the latest. */
-  public static RevocableMemory of(TaskContext task) {
-    RevocableMemory memory = new RevocableMemory(task.taskMemoryManager());
-    task.addTaskCompletionListener(memory);
-    return memory;
+  /** For {@link #allocate}: off the JVM's heap if Spark's own operators keep their rows there. */
+  public static RevocableMemory forPages(OperatorContext context, Holder holder) {
+    TaskMemoryManager manager = context.task().taskMemoryManager();
+    return new RevocableMemory(context, manager.getTungstenMemoryMode(), holder);
   }
 
-  /** After a refusal the caller must let go of its rows, and {@link #release}. */
+  /** For Java's own objects. */
+  public static RevocableMemory forObjects(OperatorContext context, Holder holder) {
+    return new RevocableMemory(context, MemoryMode.ON_HEAP, holder);
+  }
+
+  /** Other operators may spill for it. A refusal leaves the account as it was. */
   public boolean reserve(long bytes) {
-    // The manager holds this lock when it calls spill.
-    synchronized (taskMemoryManager) {
-      if (taskHasEnded) {
-        throw new IllegalStateException("a join or a sort went on after its task had ended");
-      }
-      held += bytes;
-      boolean granted =
-          (HELD_BY_ALL.addAndGet(bytes) <= LIMIT && !revoked && acquireMemory(bytes) == bytes)
-              || held <= LEAST_BYTES;
-      if (granted) {
-        peak = Math.max(peak, held);
-      }
-      return granted;
+    long before = held;
+    if (reserveUpTo(bytes) < bytes) {
+      release(held - before);
+      return false;
+    }
+    return true;
+  }
+
+  /** Returns how many it got. */
+  public long reserveUpTo(long bytes) {
+    if (context.task().isCompleted()) {
+      throw new IllegalStateException("a join or a sort went on after its task had ended");
+    }
+    if (held + bytes > getUsed()) {
+      acquireMemory(held + bytes - getUsed());
+    }
+    long granted = Math.max(0, Math.min(bytes, Math.max(getUsed(), LEAST_BYTES) - held));
+    held += granted;
+    return granted;
+  }
+
+  /** For the one row without which an operator cannot go on. */
+  public void insist(long bytes) {
+    long granted = reserveUpTo(bytes);
+    held += bytes - granted;
+  }
+
+  public void release(long bytes) {
+    held -= bytes;
+    if (getUsed() > held) {
+      freeMemory(getUsed() - held);
     }
   }
 
-  /** If so, the caller must do the same. */
-  public boolean isRevoked() {
-    return revoked;
+  public long held() {
+    return held;
   }
 
+  /** The most that was held when a block was allocated. */
   public long peak() {
     return peak;
   }
 
+  /** Makes reserved bytes real. Null if the JVM or the system has less room than Spark believes. */
+  public @Nullable MemoryBlock allocate(long bytes) {
+    peak = Math.max(peak, held);
+    try {
+      // Only the JVM's heap has room to spare for what the manager did not grant.
+      return getMode() == MemoryMode.OFF_HEAP && getUsed() == held
+          ? MemoryAllocator.UNSAFE.allocate(bytes)
+          : MemoryBlock.fromLongArray(new long[Math.toIntExact((bytes + 7) / Long.BYTES)]);
+    } catch (OutOfMemoryError e) {
+      return null;
+    }
+  }
+
+  /** Its bytes stay reserved. */
+  public void free(MemoryBlock block) {
+    if (block.getBaseObject() == null) {
+      MemoryAllocator.UNSAFE.free(block);
+    }
+  }
+
   @Override
   public long spill(long size, MemoryConsumer trigger) {
-    synchronized (taskMemoryManager) {
-      if (trigger == this) {
-        return 0;
+    synchronized (context.lock()) {
+      long before = getUsed();
+      if (trigger != this) {
+        holder.revoke(before > trigger.getUsed());
       }
-      revoked = true;
-      return freeAll();
+      return before - getUsed();
     }
-  }
-
-  /** Once the rows are gone. The account then starts afresh. */
-  public void release() {
-    synchronized (taskMemoryManager) {
-      freeAll();
-      HELD_BY_ALL.addAndGet(-held);
-      held = 0;
-      revoked = false;
-    }
-  }
-
-  @Override
-  public void onTaskCompletion(TaskContext task) {
-    synchronized (taskMemoryManager) {
-      release();
-      taskHasEnded = true;
-    }
-  }
-
-  private long freeAll() {
-    long bytes = getUsed();
-    if (bytes > 0) {
-      freeMemory(bytes);
-    }
-    return bytes;
   }
 }

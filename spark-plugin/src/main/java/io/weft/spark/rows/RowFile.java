@@ -15,50 +15,59 @@ import java.io.UncheckedIOException;
 import java.util.Iterator;
 import org.apache.commons.io.FileUtils;
 import org.apache.commons.io.IOUtils;
-import org.apache.spark.SparkEnv;
-import org.apache.spark.TaskContext;
-import org.apache.spark.serializer.SerializerManager;
 import org.apache.spark.sql.catalyst.expressions.UnsafeRow;
 import org.apache.spark.storage.TempLocalBlockId;
-import org.apache.spark.util.TaskCompletionListener;
 import org.jspecify.annotations.Nullable;
 import scala.Tuple2;
 
 /**
- * Rows in a temporary file of the calling task, compressed and encrypted as Spark's spills are. It
- * takes none of the task's memory. All rows are added before any is read.
+ * Rows in a temporary file of one task, compressed and encrypted as Spark's spills are. All rows
+ * are added before any is read. A row can have a <i>label</i> before it: a shorter row that stands
+ * for it until it is needed whole.
+ *
+ * <pre>
+ * | a label's size, with its bits inverted: 4 | label |, if any, then | row's size: 4 | row |
+ * </pre>
  */
-public final class RowFile implements TaskCompletionListener {
+public final class RowFile {
   private static final int BUFFER_BYTES = 32 << 10;
   private static final int TRANSFER_BYTES = 4 << 10;
 
   private final int fields;
-  private final TaskContext task;
-  private final SerializerManager streams = SparkEnv.get().serializerManager();
-  private final Tuple2<TempLocalBlockId, File> block =
-      SparkEnv.get().blockManager().diskBlockManager().createTempLocalBlock();
+  private final OperatorContext context;
+  private final Tuple2<TempLocalBlockId, File> block;
 
   private @Nullable DataOutputStream writer;
   private byte[] transfer = {};
   private volatile @Nullable Closeable open;
   private long count;
   private long bytes;
+  private int longestHead;
 
-  public RowFile(TaskContext task, int fields) {
-    this.task = task;
+  public RowFile(OperatorContext context, int fields) {
+    this.context = context;
     this.fields = fields;
-    task.addTaskCompletionListener(this);
+    this.block = context.files().get();
+    context.onTaskEnd(this::delete);
   }
 
   public void add(UnsafeRow row) {
+    add(null, row);
+  }
+
+  public void add(@Nullable UnsafeRow label, UnsafeRow row) {
     try {
       if (writer == null) {
         FileOutputStream file = new FileOutputStream(block._2());
         open = file;
         OutputStream packed =
-            streams.wrapStream(block._1(), new BufferedOutputStream(file, BUFFER_BYTES));
+            context.streams().wrapStream(block._1(), new BufferedOutputStream(file, BUFFER_BYTES));
         writer = new DataOutputStream(new BufferedOutputStream(packed, BUFFER_BYTES));
         transfer = new byte[TRANSFER_BYTES];
+      }
+      if (label != null) {
+        writer.writeInt(~label.getSizeInBytes());
+        label.writeToStream(writer, transfer);
       }
       writer.writeInt(row.getSizeInBytes());
       row.writeToStream(writer, transfer);
@@ -67,10 +76,16 @@ public final class RowFile implements TaskCompletionListener {
     }
     count++;
     bytes += row.getSizeInBytes();
+    longestHead = Math.max(longestHead, (label != null ? label : row).getSizeInBytes());
   }
 
   public long rowBytes() {
     return bytes;
+  }
+
+  /** What a reader holds between calls of {@link Reader#nextHead}, with the codec's two buffers. */
+  public long readerBytes() {
+    return 4L * BUFFER_BYTES + longestHead;
   }
 
   /** Frees the writer's buffers. */
@@ -83,20 +98,20 @@ public final class RowFile implements TaskCompletionListener {
       }
       writer = null;
       transfer = new byte[0];
-      task.taskMetrics().incMemoryBytesSpilled(bytes);
-      task.taskMetrics().incDiskBytesSpilled(block._2().length());
+      context.task().taskMetrics().incMemoryBytesSpilled(bytes);
+      context.task().taskMetrics().incDiskBytesSpilled(block._2().length());
     }
   }
 
-  /** The file must have a row. Ends any earlier reading. A row is valid until the next is read. */
-  public Iterator<UnsafeRow> read() {
+  /** The file must have a row. Ends any earlier reading. */
+  public Reader read() {
     finish();
     IOUtils.closeQuietly(open);
     try {
       FileInputStream file = new FileInputStream(block._2());
       open = file;
       InputStream unpacked =
-          streams.wrapStream(block._1(), new BufferedInputStream(file, BUFFER_BYTES));
+          context.streams().wrapStream(block._1(), new BufferedInputStream(file, BUFFER_BYTES));
       open = unpacked;
       return new Reader(new DataInputStream(new BufferedInputStream(unpacked, BUFFER_BYTES)));
     } catch (IOException e) {
@@ -107,12 +122,8 @@ public final class RowFile implements TaskCompletionListener {
   public void delete() {
     IOUtils.closeQuietly(open);
     open = null;
+    writer = null;
     FileUtils.deleteQuietly(block._2());
-  }
-
-  @Override
-  public void onTaskCompletion(TaskContext ended) {
-    delete();
   }
 
   private UncheckedIOException failure(IOException cause) {
@@ -120,13 +131,14 @@ public final class RowFile implements TaskCompletionListener {
         "cannot spill to " + block._2() + ": " + cause.getMessage(), cause);
   }
 
-  private final class Reader implements Iterator<UnsafeRow> {
+  /** A row is valid until the next is read. */
+  public final class Reader implements Iterator<UnsafeRow> {
     private final DataInputStream in;
-    private final UnsafeRow row = new UnsafeRow(fields);
-    private byte[] buffer = new byte[0];
+    private final UnsafeRow head = new UnsafeRow(fields);
+    private boolean headIsLabel;
     private long left = count;
 
-    Reader(DataInputStream in) {
+    private Reader(DataInputStream in) {
       this.in = in;
     }
 
@@ -137,19 +149,35 @@ public final class RowFile implements TaskCompletionListener {
 
     @Override
     public UnsafeRow next() {
-      task.killTaskIfInterrupted();
+      nextHead();
+      return whole(head);
+    }
+
+    /** The next row's label, or the row if it has none. A call of {@link #whole} must follow. */
+    public UnsafeRow nextHead() {
+      context.task().killTaskIfInterrupted();
+      left--;
+      return readInto(head);
+    }
+
+    /** The row of that head. It is read into {@code spare}, whose array it reuses, if need be. */
+    public UnsafeRow whole(UnsafeRow spare) {
+      return headIsLabel ? readInto(spare) : head;
+    }
+
+    private UnsafeRow readInto(UnsafeRow row) {
       try {
-        int size = in.readInt();
-        if (size > buffer.length) {
-          buffer = new byte[size];
-        }
+        int prefix = in.readInt();
+        headIsLabel = prefix < 0;
+        int size = headIsLabel ? ~prefix : prefix;
+        byte[] buffer =
+            row.getBaseObject() instanceof byte[] old && old.length >= size ? old : new byte[size];
         in.readFully(buffer, 0, size);
         row.pointTo(buffer, size);
+        return row;
       } catch (IOException e) {
         throw failure(e);
       }
-      left--;
-      return row;
     }
   }
 }

@@ -1,2 +1,2 @@
-/** Rows that a join or a sort holds in the JVM, and the account of their memory. */
+/** Rows that a join or a sort holds, in memory or in files, and the account of that memory. */
 package io.weft.spark.rows;

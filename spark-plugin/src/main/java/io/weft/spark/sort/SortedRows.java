@@ -1,6 +1,7 @@
 package io.weft.spark.sort;
 
 import io.weft.spark.rows.RowPages;
+import io.weft.spark.sort.WordSort.Entries;
 import java.util.Iterator;
 import org.apache.spark.sql.catalyst.expressions.UnsafeRow;
 
@@ -16,9 +17,11 @@ final class SortedRows implements Iterator<UnsafeRow> {
   private static final int GROUP = 32;
 
   private final RowPages rows;
-  private final SortKey[] keys;
+  private final int count;
+  private final SortColumn[] keys;
   private final SortKeys order;
-  private final WordSort entries;
+  private final WordSort words;
+  private final Entries entries;
   private final UnsafeRow one;
   private final UnsafeRow other;
   private final UnsafeRow result;
@@ -34,24 +37,34 @@ final class SortedRows implements Iterator<UnsafeRow> {
   @SuppressWarnings("UnusedVariable") // keeps the compiler from dropping those reads
   private long touched;
 
-  SortedRows(RowPages rows, int fields, SortKeys order) {
+  /** While a range's words are read: where its values lie, and how many nulls it has. */
+  private int head;
+
+  private int tail;
+  private int nulls;
+
+  /** {@code words} is the index of {@code rows}. */
+  SortedRows(RowPages rows, WordSort words, SortKeys order) {
     this.rows = rows;
-    this.keys = order.leading().toArray(SortKey[]::new);
+    this.count = rows.count();
+    this.keys = order.leading().toArray(SortColumn[]::new);
     this.order = order;
-    this.entries = new WordSort(rows.count());
-    this.one = new UnsafeRow(fields);
-    this.other = new UnsafeRow(fields);
-    this.result = new UnsafeRow(fields);
-    rows.forEachPosition(position -> entries.positions[next++] = position);
-    next = 0;
-    int nulls = sortByWord(0, rows.count(), keys[0], 0);
-    this.valuesFrom = keys[0].nullsFirst() ? nulls : 0;
-    this.valuesTo = valuesFrom + rows.count() - nulls;
+    this.words = words;
+    this.entries = words.entries;
+    this.one = new UnsafeRow(order.fields());
+    this.other = new UnsafeRow(order.fields());
+    this.result = new UnsafeRow(order.fields());
+    SortColumn first = keys[0];
+    rows.forEach(one, position -> readWord(position, first, 0));
+    int values = sortWords(0, first);
+    this.valuesFrom = first.nullsFirst() ? count - values : 0;
+    this.valuesTo = valuesFrom + values;
+    this.sortedTo = order.isOneWord() ? count : 0;
   }
 
   @Override
   public boolean hasNext() {
-    return next < entries.positions.length;
+    return next < count;
   }
 
   @Override
@@ -60,13 +73,18 @@ final class SortedRows implements Iterator<UnsafeRow> {
       sortNextRun();
     }
     touchTo(next + 1);
-    rows.read(entries.positions[next++], result);
+    rows.read(entries.position(next++), result);
     return result;
+  }
+
+  /** That of the row that was last returned, or zero. */
+  int lastPosition() {
+    return next == 0 ? 0 : entries.position(next - 1);
   }
 
   private void sortNextRun() {
     if (next < valuesFrom || next >= valuesTo) {
-      sortedTo = next < valuesFrom ? valuesFrom : entries.positions.length;
+      sortedTo = next < valuesFrom ? valuesFrom : count;
       sort(next, sortedTo, 1, 0, 1);
     } else {
       sortedTo = endOfRun(next, valuesTo);
@@ -77,10 +95,10 @@ final class SortedRows implements Iterator<UnsafeRow> {
 
   private void touchTo(int end) {
     if (end > touchedTo) {
-      int to = Math.min(end + GROUP, entries.positions.length);
+      int to = Math.min(end + GROUP, count);
       long sum = 0;
       for (int i = touchedTo; i < to; i++) {
-        sum += rows.touch(entries.positions[i]);
+        sum += rows.touch(entries.position(i));
       }
       touched = sum;
       touchedTo = to;
@@ -89,7 +107,7 @@ final class SortedRows implements Iterator<UnsafeRow> {
 
   /** For rows that tie up to word {@code number} of {@code key}, the last of {@code depth}. */
   private void sortRun(int from, int to, int key, int number, int depth) {
-    if (keys[key].goesOnAfter(entries.words[from])) {
+    if (keys[key].goesOnAfter(entries.word(from))) {
       sort(from, to, key, number + 1, depth);
     } else {
       sort(from, to, key + 1, 0, depth);
@@ -105,11 +123,19 @@ final class SortedRows implements Iterator<UnsafeRow> {
       sortByComparing(from, to);
       return;
     }
-    int nulls = sortByWord(from, to, keys[key], number);
+    head = from;
+    tail = from;
+    for (int i = from; i < to; i++) {
+      int position = entries.position(i);
+      rows.read(position, one);
+      readWord(position, keys[key], number);
+    }
+    int values = sortWords(from, keys[key]);
     boolean nullsFirst = keys[key].nullsFirst();
-    sort(nullsFirst ? from : to - nulls, nullsFirst ? from + nulls : to, key + 1, 0, depth + 1);
-    int end = nullsFirst ? to : to - nulls;
-    for (int start = nullsFirst ? from + nulls : from; start < end; ) {
+    int start = nullsFirst ? to - values : from;
+    int end = start + values;
+    sort(nullsFirst ? from : end, nullsFirst ? start : to, key + 1, 0, depth + 1);
+    while (start < end) {
       int stop = endOfRun(start, end);
       if (stop - start > 1) {
         sortRun(start, stop, key, number, depth + 1);
@@ -119,40 +145,37 @@ final class SortedRows implements Iterator<UnsafeRow> {
   }
 
   private int endOfRun(int start, int limit) {
-    long[] words = entries.words;
+    long word = entries.word(start);
     int end = start + 1;
-    while (end < limit && words[end] == words[start]) {
+    while (end < limit && entries.word(end) == word) {
       end++;
     }
     return end;
   }
 
-  /** Returns how many are null, which have no words. */
-  private int sortByWord(int from, int to, SortKey key, int number) {
-    int[] positions = entries.positions;
-    int nulls = 0;
-    for (int i = from; i < to; i++) {
-      int position = positions[i];
-      rows.read(position, one);
-      if (key.isNull(one)) {
-        entries.sparePositions[nulls++] = position;
-      } else {
-        positions[i - nulls] = position;
-        entries.words[i - nulls] = key.word(one, number);
-      }
+  /** Takes the row that {@link #one} points at. Nulls have no words, and wait among the spares. */
+  private void readWord(int position, SortColumn key, int number) {
+    if (!key.isNull(one)) {
+      entries.set(tail++, key.word(one, number), position);
+      return;
     }
-    int start = from;
+    words.spare.set(nulls++, 0, position);
+    if (order.nullsMoveTies()) {
+      entries.copy(head++, entries, tail++, 1);
+    }
+  }
+
+  /** Sorts what has been read into the range that begins at {@code from}. Returns its values. */
+  private int sortWords(int from, SortColumn key) {
+    int values = tail - head;
+    int start = key.nullsFirst() ? from + nulls : from;
     if (nulls > 0) {
-      if (key.nullsFirst()) {
-        start += nulls;
-        System.arraycopy(positions, from, positions, start, to - start);
-        System.arraycopy(entries.words, from, entries.words, start, to - start);
-      }
-      System.arraycopy(
-          entries.sparePositions, 0, positions, key.nullsFirst() ? from : to - nulls, nulls);
+      entries.copy(head, entries, start, values);
+      words.spare.copy(0, entries, key.nullsFirst() ? from : from + values, nulls);
+      nulls = 0;
     }
-    entries.sort(start, start + to - from - nulls);
-    return nulls;
+    words.sort(start, start + values);
+    return values;
   }
 
   /** By merging, since the library sorts only objects stably. */
@@ -163,23 +186,20 @@ final class SortedRows implements Iterator<UnsafeRow> {
     int middle = (from + to) >>> 1;
     sortByComparing(from, middle);
     sortByComparing(middle, to);
-    int[] positions = entries.positions;
-    if (!isAfter(positions[middle - 1], positions[middle])) {
+    if (!isAfter(entries.position(middle - 1), entries.position(middle))) {
       return;
     }
-    int[] firstHalf = entries.sparePositions;
-    System.arraycopy(positions, from, firstHalf, from, middle - from);
+    Entries firstHalf = words.spare;
+    entries.copy(from, firstHalf, from, middle - from);
     for (int left = from, right = middle, place = from; left < middle; place++) {
-      positions[place] =
-          right < to && isAfter(firstHalf[left], positions[right])
-              ? positions[right++]
-              : firstHalf[left++];
+      boolean takesRight = right < to && isAfter(firstHalf.position(left), entries.position(right));
+      entries.set(place, 0, takesRight ? entries.position(right++) : firstHalf.position(left++));
     }
   }
 
   private boolean isAfter(int position, int otherPosition) {
     rows.read(position, one);
     rows.read(otherPosition, other);
-    return order.whole().compare(one, other) > 0;
+    return order.compare(one, other) > 0;
   }
 }

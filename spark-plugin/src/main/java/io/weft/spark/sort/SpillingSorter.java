@@ -1,145 +1,275 @@
 package io.weft.spark.sort;
 
+import static java.util.Objects.requireNonNull;
+
+import io.weft.spark.rows.OperatorContext;
 import io.weft.spark.rows.RevocableMemory;
 import io.weft.spark.rows.RowFile;
 import io.weft.spark.rows.RowPages;
-import java.util.ArrayList;
 import java.util.Collections;
 import java.util.Iterator;
-import java.util.List;
-import org.apache.spark.TaskContext;
+import java.util.Optional;
 import org.apache.spark.sql.catalyst.expressions.UnsafeRow;
 import org.apache.spark.sql.execution.metric.SQLMetric;
+import org.jspecify.annotations.Nullable;
 
 /**
- * A stable sort that can give up its memory between any two rows that come in or go out. Unlike
- * Spark's sorter it goes on when the task has no memory left, so it can start in mid-task.
+ * A stable sort that can give up its memory between any two rows that come in or go out, when any
+ * thread asks. Unlike Spark's sorter it goes on when the task has no memory left, so it can start
+ * in mid-task.
  */
 public final class SpillingSorter implements Iterator<UnsafeRow> {
-  /** Each is an open file while they are merged. */
-  private static final int MOST_RUNS = 200;
+  /**
+   * These first runs take only the older half of the rows, so that a sort that is a little too
+   * large spills little. Later ones take all, so that there are few to merge.
+   */
+  private static final int HALF_RUNS = 8;
 
-  private static final int ROWS_PER_RESERVATION = 1 << 12;
+  /** Uses the sorter's rows only under the lock, and only until it must give them back. */
+  public interface Borrower {
+    /** Returns the position of a row that must stay valid until {@link #sort}, or zero. */
+    int giveBack();
+  }
 
-  private final TaskContext task;
-  private final int fields;
+  /** Each says what it does when another operator asks for memory. */
+  private enum State {
+    /** Writes a run, if it holds more than that operator. */
+    FILLING,
+    /** If it holds more, takes its rows back from the borrower, and writes them as a run. */
+    LENT,
+    /** Writes the rows that are left in memory to a file, as Spark's sorter does. */
+    READING,
+    /** Has nothing to give. */
+    CLOSED,
+    /** Gives nothing more, since a spill has failed. */
+    FAILED
+  }
+
+  private final OperatorContext context;
+  private final Object lock;
   private final SortKeys order;
-  private final SQLMetric spillSize;
   private final RevocableMemory memory;
-  private final List<RowFile> runs = new ArrayList<>();
-  private RowPages rows;
-  private Iterator<UnsafeRow> output = Collections.emptyIterator();
+  private final SpilledRuns runs;
+  private final RowPages rows;
+  private final UnsafeRow result;
 
+  private State state = State.FILLING;
+  private @Nullable Throwable failure;
+  private @Nullable Borrower borrower;
+
+  /** Frees the page of a row that was in use when all others were spilled. */
+  private @Nullable Runnable rowInUse;
+
+  private @Nullable NewestRun newest;
+  private Iterator<UnsafeRow> output = Collections.emptyIterator();
+  private long count;
   private long sortNanos;
 
-  public SpillingSorter(TaskContext task, int fields, SortKeys order, SQLMetric spillSize) {
-    this.spillSize = spillSize;
-    this.task = task;
-    this.fields = fields;
+  public SpillingSorter(OperatorContext context, SortKeys order, SQLMetric spillSize) {
+    this.context = context;
+    this.lock = context.lock();
     this.order = order;
-    this.memory = RevocableMemory.of(task);
-    this.rows = newPages();
+    this.memory = RevocableMemory.forPages(context, this::revoke);
+    this.runs = new SpilledRuns(context, order, spillSize);
+    this.rows = new RowPages(memory, context.task().taskMemoryManager().pageSizeBytes());
+    this.result = new UnsafeRow(order.fields());
+    context.onTaskEnd(this::close);
   }
 
   public void insert(UnsafeRow row) {
-    while (!tryInsert(row)) {
-      spill(sortPages());
+    synchronized (lock) {
+      while (!rows.add(row)) {
+        spillOldest();
+      }
+      count++;
     }
   }
 
-  /** Ends the input. A row of the output is valid until the next is asked for. */
+  /** Ends the input, and lends the rows out to be indexed in another way, unless some spilled. */
+  public Optional<RowPages> lend(Borrower to) {
+    synchronized (lock) {
+      checkOpen();
+      if (runs.count() > 0) {
+        return Optional.empty();
+      }
+      state = State.LENT;
+      borrower = to;
+      return Optional.of(rows);
+    }
+  }
+
+  /** Ends the input, and any loan. */
   public void sort() {
-    Iterator<UnsafeRow> last = sortPages();
-    if (runs.isEmpty()) {
-      output = last;
-    } else {
-      spill(last);
-      output = new MergedRuns(runs, order.whole());
+    synchronized (lock) {
+      checkOpen();
+      state = State.FILLING;
+      rows.freeIndex();
+      freeRowInUse();
+      runs.prepareMerge();
+      newest = new NewestRun(sorted(rows));
+      output = runs.merge(newest);
+      state = State.READING;
+      if (count == 0) {
+        close();
+      }
     }
   }
 
   @Override
   public boolean hasNext() {
-    if (output.hasNext()) {
-      return true;
-    }
-    close();
-    return false;
+    return count > 0;
   }
 
+  /** The row is valid until the next is asked for. */
   @Override
   public UnsafeRow next() {
-    task.killTaskIfInterrupted();
-    if (memory.isRevoked()) {
-      spill(output);
-      output = runs.get(0).read();
+    context.task().killTaskIfInterrupted();
+    synchronized (lock) {
+      checkOpen();
+      UnsafeRow row = output.next();
+      if (--count == 0) {
+        close();
+      }
+      return row;
     }
-    return output.next();
   }
 
-  /** The last row stays valid. */
+  /** Ends the validity of every row but the very last. */
   public void close() {
-    output = Collections.emptyIterator();
-    rows = newPages();
-    memory.release();
-    deleteRuns();
+    synchronized (lock) {
+      if (state == State.LENT) {
+        requireNonNull(borrower).giveBack();
+      }
+      state = State.CLOSED;
+      borrower = null;
+      count = 0;
+      output = Collections.emptyIterator();
+      if (newest != null) {
+        newest.deleteFile();
+        newest = null;
+      }
+      rows.free();
+      freeRowInUse();
+      runs.delete();
+    }
   }
 
   long sortNanos() {
     return sortNanos;
   }
 
-  long peakBytes() {
+  public long peakBytes() {
     return memory.peak();
   }
 
-  private boolean tryInsert(UnsafeRow row) {
-    boolean hasEntry =
-        rows.count() % ROWS_PER_RESERVATION != 0
-            || reserve((long) ROWS_PER_RESERVATION * WordSort.BYTES_PER_ENTRY);
-    return hasEntry && !memory.isRevoked() && rows.add(row) != 0;
+  private void revoke(boolean holdsMore) {
+    try {
+      if (state == State.READING) {
+        requireNonNull(newest).spill();
+      } else if (state == State.FILLING && holdsMore) {
+        spillOldest();
+      } else if (state == State.LENT && holdsMore) {
+        state = State.FILLING;
+        rowInUse = rows.keep(requireNonNull(borrower).giveBack());
+        rows.freeIndex();
+        spill(rows.takeOldest(1));
+      }
+    } catch (RuntimeException | Error e) {
+      // The operator that asked might go on regardless.
+      state = State.FAILED;
+      failure = e;
+      throw e;
+    }
   }
 
-  /** A run's first row is taken however long it is. */
-  private boolean reserve(long bytes) {
-    return memory.reserve(bytes) || rows.count() == 0;
+  private void checkOpen() {
+    if (state == State.FAILED) {
+      throw new IllegalStateException("a sort lost rows when it spilled: " + failure, failure);
+    } else if (state == State.CLOSED) {
+      throw new IllegalStateException("a join or a sort went on after its task had ended");
+    }
   }
 
-  private RowPages newPages() {
-    return new RowPages(this::reserve, /* hasKeys= */ false);
+  private void spillOldest() {
+    spill(rows.takeOldest(runs.count() < HALF_RUNS ? 0.5 : 1));
   }
 
-  private Iterator<UnsafeRow> sortPages() {
+  private void spill(RowPages pages) {
+    try {
+      runs.add(sorted(pages));
+    } finally {
+      pages.free();
+    }
+  }
+
+  /** If the JVM has no room for an index of them all, the older ones are spilled first. */
+  private SortedRows sorted(RowPages pages) {
+    WordSort words;
+    while ((words = WordSort.of(pages)) == null) {
+      RowPages older = pages.takeOldest(0.5);
+      if (pages.count() == 0) {
+        older.free();
+        throw new OutOfMemoryError("no room to sort one page of rows");
+      }
+      spill(older);
+    }
     long start = System.nanoTime();
-    Iterator<UnsafeRow> sorted = new SortedRows(rows, fields, order);
-    rows = newPages();
+    SortedRows sorted = new SortedRows(pages, words, order);
     sortNanos += System.nanoTime() - start;
     return sorted;
   }
 
-  private void spill(Iterator<UnsafeRow> sorted) {
-    if (sorted.hasNext()) {
-      RowFile run = write(sorted);
-      runs.add(run);
-      spillSize.add(run.rowBytes());
-    }
-    memory.release();
-    if (runs.size() == MOST_RUNS) {
-      RowFile merged = write(new MergedRuns(runs, order.whole()));
-      deleteRuns();
-      runs.add(merged);
+  private void freeRowInUse() {
+    if (rowInUse != null) {
+      rowInUse.run();
+      rowInUse = null;
     }
   }
 
-  private RowFile write(Iterator<UnsafeRow> sorted) {
-    RowFile run = new RowFile(task, fields);
-    sorted.forEachRemaining(run::add);
-    run.finish();
-    return run;
-  }
+  /** The rows that were in memory when the input ended. Its very last row outlasts it. */
+  private final class NewestRun implements Iterator<UnsafeRow> {
+    private final SortedRows inMemory;
+    private @Nullable RowFile file;
+    private RowFile.@Nullable Reader reader;
 
-  private void deleteRuns() {
-    runs.forEach(RowFile::delete);
-    runs.clear();
+    NewestRun(SortedRows inMemory) {
+      this.inMemory = inMemory;
+    }
+
+    @Override
+    public boolean hasNext() {
+      return reader != null ? reader.hasNext() : inMemory.hasNext();
+    }
+
+    @Override
+    public UnsafeRow next() {
+      if (reader != null) {
+        freeRowInUse();
+        return reader.next();
+      }
+      UnsafeRow row = inMemory.next();
+      if (!inMemory.hasNext()) {
+        row = row.copy();
+        rows.free();
+      }
+      // A spill would move the other object on.
+      result.pointTo(row.getBaseObject(), row.getBaseOffset(), row.getSizeInBytes());
+      return result;
+    }
+
+    void spill() {
+      if (inMemory.hasNext()) {
+        rowInUse = rows.keep(inMemory.lastPosition());
+        file = runs.write(inMemory);
+        reader = file.read();
+        rows.free();
+      }
+    }
+
+    void deleteFile() {
+      if (file != null) {
+        file.delete();
+      }
+    }
   }
 }

@@ -1,25 +1,74 @@
 package io.weft.spark.sort;
 
-/** Sorts ranges of positions by a word for each, as unsigned numbers. Ties keep their order. */
-final class WordSort {
-  static final int BYTES_PER_ENTRY = 2 * (Integer.BYTES + Long.BYTES);
+import io.weft.spark.rows.RowPages;
+import org.apache.spark.unsafe.Platform;
+import org.apache.spark.unsafe.memory.MemoryBlock;
+import org.jspecify.annotations.Nullable;
 
+/**
+ * Sorts ranges of positions by a word for each, as unsigned numbers. Ties keep their order.
+ *
+ * <pre>
+ * entry: | word: 8 | position: 4 |
+ * </pre>
+ */
+final class WordSort {
+  private static final int ENTRY_BYTES = RowPages.INDEX_BYTES_PER_ROW / 2;
   private static final int MOST_FOR_INSERTION = 32;
   private static final int MOST_DIGIT_BITS = 11;
 
-  final int[] positions;
-  final long[] words;
+  /** One entry for each row. */
+  static final class Entries {
+    private final @Nullable Object base;
+    private final long start;
+
+    private Entries(MemoryBlock block) {
+      this.base = block.getBaseObject();
+      this.start = block.getBaseOffset();
+    }
+
+    long word(int index) {
+      return Platform.getLong(base, at(index));
+    }
+
+    int position(int index) {
+      return Platform.getInt(base, at(index) + Long.BYTES);
+    }
+
+    void set(int index, long word, int position) {
+      Platform.putLong(base, at(index), word);
+      Platform.putInt(base, at(index) + Long.BYTES, position);
+    }
+
+    /** The ranges may overlap. */
+    void copy(int from, Entries target, int to, int count) {
+      Platform.copyMemory(base, at(from), target.base, target.at(to), (long) count * ENTRY_BYTES);
+    }
+
+    private long at(int index) {
+      return start + (long) index * ENTRY_BYTES;
+    }
+  }
+
+  final Entries entries;
 
   /** Free for others' use between calls. */
-  final int[] sparePositions;
+  final Entries spare;
 
-  private final long[] spareWords;
+  private WordSort(MemoryBlock entries, MemoryBlock spare) {
+    this.entries = new Entries(entries);
+    this.spare = new Entries(spare);
+  }
 
-  WordSort(int count) {
-    this.positions = new int[count];
-    this.words = new long[count];
-    this.sparePositions = new int[count];
-    this.spareWords = new long[count];
+  /** As the index of {@code rows}. Null if there is no room for it. */
+  static @Nullable WordSort of(RowPages rows) {
+    MemoryBlock entries = rows.allocateIndex(ENTRY_BYTES);
+    MemoryBlock spare = entries == null ? null : rows.allocateIndex(ENTRY_BYTES);
+    if (entries == null || spare == null) {
+      rows.freeIndex();
+      return null;
+    }
+    return new WordSort(entries, spare);
   }
 
   /** By radix, from the highest bit in which the words differ. */
@@ -28,9 +77,10 @@ final class WordSort {
       sortByInsertion(from, to);
       return;
     }
+    long first = entries.word(from);
     long differing = 0;
     for (int i = from; i < to; i++) {
-      differing |= words[i] ^ words[from];
+      differing |= entries.word(i) ^ first;
     }
     if (differing == 0) {
       return;
@@ -53,7 +103,7 @@ final class WordSort {
   private int[] distribute(int from, int to, int shift, int mask) {
     int[] next = new int[mask + 1];
     for (int i = from; i < to; i++) {
-      next[(int) (words[i] >>> shift) & mask]++;
+      next[(int) (entries.word(i) >>> shift) & mask]++;
     }
     for (int digit = 0, start = from; digit <= mask; digit++) {
       int count = next[digit];
@@ -61,26 +111,22 @@ final class WordSort {
       start += count;
     }
     for (int i = from; i < to; i++) {
-      int place = next[(int) (words[i] >>> shift) & mask]++;
-      spareWords[place] = words[i];
-      sparePositions[place] = positions[i];
+      long word = entries.word(i);
+      spare.set(next[(int) (word >>> shift) & mask]++, word, entries.position(i));
     }
-    System.arraycopy(spareWords, from, words, from, to - from);
-    System.arraycopy(sparePositions, from, positions, from, to - from);
+    spare.copy(from, entries, from, to - from);
     return next;
   }
 
   private void sortByInsertion(int from, int to) {
     for (int i = from + 1; i < to; i++) {
-      long word = words[i];
-      int position = positions[i];
+      long word = entries.word(i);
+      int position = entries.position(i);
       int place = i;
-      for (; place > from && words[place - 1] + Long.MIN_VALUE > word + Long.MIN_VALUE; place--) {
-        words[place] = words[place - 1];
-        positions[place] = positions[place - 1];
+      for (; place > from && Long.compareUnsigned(entries.word(place - 1), word) > 0; place--) {
+        entries.set(place, entries.word(place - 1), entries.position(place - 1));
       }
-      words[place] = word;
-      positions[place] = position;
+      entries.set(place, word, position);
     }
   }
 }

@@ -2,14 +2,13 @@ package io.weft.spark.sql;
 
 import io.weft.spark.conf.SessionSettings;
 import io.weft.spark.exchange.ConnectColumns;
-import io.weft.spark.exchange.OrderStockReads;
+import io.weft.spark.exchange.MakeOrderRepeatable;
 import io.weft.spark.exchange.ReplaceExchanges;
-import io.weft.spark.join.ConvertJoins;
-import io.weft.spark.join.MarkJoins;
+import io.weft.spark.join.ChooseHashJoins;
+import io.weft.spark.join.ReplaceMergeJoins;
 import io.weft.spark.python.udf.ReplacePythonNodes;
 import io.weft.spark.sort.ReplaceSorts;
 import io.weft.spark.table.ColumnarScans;
-import java.util.stream.Stream;
 import org.apache.spark.sql.SparkSessionExtensions;
 import org.apache.spark.sql.catalyst.rules.Rule;
 import org.apache.spark.sql.execution.ColumnarRule;
@@ -22,7 +21,7 @@ public final class WeftExtension extends AbstractFunction1<SparkSessionExtension
   @Override
   public BoxedUnit apply(SparkSessionExtensions extensions) {
     SessionSettings.declare();
-    injectJoinRules(extensions);
+    extensions.injectQueryStagePrepRule(session -> new ChooseHashJoins(session.sparkContext()));
     // With AQE the columnar rules run stage by stage, too late for EXPLAIN.
     extensions.injectQueryStagePrepRule(session -> new ReplaceExchanges());
     extensions.injectColumnar(
@@ -39,9 +38,12 @@ public final class WeftExtension extends AbstractFunction1<SparkSessionExtension
               }
             });
     extensions.injectColumnar(
-        session -> beforeTransitions(new OrderStockReads(session.sparkContext())));
-    extensions.injectColumnar(session -> beforeTransitions(new ReplaceSorts()));
+        session -> beforeTransitions(new MakeOrderRepeatable(session.sparkContext())));
+    extensions.injectColumnar(session -> beforeTransitions(new ReplaceMergeJoins()));
+    extensions.injectColumnar(
+        session -> beforeTransitions(new ReplaceSorts(session.sparkContext())));
     extensions.injectColumnar(session -> beforeTransitions(new ReplacePythonNodes()));
+    extensions.injectColumnar(session -> beforeTransitions(new WarnOfUnknownKeys()));
     extensions.injectPlannerStrategy(session -> new ColumnarScans());
 
     return BoxedUnit.UNIT;
@@ -54,14 +56,5 @@ public final class WeftExtension extends AbstractFunction1<SparkSessionExtension
         return rule;
       }
     };
-  }
-
-  private static void injectJoinRules(SparkSessionExtensions extensions) {
-    // Spark 3.5.0 lacks this hook, and keeps its merge joins.
-    if (Stream.of(SparkSessionExtensions.class.getMethods())
-        .anyMatch(method -> method.getName().equals("injectQueryPostPlannerStrategyRule"))) {
-      extensions.injectQueryPostPlannerStrategyRule(session -> new MarkJoins());
-      extensions.injectQueryStagePrepRule(session -> new ConvertJoins());
-    }
   }
 }

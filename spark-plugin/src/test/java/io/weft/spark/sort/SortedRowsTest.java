@@ -2,8 +2,8 @@ package io.weft.spark.sort;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.weft.spark.rows.RowPages;
 import io.weft.spark.shim.Iterators;
+import io.weft.spark.testing.BareTask;
 import java.nio.charset.StandardCharsets;
 import java.util.ArrayList;
 import java.util.List;
@@ -13,6 +13,7 @@ import net.jqwik.api.Property;
 import net.jqwik.api.constraints.IntRange;
 import org.apache.spark.sql.catalyst.expressions.Ascending$;
 import org.apache.spark.sql.catalyst.expressions.Attribute;
+import org.apache.spark.sql.catalyst.expressions.BoundReference;
 import org.apache.spark.sql.catalyst.expressions.Descending$;
 import org.apache.spark.sql.catalyst.expressions.GenericInternalRow;
 import org.apache.spark.sql.catalyst.expressions.InterpretedOrdering;
@@ -22,6 +23,7 @@ import org.apache.spark.sql.catalyst.expressions.SortOrder;
 import org.apache.spark.sql.catalyst.expressions.UnsafeProjection;
 import org.apache.spark.sql.catalyst.expressions.UnsafeRow;
 import org.apache.spark.sql.catalyst.types.DataTypeUtils;
+import org.apache.spark.sql.execution.metric.SQLMetric;
 import org.apache.spark.sql.types.DataType;
 import org.apache.spark.sql.types.Decimal;
 import org.apache.spark.sql.types.StructType;
@@ -74,15 +76,31 @@ class SortedRowsTest {
             .toList();
     var ordering = new InterpretedOrdering(Iterators.list(keys), Iterators.list(columns));
     List<UnsafeRow> input = rows(schema, count, random);
-    RowPages pages = new RowPages(bytes -> true, false);
-    input.forEach(pages::add);
-    List<SortKey> leading = SortColumn.leading(keys, columns);
+    List<SortOrder> bound =
+        keys.stream()
+            .map(
+                key ->
+                    new SortOrder(
+                        new BoundReference(columns.indexOf(key.child()), key.dataType(), true),
+                        key.direction(),
+                        key.nullOrdering(),
+                        key.sameOrderExpressions()))
+            .toList();
     List<UnsafeRow> found = new ArrayList<>();
-    new SortedRows(
-            pages,
-            schema.size(),
-            new SortKeys(leading, leading.size() < keyCount, ordering::compare))
-        .forEachRemaining(row -> found.add(row.copy()));
+    try (BareTask task = new BareTask(64 << 20, random.nextBoolean())) {
+      SpillingSorter sorter =
+          new SpillingSorter(
+              task.context, new SortKeys(bound, schema.size(), false), new SQLMetric("size", 0));
+      int revokedAt = random.nextInt(2 * count + 1);
+      for (UnsafeRow row : input) {
+        sorter.insert(row);
+        if (row.getInt(0) == revokedAt) {
+          task.revoke(false);
+        }
+      }
+      sorter.sort();
+      sorter.forEachRemaining(row -> found.add(row.copy()));
+    }
 
     input.sort(ordering::compare);
     assertThat(found).isEqualTo(input);

@@ -2,6 +2,7 @@ package io.weft.spark.sort;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
+import io.weft.spark.rows.OperatorContext;
 import io.weft.spark.rows.RowGroup;
 import io.weft.spark.shim.Iterators;
 import io.weft.spark.testing.Cluster;
@@ -15,9 +16,12 @@ import java.util.Random;
 import java.util.stream.IntStream;
 import org.apache.spark.SparkEnv;
 import org.apache.spark.TaskContext;
+import org.apache.spark.sql.catalyst.expressions.BoundReference;
+import org.apache.spark.sql.catalyst.expressions.SortOrder;
 import org.apache.spark.sql.catalyst.expressions.UnsafeRow;
 import org.apache.spark.sql.catalyst.expressions.codegen.UnsafeRowWriter;
 import org.apache.spark.sql.execution.metric.SQLMetric;
+import org.apache.spark.sql.types.DataTypes;
 import org.apache.spark.unsafe.types.UTF8String;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.AfterEach;
@@ -54,13 +58,12 @@ class SpillFilesIT {
         1,
         () -> {
           TaskContext task = TaskContext.get();
-          SortKey first = new SortColumn(0, SortColumn.Kind.INT, false, true);
+          SortOrder first =
+              SortColumn.ascending(new BoundReference(0, DataTypes.IntegerType, false));
           SpillingSorter sorter =
               new SpillingSorter(
-                  task,
-                  3,
-                  new SortKeys(
-                      List.of(first), false, Comparator.comparingInt(row -> row.getInt(0))),
+                  OperatorContext.ofThisTask(),
+                  new SortKeys(List.of(first), 3, false),
                   new SQLMetric("size", 0));
           Random random = new Random(1);
           List<UnsafeRow> rows =
@@ -91,13 +94,19 @@ class SpillFilesIT {
     cluster.inBarrierStage(
         1,
         () -> {
-          RowGroup group = new RowGroup(TaskContext.get());
+          RowGroup group = new RowGroup(OperatorContext.ofThisTask());
           List<UnsafeRow> rows = IntStream.range(0, 50_000).mapToObj(id -> row(7, id)).toList();
           rows.forEach(group::add);
-          assertThat(group.read().next()).isEqualTo(rows.get(0));
+          assertThat(group.next()).isEqualTo(rows.get(0));
+          assertThat(files()).isEmpty();
+          Greedy.takeAllMemory(TaskContext.get()).release();
+          assertThat(group.next()).isEqualTo(rows.get(1));
           assertThat(files()).singleElement().satisfies(SpillFilesIT::assertEncrypted);
+          group.rewind();
           List<UnsafeRow> found = new ArrayList<>();
-          group.read().forEachRemaining(row -> found.add(row.copy()));
+          for (UnsafeRow row = group.next(); row != null; row = group.next()) {
+            found.add(row.copy());
+          }
           assertThat(found).isEqualTo(rows);
           group.clear();
           assertThat(files()).isEmpty();

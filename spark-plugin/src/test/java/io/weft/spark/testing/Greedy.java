@@ -6,12 +6,16 @@ import org.apache.spark.memory.MemoryMode;
 
 /** An operator that, like an aggregate, gives no memory to others. */
 public final class Greedy extends MemoryConsumer {
-  private Greedy(TaskContext task) {
-    super(task.taskMemoryManager(), 0, MemoryMode.ON_HEAP);
+  private Greedy(TaskContext task, MemoryMode mode) {
+    super(task.taskMemoryManager(), 0, mode);
   }
 
   public static Greedy takeAllMemory(TaskContext task) {
-    Greedy greedy = new Greedy(task);
+    return takeAllMemory(task, task.taskMemoryManager().getTungstenMemoryMode());
+  }
+
+  public static Greedy takeAllMemory(TaskContext task, MemoryMode mode) {
+    Greedy greedy = new Greedy(task, mode);
     greedy.acquireMemory(1L << 40);
     return greedy;
   }

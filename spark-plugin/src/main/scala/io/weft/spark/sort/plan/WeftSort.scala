@@ -1,5 +1,7 @@
 package io.weft.spark.sort.plan
 
+import scala.collection.AbstractIterator
+
 import org.apache.spark.rdd.RDD
 import org.apache.spark.sql.catalyst.InternalRow
 import org.apache.spark.sql.catalyst.expressions.{SortOrder, UnsafeRow}
@@ -18,6 +20,10 @@ trait RowSorter {
 
 /** How a sort runs. */
 trait SortMethod extends Serializable {
+
+  /** A join takes rows from an iterator, which generated code would only slow down. */
+  def feedsJoin: Boolean
+
   def sorter(sort: WeftSort): RowSorter
 }
 
@@ -47,10 +53,26 @@ final class WeftSort(
     val _ = metrics
   }
 
+  override def supportCodegen: Boolean = !method.feedsJoin
+
+  /** Like generated code, it reads nothing until it is asked for a row. */
   override protected def doExecute(): RDD[InternalRow] = child.execute().mapPartitions { rows =>
-    val sorter = open()
-    rows.foreach(row => sorter.insert(row.asInstanceOf[UnsafeRow]))
-    sorter.sort()
+    new AbstractIterator[InternalRow] {
+      private var sorted: Iterator[UnsafeRow] = _
+
+      override def hasNext: Boolean = result.hasNext
+
+      override def next(): InternalRow = result.next()
+
+      private def result: Iterator[UnsafeRow] = {
+        if (sorted == null) {
+          val sorter = open()
+          while (rows.hasNext) sorter.insert(rows.next().asInstanceOf[UnsafeRow])
+          sorted = sorter.sort()
+        }
+        sorted
+      }
+    }
   }
 
   override protected def doProduce(context: CodegenContext): String = {

@@ -3,15 +3,18 @@ package io.weft.spark.join;
 import io.weft.spark.batches.Binding;
 import io.weft.spark.join.JoinSpec.Kind;
 import io.weft.spark.join.plan.JoinMethod;
-import io.weft.spark.join.plan.WeftHashJoin;
+import io.weft.spark.join.plan.WeftJoin;
 import io.weft.spark.report.JoinCounters;
 import io.weft.spark.report.Statistics;
+import io.weft.spark.rows.OperatorContext;
 import io.weft.spark.runtime.Services;
 import io.weft.spark.shim.Iterators;
+import io.weft.spark.sort.SortColumn;
 import java.io.Serializable;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.Objects;
+import java.util.function.Supplier;
 import java.util.stream.Stream;
 import org.apache.commons.lang3.StringUtils;
 import org.apache.spark.rdd.RDD;
@@ -26,26 +29,49 @@ import org.apache.spark.sql.catalyst.plans.LeftAnti$;
 import org.apache.spark.sql.catalyst.plans.LeftSemi$;
 import org.apache.spark.sql.execution.SQLExecution;
 import org.apache.spark.sql.execution.SparkPlan;
+import org.apache.spark.sql.execution.joins.SortMergeJoinExec;
 import org.apache.spark.sql.execution.metric.SQLMetric;
+import org.jspecify.annotations.Nullable;
 import scala.collection.Iterator;
 import scala.reflect.ClassTag;
 import scala.runtime.AbstractFunction2;
 
-/** Runs a {@link WeftHashJoin} by {@link HashJoinCursor}s. */
-record HashMethod(boolean buildsLeft, boolean sortedLeft, boolean sortedRight)
+/** Runs a {@link WeftJoin} by {@link MatchCursor}s. */
+record Method(boolean hashes, boolean buildsLeft, boolean sortedLeft, boolean sortedRight)
     implements JoinMethod {
   private static final int MOST_FIELDS = 10;
   private static final int LONGEST_DESCRIPTION = 200;
 
+  static Method merging(boolean buildsLeft) {
+    return new Method(false, buildsLeft, false, false);
+  }
+
+  SparkPlan inPlaceOf(SortMergeJoinExec stock) {
+    SparkPlan join =
+        new WeftJoin(
+            stock.leftKeys(),
+            stock.rightKeys(),
+            stock.joinType(),
+            stock.condition(),
+            sortedLeft ? stock.left().children().head() : stock.left(),
+            sortedRight ? stock.right().children().head() : stock.right(),
+            stock.isSkewJoin(),
+            this);
+    join.copyTagsFrom(stock);
+    return join;
+  }
+
   @Override
-  public RDD<InternalRow> cursors(WeftHashJoin join) {
+  public RDD<InternalRow> cursors(WeftJoin join) {
+    JoinSpec spec = specOf(join);
     Services.find(Statistics.class)
-        .ifPresent(statistics -> statistics.joinCounters().add(reported(join)));
+        .ifPresent(statistics -> statistics.joinCounters().add(reported(join, spec)));
     ClassTag<InternalRow> rows = scala.reflect.ClassTag$.MODULE$.apply(InternalRow.class);
-    Open open = new Open(specOf(join));
+    Open open = new Open(spec, hashes ? null : join);
     RDD<InternalRow> whole =
         join.probePlan().execute().zipPartitions(join.buildPlan().execute(), open, rows, rows);
     return Slices.of(join.probePlan(), join.buildPlan())
+        .filter(slices -> hashes)
         .map(
             slices ->
                 slices.inPlaceOf(
@@ -56,24 +82,25 @@ record HashMethod(boolean buildsLeft, boolean sortedLeft, boolean sortedRight)
         .orElse(whole);
   }
 
-  private static JoinCounters.Join reported(WeftHashJoin join) {
+  private static JoinCounters.Join reported(WeftJoin join, JoinSpec spec) {
     SQLMetric rows = join.longMetric("numOutputRows");
-    SQLMetric sorted = join.longMetric("numSorted");
+    SQLMetric sorted = spec.metrics().sorted();
     String query = join.sparkContext().getLocalProperty(SQLExecution.EXECUTION_ID_KEY());
     return new JoinCounters.Join(
         Objects.toString(query, ""),
-        StringUtils.abbreviate(join.argString(MOST_FIELDS), LONGEST_DESCRIPTION),
+        StringUtils.abbreviate(
+            join.nodeName() + " " + join.argString(MOST_FIELDS), LONGEST_DESCRIPTION),
         rows::value,
-        sorted::value);
+        sorted == null ? () -> 0 : sorted::value);
   }
 
-  private JoinSpec specOf(WeftHashJoin join) {
+  private JoinSpec specOf(WeftJoin join) {
     List<Expression> probeKeys =
         Iterators.javaList(buildsLeft ? join.rightKeys() : join.leftKeys());
     List<Expression> buildKeys =
         Iterators.javaList(buildsLeft ? join.leftKeys() : join.rightKeys());
     List<Expression> tests = new ArrayList<>();
-    for (int i = 0; !JoinKey.isExact(probeKeys) && i < probeKeys.size(); i++) {
+    for (int i = 0; hashes && !JoinKey.isExact(probeKeys) && i < probeKeys.size(); i++) {
       tests.add(new EqualTo(probeKeys.get(i), buildKeys.get(i)));
     }
     join.condition().foreach(tests::add);
@@ -87,9 +114,9 @@ record HashMethod(boolean buildsLeft, boolean sortedLeft, boolean sortedRight)
             .map(test -> Binding.bind(test, join.probePlan(), join.buildPlan()))
             .orElse(null),
         new JoinSpec.Metrics(
-            join.longMetric("peakMemory"),
-            join.longMetric("numSorted"),
-            join.longMetric("spillSize")));
+            join.longMetric("spillSize"),
+            hashes ? join.longMetric("peakMemory") : null,
+            hashes ? join.longMetric("numSorted") : null));
   }
 
   private static Kind kindOf(JoinType type) {
@@ -103,8 +130,11 @@ record HashMethod(boolean buildsLeft, boolean sortedLeft, boolean sortedRight)
     return type.equals(LeftAnti$.MODULE$) ? Kind.ANTI : Kind.OUTER;
   }
 
-  private static JoinSpec.Side side(SparkPlan input, List<Expression> keys) {
-    return new JoinSpec.Side(input.output().size(), Binding.bind(JoinKey.of(keys), input));
+  private JoinSpec.Side side(SparkPlan input, List<Expression> keys) {
+    return new JoinSpec.Side(
+        input.output().size(),
+        (hashes ? List.of(JoinKey.of(keys)) : keys)
+            .stream().map(key -> SortColumn.ascending(Binding.bind(key, input))).toList());
   }
 
   private static final class Open
@@ -114,14 +144,25 @@ record HashMethod(boolean buildsLeft, boolean sortedLeft, boolean sortedRight)
 
     private final JoinSpec spec;
 
-    Open(JoinSpec spec) {
+    /** A merge join's node, through which it closes the sorts that it has not read to the end. */
+    private final @Nullable SparkPlan merge;
+
+    Open(JoinSpec spec, @Nullable SparkPlan merge) {
       this.spec = spec;
+      this.merge = merge;
     }
 
     @Override
     public Iterator<InternalRow> apply(Iterator<InternalRow> probe, Iterator<InternalRow> build) {
+      OperatorContext context = OperatorContext.ofThisTask();
+      // Nothing is read until a row is asked for.
+      Supplier<Matcher> matcher =
+          () ->
+              merge == null
+                  ? new HashMatcher(spec, context, probe, build)
+                  : new MergeMatcher(spec, context, probe, build, merge::cleanupResources);
       return Iterators.toScala(
-          Stream.of(spec).map(join -> new HashJoinCursor(join, probe, build)).iterator());
+          Stream.of(matcher).map(open -> new MatchCursor(spec, open.get())).iterator());
     }
   }
 }

@@ -34,20 +34,25 @@ abstract class JoinCursor extends GenericInternalRow(0) {
 
 /** How a join runs. Equal methods make equal joins. */
 trait JoinMethod extends Serializable {
+
+  /** If not, it merges its sorted inputs, and yields just what Spark's join would. */
+  def hashes: Boolean
+
+  /** The build side is the one whose rows are held: all in a table, or one key's at a time. */
   def buildsLeft: Boolean
 
-  /** Whether the merge join had a sort of its own on each side. */
+  /** Whether it has dropped the sort that Spark's join had on each side. */
   def sortedLeft: Boolean
   def sortedRight: Boolean
 
   /** Yields [[JoinCursor]]s. */
-  def cursors(join: WeftHashJoin): RDD[InternalRow]
+  def cursors(join: WeftJoin): RDD[InternalRow]
 }
 
-/** A merge join that sorts only if its hash table does not fit, and so promises no order. As a
-  * subclass it is still a shuffled join to Spark's rules; javac cannot compile one.
+/** Spark's merge join with another [[JoinMethod]]. As a subclass it is still a shuffled join to
+  * Spark's rules; javac cannot compile one.
   */
-final class WeftHashJoin(
+final class WeftJoin(
     keysOfLeft: Seq[Expression],
     keysOfRight: Seq[Expression],
     kind: JoinType,
@@ -58,27 +63,29 @@ final class WeftHashJoin(
     val method: JoinMethod
 ) extends SortMergeJoinExec(keysOfLeft, keysOfRight, kind, test, leftInput, rightInput, skewed) {
 
-  override def nodeName: String = if (isSkewJoin) "WeftHashJoin(skew=true)" else "WeftHashJoin"
+  override def nodeName: String =
+    (if (method.hashes) "WeftHashJoin" else "WeftMergeJoin") +
+      (if (isSkewJoin) "(skew=true)" else "")
 
   override def stringArgs: Iterator[Any] =
-    Iterator[Any](
-      leftKeys,
-      rightKeys,
-      joinType,
-      if (method.buildsLeft) "BuildLeft" else "BuildRight"
-    ) ++
+    Iterator[Any](leftKeys, rightKeys, joinType) ++
+      Some(if (method.buildsLeft) "BuildLeft" else "BuildRight").filter(_ => method.hashes) ++
       condition
 
   override lazy val metrics: Map[String, SQLMetric] = Map(
     "numOutputRows" -> SQLMetrics.createMetric(sparkContext, "number of output rows"),
-    "peakMemory" -> SQLMetrics.createSizeMetric(sparkContext, "peak memory"),
-    "numSorted" -> SQLMetrics.createMetric(sparkContext, "number of tables replaced by sorting"),
     "spillSize" -> SQLMetrics.createSizeMetric(sparkContext, "spill size")
+  ) ++ (if (method.hashes) tableMetrics else Nil)
+
+  private def tableMetrics: Seq[(String, SQLMetric)] = Seq(
+    "peakMemory" -> SQLMetrics.createSizeMetric(sparkContext, "peak memory"),
+    "numSorted" -> SQLMetrics.createMetric(sparkContext, "number of tables replaced by sorting")
   )
 
-  override def outputOrdering: Seq[SortOrder] = Nil
+  override def outputOrdering: Seq[SortOrder] = if (method.hashes) Nil else super.outputOrdering
 
-  override def requiredChildOrdering: Seq[Seq[SortOrder]] = Seq(Nil, Nil)
+  override def requiredChildOrdering: Seq[Seq[SortOrder]] =
+    if (method.hashes) Seq(Nil, Nil) else super.requiredChildOrdering
 
   def probePlan: SparkPlan = if (method.buildsLeft) right else left
 
@@ -162,8 +169,8 @@ final class WeftHashJoin(
   override protected def withNewChildrenInternal(
       newLeft: SparkPlan,
       newRight: SparkPlan
-  ): WeftHashJoin =
-    new WeftHashJoin(
+  ): WeftJoin =
+    new WeftJoin(
       leftKeys,
       rightKeys,
       joinType,
@@ -175,11 +182,11 @@ final class WeftHashJoin(
     )
 
   // Spark drops a replacement that equals what it replaces.
-  override def canEqual(other: Any): Boolean = other.isInstanceOf[WeftHashJoin]
+  override def canEqual(other: Any): Boolean = other.isInstanceOf[WeftJoin]
 
   override def equals(other: Any): Boolean = other match {
-    case that: WeftHashJoin => method == that.method && super.equals(that)
-    case _                  => false
+    case that: WeftJoin => method == that.method && super.equals(that)
+    case _              => false
   }
 
   override def hashCode(): Int = super.hashCode()
