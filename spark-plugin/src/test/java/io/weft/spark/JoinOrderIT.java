@@ -226,7 +226,8 @@ class JoinOrderIT {
               ? "if(id %% 13 = 5, NULL, pmod(hash(id, %d), 4000))".formatted(salt)
               : "id * %d %% 9001".formatted(salt);
       spark
-          .range(0, ROWS, 1, draw.repeats() ? 1 : 4)
+          .range(0, 2 * ROWS, 1, draw.repeats() ? 2 : 8)
+          .where("id < " + ROWS)
           .selectExpr("id", "bigint(" + number + ") AS n")
           .selectExpr(columns.toArray(String[]::new))
           .createOrReplaceTempView(side);
