@@ -66,13 +66,13 @@ class SparkSuitesIT {
     int failed = run.failures.size();
     run.failures.keySet().removeAll(exclusions(name, mode));
     System.out.printf(
-        "%s, %s: %d passed, %d excluded, %d failed, %d hash joins, in %d s%n",
+        "%s, %s: %d passed, %d excluded, %d failed, %d joins converted, in %d s%n",
         name,
         mode,
         run.passed,
         failed - run.failures.size(),
         run.failures.size(),
-        run.hashJoins,
+        run.convertedJoins,
         (System.nanoTime() - start) / 1_000_000_000);
 
     AssertionError all = new AssertionError("failed: " + run.failures.keySet());
@@ -85,7 +85,9 @@ class SparkSuitesIT {
     assertThat(run.heapBytes > 0).as("Weft carried data").isEqualTo(!mode.equals("stock"));
     assertThat(run.arrowBytes > 0).as("as Arrow").isEqualTo(mode.equals("arrow"));
     if (PLANS_MERGE_JOINS.contains(name) && wanted.pattern().isEmpty()) {
-      assertThat(run.hashJoins > 0).as("joins were converted").isEqualTo(!mode.equals("stock"));
+      assertThat(run.convertedJoins > 0)
+          .as("joins were converted")
+          .isEqualTo(!mode.equals("stock"));
     }
   }
 

@@ -33,7 +33,7 @@ final class SuiteRun implements Reporter {
   int passed;
   long heapBytes;
   long arrowBytes;
-  long hashJoins;
+  long convertedJoins;
 
   /** {@code mode} is {@code stock}, or a value of {@code spark.weft.exchange}. */
   SuiteRun(String className, String mode, Predicate<String> isWanted)
@@ -124,7 +124,7 @@ final class SuiteRun implements Reporter {
         heapBytes +=
             report.at("/shuffle/heapBytes").asLong() + report.at("/broadcast/heapBytes").asLong();
         arrowBytes += report.at("/shuffle/arrowBytes").asLong();
-        hashJoins += report.at("/joins/converted").asLong();
+        convertedJoins += report.at("/joins/converted").asLong();
         Files.delete(REPORT);
       }
     } catch (IOException e) {

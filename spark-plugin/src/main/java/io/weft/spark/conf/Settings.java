@@ -86,7 +86,7 @@ public final class Settings {
       flag("hashJoin.enabled", true)
           .perQuery()
           .meaning(
-              "`false` leaves merge joins as they are, where Weft would [join by hashing](joins.md)");
+              "`false` keeps Spark's merge joins, in place of [Weft's merge join and hash join](joins.md)");
 
   public static final Setting<Boolean> SORT_ENABLED =
       flag("sort.enabled", true)

@@ -55,10 +55,12 @@ final class WeftSort(
 
   override def supportCodegen: Boolean = !method.feedsJoin
 
-  /** Like generated code, it reads nothing until it is asked for a row. */
+  /** For a join, it stands in for generated code, which reads nothing until it is asked for a row.
+    */
   override protected def doExecute(): RDD[InternalRow] = child.execute().mapPartitions { rows =>
     new AbstractIterator[InternalRow] {
       private var sorted: Iterator[UnsafeRow] = _
+      if (!method.feedsJoin) sorted = result
 
       override def hasNext: Boolean = result.hasNext
 
