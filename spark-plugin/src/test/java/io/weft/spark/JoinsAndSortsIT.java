@@ -51,6 +51,7 @@ class JoinsAndSortsIT {
           "SELECT first(string(p.k0))" + JOIN + " GROUP BY p.k0 % 3 ORDER BY 1",
           "SELECT /*+ MERGE(b) */ count(*)" + JOIN,
           "SELECT p.k0" + JOIN,
+          "SELECT count(*)" + JOIN + " JOIN b c ON c.k0 = p.k0",
           "SELECT p.k0, count(*)" + JOIN + " GROUP BY 1",
           "SELECT max(if(p.k0 = 3, -0d, 0d))" + JOIN,
           "SELECT count(*) FROM (SELECT p.k0" + JOIN + " LIMIT 7)",
@@ -74,7 +75,7 @@ class JoinsAndSortsIT {
           "SELECT p.v AS g, count(*), max(b.id)" + JOIN + " GROUP BY 1 ORDER BY 2, 1",
           "SELECT count(DISTINCT p.v), avg(b.id), min(b.v)" + JOIN,
           "SELECT p.k0, p.id, b.id, rank() OVER (PARTITION BY p.k0 ORDER BY p.id, b.id)" + JOIN,
-          "SELECT p.id, b.id, c.id" + JOIN + " JOIN b c ON c.k0 = p.k0 ORDER BY 1, 2, 3");
+          "SELECT p.id, b.id, c.id" + JOIN + " JOIN b c ON c.k0 = p.id ORDER BY 1, 2, 3");
 
   /** Some 200 MB in one task, where a table may have 145 MiB. */
   private static final List<String> TOO_LARGE =

@@ -66,21 +66,22 @@ public final class ChooseHashJoins extends Rule<SparkPlan> {
   }
 
   private static SparkPlan hashed(SortMergeJoinExec join) {
-    boolean sortsLeft = sortsBy(join.left(), Iterators.javaList(join.leftKeys()));
-    boolean sortsRight = sortsBy(join.right(), Iterators.javaList(join.rightKeys()));
+    // If memory ran short, it would sort and spill a side that Spark only streams.
+    boolean sortsBoth =
+        sortsBy(join.left(), Iterators.javaList(join.leftKeys()))
+            && sortsBy(join.right(), Iterators.javaList(join.rightKeys()));
     boolean isRightOuter = join.joinType().equals(RightOuter$.MODULE$);
     double left =
         isRightOuter || join.joinType() instanceof InnerLike
             ? TableSize.perPartition(join.left())
             : TableSize.UNKNOWN;
     double right = isRightOuter ? TableSize.UNKNOWN : TableSize.perPartition(join.right());
-    if (!(sortsLeft || sortsRight)
+    if (!sortsBoth
         || Math.min(left, right) == TableSize.UNKNOWN
         || !join.leftKeys().forall(key -> JoinKey.suits(key.dataType()))) {
       return join;
     }
-    return new Method(/* hashes= */ true, /* buildsLeft= */ left < right, sortsLeft, sortsRight)
-        .inPlaceOf(join);
+    return new Method(/* hashes= */ true, /* buildsLeft= */ left < right).inPlaceOf(join);
   }
 
   /** Whether {@code side} is a sort that serves only the join. */

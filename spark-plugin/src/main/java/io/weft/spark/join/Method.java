@@ -37,15 +37,11 @@ import scala.reflect.ClassTag;
 import scala.runtime.AbstractFunction2;
 
 /** Runs a {@link WeftJoin} by {@link MatchCursor}s. */
-record Method(boolean hashes, boolean buildsLeft, boolean sortedLeft, boolean sortedRight)
-    implements JoinMethod {
+record Method(boolean hashes, boolean buildsLeft) implements JoinMethod {
   private static final int MOST_FIELDS = 10;
   private static final int LONGEST_DESCRIPTION = 200;
 
-  static Method merging(boolean buildsLeft) {
-    return new Method(false, buildsLeft, false, false);
-  }
-
+  /** A hash join drops the sort of each side. */
   SparkPlan inPlaceOf(SortMergeJoinExec stock) {
     SparkPlan join =
         new WeftJoin(
@@ -53,8 +49,8 @@ record Method(boolean hashes, boolean buildsLeft, boolean sortedLeft, boolean so
             stock.rightKeys(),
             stock.joinType(),
             stock.condition(),
-            sortedLeft ? stock.left().children().head() : stock.left(),
-            sortedRight ? stock.right().children().head() : stock.right(),
+            hashes ? stock.left().children().head() : stock.left(),
+            hashes ? stock.right().children().head() : stock.right(),
             stock.isSkewJoin(),
             this);
     join.copyTagsFrom(stock);

@@ -19,8 +19,8 @@ public final class ReplaceMergeJoins extends Rule<SparkPlan> {
     if (JoinPolicy.mayReplace(node)
         && node instanceof SortMergeJoinExec join
         && join.leftKeys().forall(key -> SortColumn.suits(key.dataType()))) {
-      return Method.merging(/* buildsLeft= */ join.joinType().equals(RightOuter$.MODULE$))
-          .inPlaceOf(join);
+      boolean buildsLeft = join.joinType().equals(RightOuter$.MODULE$);
+      return new Method(/* hashes= */ false, buildsLeft).inPlaceOf(join);
     }
     return node;
   }

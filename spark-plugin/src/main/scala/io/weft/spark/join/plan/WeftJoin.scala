@@ -41,10 +41,6 @@ trait JoinMethod extends Serializable {
   /** The build side is the one whose rows are held: all in a table, or one key's at a time. */
   def buildsLeft: Boolean
 
-  /** Whether it has dropped the sort that Spark's join had on each side. */
-  def sortedLeft: Boolean
-  def sortedRight: Boolean
-
   /** Yields [[JoinCursor]]s. */
   def cursors(join: WeftJoin): RDD[InternalRow]
 }
@@ -156,11 +152,11 @@ final class WeftJoin(
 
   /** That of the merge join, so that exchanges are reused, and partitions pruned, as on stock. */
   override protected def doCanonicalize(): SparkPlan = {
-    def input(plan: SparkPlan, keys: Seq[Expression], sorted: Boolean): SparkPlan =
-      if (sorted) SortExec(keys.map(SortOrder(_, Ascending)), global = false, plan) else plan
+    def input(plan: SparkPlan, keys: Seq[Expression]): SparkPlan =
+      if (method.hashes) SortExec(keys.map(SortOrder(_, Ascending)), global = false, plan) else plan
     copy(
-      left = input(left, leftKeys, method.sortedLeft),
-      right = input(right, rightKeys, method.sortedRight)
+      left = input(left, leftKeys),
+      right = input(right, rightKeys)
     ).canonicalized
   }
 
