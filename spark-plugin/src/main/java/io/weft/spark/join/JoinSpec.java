@@ -13,7 +13,7 @@ import org.jspecify.annotations.Nullable;
 /**
  * What a task needs to know of a join.
  *
- * @param buildLeads whether the build side is the one that the merge join would stream
+ * @param buildLeads whether the build side is read first
  * @param condition bound to a probe row followed by a build row
  */
 record JoinSpec(

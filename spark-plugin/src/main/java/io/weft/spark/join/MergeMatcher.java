@@ -2,6 +2,7 @@ package io.weft.spark.join;
 
 import io.weft.spark.rows.OperatorContext;
 import io.weft.spark.rows.RowGroup;
+import io.weft.spark.sort.FirstKeys;
 import java.util.List;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.catalyst.expressions.UnsafeRow;
@@ -43,6 +44,7 @@ final class MergeMatcher implements Matcher {
     this.aheadKey = new KeyWords(spec.build().keys());
     this.groupKey = new KeyWords(List.of());
     this.group = new RowGroup(context);
+    FirstKeys.pass(spec.buildLeads() ? build : probe, spec.buildLeads() ? probe : build);
   }
 
   @Override

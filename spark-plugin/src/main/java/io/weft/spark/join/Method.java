@@ -27,8 +27,12 @@ import org.apache.spark.sql.catalyst.plans.InnerLike;
 import org.apache.spark.sql.catalyst.plans.JoinType;
 import org.apache.spark.sql.catalyst.plans.LeftAnti$;
 import org.apache.spark.sql.catalyst.plans.LeftSemi$;
+import org.apache.spark.sql.execution.InputAdapter;
 import org.apache.spark.sql.execution.SQLExecution;
+import org.apache.spark.sql.execution.SortExec;
 import org.apache.spark.sql.execution.SparkPlan;
+import org.apache.spark.sql.execution.adaptive.AQEShuffleReadExec;
+import org.apache.spark.sql.execution.adaptive.ShuffleQueryStageExec;
 import org.apache.spark.sql.execution.joins.SortMergeJoinExec;
 import org.apache.spark.sql.execution.metric.SQLMetric;
 import org.jspecify.annotations.Nullable;
@@ -102,7 +106,7 @@ record Method(boolean hashes, boolean buildsLeft) implements JoinMethod {
     join.condition().foreach(tests::add);
     return new JoinSpec(
         kindOf(join.joinType()),
-        /* buildLeads= */ buildsLeft && join.joinType() instanceof InnerLike,
+        buildLeads(join),
         side(join.probePlan(), probeKeys),
         side(join.buildPlan(), buildKeys),
         tests.stream()
@@ -113,6 +117,27 @@ record Method(boolean hashes, boolean buildsLeft) implements JoinMethod {
             join.longMetric("spillSize"),
             hashes ? join.longMetric("peakMemory") : null,
             hashes ? join.longMetric("numSorted") : null));
+  }
+
+  /**
+   * Spark reads its streamed side first, and the other only if it must, which observed metrics and
+   * accumulators can count. A merge join begins with a smaller build side where they cannot, so
+   * that its keys thin out the probe side.
+   */
+  private boolean buildLeads(WeftJoin join) {
+    if (hashes) {
+      return buildsLeft && join.joinType() instanceof InnerLike;
+    }
+    return !kindOf(join.joinType()).yieldsUnmatched()
+        && onlyReadsAShuffle(join.buildPlan())
+        && TableSize.perPartition(join.buildPlan()) < TableSize.perPartition(join.probePlan());
+  }
+
+  private static boolean onlyReadsAShuffle(SparkPlan side) {
+    if (side instanceof InputAdapter || side instanceof SortExec) {
+      return onlyReadsAShuffle(side.children().head());
+    }
+    return side instanceof AQEShuffleReadExec || side instanceof ShuffleQueryStageExec;
   }
 
   private static Kind kindOf(JoinType type) {

@@ -95,14 +95,16 @@ public final class RevocableMemory extends MemoryConsumer {
     return peak;
   }
 
-  /** Makes reserved bytes real. Null if the JVM or the system has less room than Spark believes. */
+  /**
+   * Makes reserved bytes real, with any contents. Null if the JVM or the system has less room than
+   * Spark believes.
+   */
   public @Nullable MemoryBlock allocate(long bytes) {
     peak = Math.max(peak, held);
     try {
       // Only the JVM's heap has room to spare for what the manager did not grant.
-      return getMode() == MemoryMode.OFF_HEAP && getUsed() == held
-          ? MemoryAllocator.UNSAFE.allocate(bytes)
-          : MemoryBlock.fromLongArray(new long[Math.toIntExact((bytes + 7) / Long.BYTES)]);
+      boolean isOffHeap = getMode() == MemoryMode.OFF_HEAP && getUsed() == held;
+      return (isOffHeap ? MemoryAllocator.UNSAFE : MemoryAllocator.HEAP).allocate(bytes);
     } catch (OutOfMemoryError e) {
       return null;
     }
@@ -112,6 +114,9 @@ public final class RevocableMemory extends MemoryConsumer {
   public void free(MemoryBlock block) {
     if (block.getBaseObject() == null) {
       MemoryAllocator.UNSAFE.free(block);
+    } else if (!context.task().isCompleted()) {
+      // Spark reuses it, which spares the collector. A thread that outlives its task may read on.
+      MemoryAllocator.HEAP.free(block);
     }
   }
 

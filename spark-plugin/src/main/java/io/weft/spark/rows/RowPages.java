@@ -36,6 +36,10 @@ public final class RowPages {
     final MemoryBlock block;
     final @Nullable Object base;
     final long start;
+
+    /** No further than a position can reach. A longer first row overruns it. */
+    final long room;
+
     long used;
     int rows;
     boolean isKept;
@@ -44,6 +48,7 @@ public final class RowPages {
       this.block = block;
       this.base = block.getBaseObject();
       this.start = block.getBaseOffset();
+      this.room = Math.min(block.size(), Long.BYTES << WORD_BITS);
     }
   }
 
@@ -72,7 +77,7 @@ public final class RowPages {
     int size = row.getSizeInBytes();
     long bytes = bytesOfRecord(size);
     if ((count == indexRoom && !growIndexRoom())
-        || (bytes > pages[lastPage].block.size() - pages[lastPage].used && !addPage(bytes))) {
+        || (bytes > pages[lastPage].room - pages[lastPage].used && !addPage(bytes))) {
       return false;
     }
     Page page = pages[lastPage];
@@ -130,7 +135,7 @@ public final class RowPages {
 
   /** A part of the index, which lasts until {@link #freeIndex}. Null if there is no room. */
   public @Nullable MemoryBlock allocateIndex(int bytesPerRow) {
-    MemoryBlock block = memory.allocate((long) bytesPerRow * Math.max(1, count));
+    MemoryBlock block = memory.allocate(roundUp((long) bytesPerRow * Math.max(1, count)));
     if (block != null) {
       indexes.add(block);
     }
@@ -211,7 +216,7 @@ public final class RowPages {
     long usual = Math.max(LEAST_PAGE_BYTES, Math.min(pageBytes / 2, mostPageBytes));
     long bytes = Long.highestOneBit(usual) - ARRAY_HEADER_BYTES;
     if (recordBytes > bytes / 8) {
-      bytes = recordBytes * Math.max(1, bytes / recordBytes);
+      bytes = roundUp(recordBytes * Math.max(1, bytes / recordBytes));
     }
     if (lastPage + 1 == MOST_PAGES || !reserve(bytes)) {
       return false;
@@ -243,6 +248,12 @@ public final class RowPages {
     pages[lastPage] = page;
     pageBytes += page.block.size();
     count += page.rows;
+  }
+
+  /** By under a sixteenth, to one of few sizes, since Spark reuses only blocks of equal size. */
+  private static long roundUp(long bytes) {
+    long step = Math.max(Long.BYTES, Long.highestOneBit(bytes) / 16);
+    return (bytes + step - 1) / step * step;
   }
 
   private static long offsetOf(int position) {

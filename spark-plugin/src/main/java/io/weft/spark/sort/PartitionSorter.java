@@ -9,12 +9,19 @@ import java.util.List;
 import java.util.concurrent.TimeUnit;
 import org.apache.spark.sql.catalyst.expressions.SortOrder;
 import org.apache.spark.sql.catalyst.expressions.UnsafeRow;
+import org.jspecify.annotations.Nullable;
 
 /** One partition's sort for a {@link WeftSort}, whose metrics it keeps. */
 final class PartitionSorter implements RowSorter {
   private final WeftSort plan;
   private final OperatorContext context = OperatorContext.ofThisTask();
   private final SpillingSorter sorter;
+  private final SortColumn firstKey;
+
+  /** Whether rows can be left out with no change to the order of the others. */
+  private final boolean mayDropRows;
+
+  private @Nullable FirstKeys wanted;
 
   PartitionSorter(WeftSort plan, boolean nullsMoveTies) {
     this.plan = plan;
@@ -22,6 +29,8 @@ final class PartitionSorter implements RowSorter {
         Iterators.javaList(plan.sortOrder()).stream()
             .map(key -> (SortOrder) Binding.bind(key, plan))
             .toList();
+    this.firstKey = new SortColumn(keys.get(0));
+    this.mayDropRows = !nullsMoveTies || !keys.get(0).nullable();
     this.sorter =
         new SpillingSorter(
             context,
@@ -31,11 +40,20 @@ final class PartitionSorter implements RowSorter {
 
   @Override
   public void insert(UnsafeRow row) {
-    sorter.insert(row);
+    if (wanted == null
+        || !wanted.isAwake()
+        || !(firstKey.isNull(row) || wanted.lacks(firstKey.word(row, 0)))) {
+      sorter.insert(row);
+    }
+  }
+
+  void keepOnlyKeysOf(PartitionSorter other) {
+    wanted = mayDropRows ? other.sorter.firstKeys() : null;
   }
 
   @Override
   public scala.collection.Iterator<UnsafeRow> sort() {
+    wanted = null;
     sorter.sort();
     plan.longMetric("sortTime").add(TimeUnit.NANOSECONDS.toMillis(sorter.sortNanos()));
     plan.longMetric("peakMemory").add(sorter.peakBytes());

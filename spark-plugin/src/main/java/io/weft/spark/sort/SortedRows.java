@@ -77,6 +77,15 @@ final class SortedRows implements Iterator<UnsafeRow> {
     return result;
   }
 
+  /** Only before any row is read, since sorting ties overwrites their words. */
+  FirstKeys firstKeys() {
+    FirstKeys filter = new FirstKeys(count);
+    for (int i = valuesFrom; i < valuesTo; i++) {
+      filter.add(entries.word(i));
+    }
+    return filter;
+  }
+
   /** That of the row that was last returned, or zero. */
   int lastPosition() {
     return next == 0 ? 0 : entries.position(next - 1);

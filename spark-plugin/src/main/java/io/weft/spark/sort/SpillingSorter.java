@@ -154,6 +154,18 @@ public final class SpillingSorter implements Iterator<UnsafeRow> {
     }
   }
 
+  /** Between sorting and reading. Null if rows have spilled, or are too many. */
+  @Nullable FirstKeys firstKeys() {
+    synchronized (lock) {
+      return newest == null
+              || newest.file != null
+              || runs.count() > 0
+              || count > FirstKeys.MOST_ROWS
+          ? null
+          : newest.inMemory.firstKeys();
+    }
+  }
+
   long sortNanos() {
     return sortNanos;
   }

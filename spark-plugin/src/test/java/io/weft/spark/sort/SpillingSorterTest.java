@@ -135,6 +135,19 @@ class SpillingSorterTest {
   }
 
   @Test
+  void shortRowsCanFollowOneThatIsLongerThanAnyPage() {
+    try (BareTask task = new BareTask(64 * MIB, false)) {
+      SpillingSorter sorter = sorter(task);
+      UnsafeRow longRow = BareTask.row(1L, 0, 8 * MIB);
+      sorter.insert(longRow);
+      insert(sorter, 100, 8);
+      sorter.sort();
+      IntStream.range(0, 100).forEach(i -> assertThat(sorter.next().getInt(1)).isEqualTo(99 - i));
+      assertThat(sorter.next()).isEqualTo(longRow);
+    }
+  }
+
+  @Test
   void aSortThatIsALittleTooLargeSpillsHalf() {
     try (BareTask task = new BareTask(32 * MIB, false)) {
       SpillingSorter sorter = sorter(task);

@@ -18,6 +18,24 @@ trait RowSorter {
   def close(): Unit
 }
 
+/** Reads nothing until it is asked for a row, like the generated code that it stands in for. */
+final class SortedInput(rows: Iterator[InternalRow], val sorter: RowSorter)
+    extends AbstractIterator[InternalRow] {
+  private var sorted: Iterator[UnsafeRow] = _
+
+  override def hasNext: Boolean = result.hasNext
+
+  override def next(): InternalRow = result.next()
+
+  private[plan] def result: Iterator[UnsafeRow] = {
+    if (sorted == null) {
+      while (rows.hasNext) sorter.insert(rows.next().asInstanceOf[UnsafeRow])
+      sorted = sorter.sort()
+    }
+    sorted
+  }
+}
+
 /** How a sort runs. */
 trait SortMethod extends Serializable {
 
@@ -55,26 +73,9 @@ final class WeftSort(
 
   override def supportCodegen: Boolean = !method.feedsJoin
 
-  /** For a join, it stands in for generated code, which reads nothing until it is asked for a row.
-    */
   override protected def doExecute(): RDD[InternalRow] = child.execute().mapPartitions { rows =>
-    new AbstractIterator[InternalRow] {
-      private var sorted: Iterator[UnsafeRow] = _
-      if (!method.feedsJoin) sorted = result
-
-      override def hasNext: Boolean = result.hasNext
-
-      override def next(): InternalRow = result.next()
-
-      private def result: Iterator[UnsafeRow] = {
-        if (sorted == null) {
-          val sorter = open()
-          while (rows.hasNext) sorter.insert(rows.next().asInstanceOf[UnsafeRow])
-          sorted = sorter.sort()
-        }
-        sorted
-      }
-    }
+    val sorted = new SortedInput(rows, open())
+    if (method.feedsJoin) sorted else sorted.result
   }
 
   override protected def doProduce(context: CodegenContext): String = {

@@ -1,13 +1,13 @@
-package io.weft.spark.broadcast.join;
+package io.weft.spark.rows;
 
 import org.apache.spark.unsafe.Platform;
 import org.jspecify.annotations.Nullable;
 
 /**
- * A Bloom filter at the end of a table, in which each key sets three bits of one word. It fits the
- * cache when the slots do not, and most probes of a broadcast join find nothing.
+ * A Bloom filter in which each key sets three bits of one word. It fits the cache when a table of
+ * the keys does not, and in many joins most probes find nothing.
  */
-final class KeyFilter {
+public final class KeyFilter {
   /** At most half of the slots are used, so each key has at least eight bits. */
   private static final int SLOTS_PER_WORD = 16;
 
@@ -16,21 +16,21 @@ final class KeyFilter {
   private KeyFilter() {}
 
   /** In bytes, for a power of two of slots. */
-  static long length(long slots) {
+  public static long length(long slots) {
     return Math.max(1, slots / SLOTS_PER_WORD) * Long.BYTES;
   }
 
-  static long hash(long key) {
+  public static long hash(long key) {
     long hash = (key ^ (key >>> Integer.SIZE)) * SPREAD;
     return (hash ^ (hash >>> Integer.SIZE)) * SPREAD;
   }
 
-  static void add(@Nullable Object base, long filter, long length, long hash) {
+  public static void add(@Nullable Object base, long filter, long length, long hash) {
     long word = filter + wordOf(hash, length);
     Platform.putLong(base, word, Memory.getLong(base, word) | bitsOf(hash));
   }
 
-  static boolean mayHave(@Nullable Object base, long filter, long length, long hash) {
+  public static boolean mayHave(@Nullable Object base, long filter, long length, long hash) {
     return (~Memory.getLong(base, filter + wordOf(hash, length)) & bitsOf(hash)) == 0;
   }
 

@@ -1,4 +1,4 @@
-package io.weft.spark.broadcast.join;
+package io.weft.spark.rows;
 
 import static org.apache.spark.unsafe.Platform.LONG_ARRAY_OFFSET;
 import static org.assertj.core.api.Assertions.assertThat;
