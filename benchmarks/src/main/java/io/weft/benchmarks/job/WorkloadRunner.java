@@ -80,9 +80,12 @@ public final class WorkloadRunner {
 
   static Run time(Workload workload, TaskCpu cpu, Set<String> answers)
       throws InterruptedException, TimeoutException {
-    // Lets Spark remove the last run's shuffles, whoever holds them.
-    System.gc();
-    Thread.sleep(CLEANER_WAIT.toMillis());
+    // Lets Spark remove the last run's shuffles, whoever holds them. Spark's listeners keep a
+    // write's plan reachable for a moment, so one collection can be too early.
+    for (int round = 0; round < 2; round++) {
+      System.gc();
+      Thread.sleep(CLEANER_WAIT.toMillis());
+    }
     cpu.take();
     long start = System.nanoTime();
     workload.run().ifPresent(answers::add);

@@ -30,7 +30,7 @@ final class PartitionSorter implements RowSorter {
             .map(key -> (SortOrder) Binding.bind(key, plan))
             .toList();
     this.firstKey = new SortColumn(keys.get(0));
-    this.mayDropRows = !nullsMoveTies || !keys.get(0).nullable();
+    this.mayDropRows = !nullsMoveTies;
     this.sorter =
         new SpillingSorter(
             context,

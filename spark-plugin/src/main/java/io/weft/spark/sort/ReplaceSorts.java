@@ -69,13 +69,18 @@ public final class ReplaceSorts extends Rule<SparkPlan> {
         || (isOneNumber && !feedsJoin && !takesAll)) {
       return node;
     }
+    boolean nullsMoveTies =
+        isOneNumber
+            && conf().enableRadixSort()
+            && !takesAll
+            && NullKeys.canOccur(first.child(), stock.child());
     SparkPlan sort =
         new WeftSort(
             stock.sortOrder(),
             stock.global(),
             stock.child(),
             stock.testSpillFrequency(),
-            new ByColumns(feedsJoin, isOneNumber && conf().enableRadixSort() && !takesAll));
+            new ByColumns(feedsJoin, nullsMoveTies));
     sort.copyTagsFrom(stock);
     return sort;
   }

@@ -45,6 +45,74 @@ final class WordSort {
       Platform.copyMemory(base, at(from), target.base, target.at(to), (long) count * ENTRY_BYTES);
     }
 
+    // These loops keep to local variables, since the compiler reads fields anew after each access.
+
+    private long differingBits(int from, int to) {
+      Object memory = base;
+      long first = word(from);
+      long bits = 0;
+      for (long at = at(from), end = at(to); at < end; at += ENTRY_BYTES) {
+        bits |= Platform.getLong(memory, at) ^ first;
+      }
+      return bits;
+    }
+
+    /**
+     * Copies a range into the same one of {@code target}. Returns where each digit's entries end.
+     */
+    private int[] distribute(int from, int to, int shift, int mask, Entries target) {
+      Object memory = base;
+      Object targetMemory = target.base;
+      long targetStart = target.start;
+      long end = at(to);
+      int[] next = new int[mask + 1];
+      for (long at = at(from); at < end; at += ENTRY_BYTES) {
+        next[(int) (Platform.getLong(memory, at) >>> shift) & mask]++;
+      }
+      for (int digit = 0, first = from; digit <= mask; digit++) {
+        int count = next[digit];
+        next[digit] = first;
+        first += count;
+      }
+      for (long at = at(from); at < end; at += ENTRY_BYTES) {
+        long word = Platform.getLong(memory, at);
+        int position = Platform.getInt(memory, at + Long.BYTES);
+        long place = targetStart + (long) next[(int) (word >>> shift) & mask]++ * ENTRY_BYTES;
+        Platform.putLong(targetMemory, place, word);
+        Platform.putInt(targetMemory, place + Long.BYTES, position);
+      }
+      return next;
+    }
+
+    private void sortByInsertion(int from, int to) {
+      Object memory = base;
+      long first = at(from);
+      long greatest = 0;
+      for (long at = first, end = at(to); at < end; at += ENTRY_BYTES) {
+        long word = Platform.getLong(memory, at);
+        if (!isAbove(greatest, word)) {
+          greatest = word;
+          continue;
+        }
+        int position = Platform.getInt(memory, at + Long.BYTES);
+        long place = at;
+        do {
+          place -= ENTRY_BYTES;
+          Platform.putLong(memory, place + ENTRY_BYTES, Platform.getLong(memory, place));
+          Platform.putInt(
+              memory,
+              place + ENTRY_BYTES + Long.BYTES,
+              Platform.getInt(memory, place + Long.BYTES));
+        } while (place > first && isAbove(Platform.getLong(memory, place - ENTRY_BYTES), word));
+        Platform.putLong(memory, place, word);
+        Platform.putInt(memory, place + Long.BYTES, position);
+      }
+    }
+
+    private static boolean isAbove(long word, long other) {
+      return word + Long.MIN_VALUE > other + Long.MIN_VALUE;
+    }
+
     private long at(int index) {
       return start + (long) index * ENTRY_BYTES;
     }
@@ -74,59 +142,32 @@ final class WordSort {
   /** By radix, from the highest bit in which the words differ. */
   void sort(int from, int to) {
     if (to - from <= MOST_FOR_INSERTION) {
-      sortByInsertion(from, to);
+      entries.sortByInsertion(from, to);
       return;
     }
-    long first = entries.word(from);
-    long differing = 0;
-    for (int i = from; i < to; i++) {
-      differing |= entries.word(i) ^ first;
-    }
-    if (differing == 0) {
+    int bits = Long.SIZE - Long.numberOfLeadingZeros(entries.differingBits(from, to));
+    if (bits == 0) {
       return;
     }
-    int bits = Long.SIZE - Long.numberOfLeadingZeros(differing);
     int digitBits =
         Math.min(
             Math.min(bits, MOST_DIGIT_BITS),
             Integer.SIZE - Integer.numberOfLeadingZeros(to - from));
     int shift = bits - digitBits;
-    int[] ends = distribute(from, to, shift, (1 << digitBits) - 1);
-    for (int digit = 0, start = from; shift > 0 && digit < ends.length; start = ends[digit++]) {
-      if (ends[digit] - start > 1) {
-        sort(start, ends[digit]);
-      }
-    }
-  }
-
-  /** Returns where each digit's entries end. */
-  private int[] distribute(int from, int to, int shift, int mask) {
-    int[] next = new int[mask + 1];
-    for (int i = from; i < to; i++) {
-      next[(int) (entries.word(i) >>> shift) & mask]++;
-    }
-    for (int digit = 0, start = from; digit <= mask; digit++) {
-      int count = next[digit];
-      next[digit] = start;
-      start += count;
-    }
-    for (int i = from; i < to; i++) {
-      long word = entries.word(i);
-      spare.set(next[(int) (word >>> shift) & mask]++, word, entries.position(i));
-    }
+    int[] ends = entries.distribute(from, to, shift, (1 << digitBits) - 1, spare);
     spare.copy(from, entries, from, to - from);
-    return next;
-  }
-
-  private void sortByInsertion(int from, int to) {
-    for (int i = from + 1; i < to; i++) {
-      long word = entries.word(i);
-      int position = entries.position(i);
-      int place = i;
-      for (; place > from && Long.compareUnsigned(entries.word(place - 1), word) > 0; place--) {
-        entries.set(place, entries.word(place - 1), entries.position(place - 1));
-      }
-      entries.set(place, word, position);
+    if (shift == 0) {
+      return;
     }
+    // Short stretches are left for one pass of insertion over all that lie side by side.
+    int unsorted = from;
+    for (int digit = 0, start = from; digit < ends.length; start = ends[digit++]) {
+      if (ends[digit] - start > MOST_FOR_INSERTION) {
+        entries.sortByInsertion(unsorted, start);
+        sort(start, ends[digit]);
+        unsorted = ends[digit];
+      }
+    }
+    entries.sortByInsertion(unsorted, to);
   }
 }

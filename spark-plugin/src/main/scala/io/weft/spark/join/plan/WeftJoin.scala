@@ -11,9 +11,22 @@ import org.apache.spark.sql.catalyst.expressions.{
   UnsafeProjection,
   UnsafeRow
 }
-import org.apache.spark.sql.catalyst.expressions.codegen.{CodegenContext, ExprCode, JavaCode}
-import org.apache.spark.sql.catalyst.plans.{ExistenceJoin, InnerLike, JoinType, LeftExistence}
-import org.apache.spark.sql.execution.{SortExec, SparkPlan}
+import org.apache.spark.sql.catalyst.expressions.codegen.{
+  CodegenContext,
+  ExprCode,
+  GenerateUnsafeRowJoiner,
+  JavaCode,
+  UnsafeRowJoiner
+}
+import org.apache.spark.sql.catalyst.plans.{
+  ExistenceJoin,
+  InnerLike,
+  JoinType,
+  LeftExistence,
+  LeftOuter,
+  RightOuter
+}
+import org.apache.spark.sql.execution.{SortExec, SparkPlan, WholeStageCodegenExec}
 import org.apache.spark.sql.execution.joins.SortMergeJoinExec
 import org.apache.spark.sql.execution.metric.{SQLMetric, SQLMetrics}
 import org.apache.spark.sql.types.BooleanType
@@ -113,6 +126,7 @@ final class WeftJoin(
         val built = genOneSideJoinVars(context, build, buildPlan, !joinType.isInstanceOf[InnerLike])
         if (method.buildsLeft) built ++ probed else probed ++ built
     }
+    val (joinRows, row) = wholeRow(context, probe, build)
     s"""while ($cursor != null || $input.hasNext()) {
        |  if ($cursor == null) $cursor = ($cursorClass) $input.next();
        |  while ($cursor.advance()) {
@@ -120,11 +134,41 @@ final class WeftJoin(
        |    UnsafeRow $build = $cursor.buildRow();
        |    boolean ${build}_exists = $build != null;
        |    ${metricTerm(context, "numOutputRows")}.add(1);
-       |    ${consume(context, columns)}
+       |    $joinRows
+       |    ${consume(context, columns, row.orNull)}
        |    $shouldStopCheckCode
        |  }
        |  $cursor = null;
        |}""".stripMargin
+  }
+
+  /** For a parent that takes whole rows: two are joined faster than their columns are written. */
+  private def wholeRow(
+      context: CodegenContext,
+      probe: String,
+      build: String
+  ): (String, Option[String]) = (parent, joinType) match {
+    case (_: WholeStageCodegenExec | _: SortExec, _: InnerLike | LeftOuter | RightOuter) =>
+      val joiner = context.addMutableState(
+        classOf[UnsafeRowJoiner].getName,
+        "joiner",
+        name => {
+          val schemas = children.map(side => context.addReferenceObj("schema", side.schema))
+          s"$name = ${GenerateUnsafeRowJoiner.getClass.getName}.MODULE$$.create(${schemas.mkString(", ")});"
+        }
+      )
+      val nulls = context.addReferenceObj(
+        "nulls",
+        UnsafeProjection
+          .create(buildPlan.output.map(_.dataType).toArray)
+          .apply(new GenericInternalRow(buildPlan.output.size))
+          .copy()
+      )
+      val sides = Seq(probe, s"($build == null ? $nulls : $build)")
+      val row = context.freshName("joinedRow")
+      val arguments = (if (method.buildsLeft) sides.reverse else sides).mkString(", ")
+      (s"UnsafeRow $row = $joiner.join($arguments);", Some(row))
+    case _ => ("", None)
   }
 
   override protected def doExecute(): RDD[InternalRow] = {
