@@ -316,6 +316,26 @@ class JoinsAndSortsIT {
             join -> assertThat(join.longMetric("peakMemory").value()).isBetween(1L, 300_000L * 24));
   }
 
+  /** The keys could be null, and either side is the large one. */
+  @ParameterizedTest
+  @ValueSource(strings = {"few JOIN many", "many JOIN few", "few LEFT JOIN many"})
+  void aMergeJoinSortsFewOfTheRowsThatMatchNothing(String join) {
+    SparkSession spark = ShuffledJoins.session(cluster.spark);
+    String keys = "SELECT nullif(id, 1) AS k, id FROM range(0, 900000, %d, 2)";
+    spark.sql(keys.formatted(1)).localCheckpoint().createOrReplaceTempView("many");
+    spark.sql(keys.formatted(900)).localCheckpoint().createOrReplaceTempView("few");
+    Dataset<Row> result = spark.sql("SELECT many.k + 1 FROM " + join + " ON few.k = many.k");
+    assertThat(result.collectAsList())
+        .map(row -> row.getLong(0))
+        .hasSize(1000)
+        .doesNotHaveDuplicates()
+        .allMatch(next -> next % 900 == 1);
+    assertThat(Plans.nodes(result))
+        .filteredOn(node -> node.nodeName().equals("WeftSort"))
+        .hasSize(2)
+        .allMatch(sort -> sort.longMetric("peakMemory").value() < 900_000 * 48 / 10);
+  }
+
   /** Spark's map side takes equal numbers of any class for one key; its reduce side does not. */
   @Test
   void keysAreCombinedAsOnStock() {
