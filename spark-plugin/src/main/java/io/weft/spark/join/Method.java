@@ -70,8 +70,10 @@ record Method(boolean hashes, boolean buildsLeft) implements JoinMethod {
     Open open = new Open(spec, hashes ? null : join);
     RDD<InternalRow> whole =
         join.probePlan().execute().zipPartitions(join.buildPlan().execute(), open, rows, rows);
+    if (!hashes) {
+      return whole;
+    }
     return Slices.of(join.probePlan(), join.buildPlan())
-        .filter(slices -> hashes)
         .map(
             slices ->
                 slices.inPlaceOf(

@@ -2,20 +2,15 @@ package io.weft.spark.testing;
 
 import org.apache.spark.TaskContext;
 import org.apache.spark.memory.MemoryConsumer;
-import org.apache.spark.memory.MemoryMode;
 
 /** An operator that, like an aggregate, gives no memory to others. */
 public final class Greedy extends MemoryConsumer {
-  private Greedy(TaskContext task, MemoryMode mode) {
-    super(task.taskMemoryManager(), 0, mode);
+  private Greedy(TaskContext task) {
+    super(task.taskMemoryManager(), 0, task.taskMemoryManager().getTungstenMemoryMode());
   }
 
   public static Greedy takeAllMemory(TaskContext task) {
-    return takeAllMemory(task, task.taskMemoryManager().getTungstenMemoryMode());
-  }
-
-  public static Greedy takeAllMemory(TaskContext task, MemoryMode mode) {
-    Greedy greedy = new Greedy(task, mode);
+    Greedy greedy = new Greedy(task);
     greedy.acquireMemory(1L << 40);
     return greedy;
   }
