@@ -1,5 +1,10 @@
 package io.weft.examples;
 
+import static com.tngtech.archunit.base.DescribedPredicate.not;
+import static com.tngtech.archunit.core.domain.JavaClass.Predicates.resideInAPackage;
+import static com.tngtech.archunit.core.domain.JavaClass.Predicates.resideOutsideOfPackages;
+import static com.tngtech.archunit.core.domain.JavaClass.Predicates.simpleName;
+import static com.tngtech.archunit.lang.syntax.ArchRuleDefinition.classes;
 import static com.tngtech.archunit.lang.syntax.ArchRuleDefinition.noClasses;
 import static com.tngtech.archunit.library.dependencies.SlicesRuleDefinition.slices;
 
@@ -7,6 +12,7 @@ import com.tngtech.archunit.core.domain.JavaClasses;
 import com.tngtech.archunit.core.importer.ClassFileImporter;
 import com.tngtech.archunit.core.importer.ImportOption;
 import java.util.List;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
 
 class ArchitectureTest {
@@ -22,6 +28,18 @@ class ArchitectureTest {
           "nativeloader",
           "testbed");
 
+  /** The plugin's packages. Each may know only those on its own line and below. */
+  private static final List<String> LAYERS =
+      List.of(
+          "plugin",
+          "python monitor",
+          "broadcast",
+          "share",
+          "operators",
+          "shuffle",
+          "columns",
+          "report net runtime conf shim");
+
   private static final JavaClasses CLASSES =
       new ClassFileImporter()
           .withImportOption(new ImportOption.DoNotIncludeTests())
@@ -35,6 +53,13 @@ class ArchitectureTest {
         .dependOnClassesThat()
         .resideInAnyPackage(targets)
         .check(CLASSES);
+  }
+
+  private static String[] packagesOf(List<String> layers) {
+    return layers.stream()
+        .flatMap(layer -> Stream.of(layer.split(" ")))
+        .map(name -> "io.weft.spark." + name + "..")
+        .toArray(String[]::new);
   }
 
   @Test
@@ -75,16 +100,32 @@ class ArchitectureTest {
   }
 
   @Test
-  void thePluginsTopPackagesFormNoCycles() {
-    slices().matching("io.weft.spark.(*)..").should().beFreeOfCycles().check(CLASSES);
-    noClasses()
+  void thePluginsLayersDependOneWay() {
+    classes()
         .that()
         .resideInAPackage("io.weft.spark.*..")
-        .and()
-        .resideOutsideOfPackage("io.weft.spark.plugin..")
         .should()
-        .dependOnClassesThat()
-        .resideInAPackage("io.weft.spark.plugin..")
+        .resideInAnyPackage(packagesOf(LAYERS))
+        .check(CLASSES);
+    for (int i = 1; i < LAYERS.size(); i++) {
+      for (String lower : packagesOf(LAYERS.subList(i, i + 1))) {
+        forbid(lower, packagesOf(LAYERS.subList(0, i)));
+      }
+    }
+    slices().matching("io.weft.spark.(*)..").should().beFreeOfCycles().check(CLASSES);
+  }
+
+  @Test
+  void operatorsAndColumnsKnowNoSharedMemory() {
+    forbid("io.weft.spark.operators..", "io.weft.fabric..");
+    noClasses()
+        .that()
+        .resideInAPackage("io.weft.spark.columns")
+        .should()
+        .dependOnClassesThat(
+            resideInAPackage("io.weft..")
+                .and(resideOutsideOfPackages("io.weft.spark.columns", "io.weft.spark.shim"))
+                .and(not(simpleName("FabricException"))))
         .check(CLASSES);
   }
 

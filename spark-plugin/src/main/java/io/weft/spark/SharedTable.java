@@ -1,8 +1,8 @@
 package io.weft.spark;
 
-import io.weft.spark.table.TableId;
-import io.weft.spark.table.TableSlice;
-import io.weft.spark.table.Tables;
+import io.weft.spark.share.table.TableId;
+import io.weft.spark.share.table.TableSlice;
+import io.weft.spark.share.table.Tables;
 import java.io.Serializable;
 import java.util.Arrays;
 import java.util.List;

@@ -2,8 +2,8 @@ package io.weft.spark;
 
 import io.weft.fabric.memory.Sizes;
 import io.weft.spark.plugin.WeftRuntime;
-import io.weft.spark.values.ListedValue;
-import io.weft.spark.values.SharedValueMaster;
+import io.weft.spark.share.values.ListedValue;
+import io.weft.spark.share.values.SharedValueMaster;
 import java.time.Instant;
 import java.util.Optional;
 

@@ -4,7 +4,7 @@ import com.esotericsoftware.kryo.Kryo;
 import io.weft.arrow.SharedBatch;
 import io.weft.arrow.format.EncodedBatch;
 import io.weft.arrow.format.View;
-import io.weft.spark.batches.KryoBatchSerializer;
+import io.weft.spark.share.batches.KryoBatchSerializer;
 import org.apache.arrow.vector.VectorSchemaRoot;
 import org.apache.spark.serializer.KryoRegistrator;
 

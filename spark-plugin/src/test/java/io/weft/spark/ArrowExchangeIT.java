@@ -5,7 +5,7 @@ import static org.apache.spark.sql.functions.col;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import io.weft.spark.exchange.plan.WeftExchange;
+import io.weft.spark.operators.exchange.plan.WeftExchange;
 import io.weft.spark.report.Report;
 import io.weft.spark.testing.Cluster;
 import io.weft.spark.testing.Gate;

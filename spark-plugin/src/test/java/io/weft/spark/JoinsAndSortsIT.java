@@ -8,7 +8,7 @@ import io.weft.spark.ShuffledJoins.Reading;
 import io.weft.spark.report.Report;
 import io.weft.spark.report.Statistics;
 import io.weft.spark.runtime.Services;
-import io.weft.spark.task.BarrierStages;
+import io.weft.spark.share.task.BarrierStages;
 import io.weft.spark.testing.Cluster;
 import io.weft.spark.testing.Plans;
 import java.util.ArrayList;

@@ -5,7 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.weft.fabric.testing.Footprint;
-import io.weft.spark.table.SharedTableScan;
+import io.weft.spark.share.table.SharedTableScan;
 import io.weft.spark.testing.Cluster;
 import io.weft.spark.testing.Plans;
 import io.weft.spark.testing.TaskLog;

@@ -2,7 +2,7 @@ package io.weft.spark;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.weft.spark.sort.plan.WeftSort;
+import io.weft.spark.operators.sort.plan.WeftSort;
 import io.weft.spark.testing.Greedy;
 import io.weft.spark.testing.Plans;
 import java.util.ArrayList;

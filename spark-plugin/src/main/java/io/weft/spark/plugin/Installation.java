@@ -27,7 +27,7 @@ final class Installation {
   private static final String MANAGER_KEY = "spark.shuffle.manager";
   private static final String MANAGER = "io.weft.spark.WeftShuffleManager";
   private static final String EXTENSIONS_KEY = "spark.sql.extensions";
-  private static final String EXTENSION = "io.weft.spark.sql.WeftExtension";
+  private static final String EXTENSION = "io.weft.spark.plugin.WeftExtension";
   private static final Set<String> STOCK_MANAGERS =
       Set.of("sort", "tungsten-sort", SortShuffleManager.class.getName().toLowerCase(Locale.ROOT));
 

@@ -7,7 +7,7 @@ import io.weft.spark.conf.WeftConf;
 import io.weft.spark.monitor.Gauges;
 import io.weft.spark.net.DriverRpc;
 import io.weft.spark.net.Endpoint;
-import io.weft.spark.task.RunningTasks;
+import io.weft.spark.share.task.RunningTasks;
 import java.util.Map;
 import org.apache.spark.SparkConf;
 import org.apache.spark.SparkEnv;

@@ -7,8 +7,8 @@ import io.weft.fabric.rank.Fabric;
 import io.weft.spark.report.Details;
 import io.weft.spark.report.Statistics;
 import io.weft.spark.runtime.Services;
-import io.weft.spark.values.ListedValue;
-import io.weft.spark.values.SharedValueMaster;
+import io.weft.spark.share.values.ListedValue;
+import io.weft.spark.share.values.SharedValueMaster;
 
 /** What Python is told of this process and of the application. */
 final class Figures {

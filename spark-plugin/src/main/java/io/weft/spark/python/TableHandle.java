@@ -1,8 +1,8 @@
 package io.weft.spark.python;
 
 import com.fasterxml.jackson.core.JsonProcessingException;
-import io.weft.spark.table.TableId;
-import io.weft.spark.table.TableSlice;
+import io.weft.spark.share.table.TableId;
+import io.weft.spark.share.table.TableSlice;
 import java.util.List;
 import java.util.stream.IntStream;
 import org.apache.spark.sql.types.DataType;

@@ -2,9 +2,9 @@ package io.weft.spark.python;
 
 import static java.util.Objects.requireNonNull;
 
+import io.weft.spark.operators.python.Shortcuts;
 import io.weft.spark.python.keyed.ConnectSessions;
 import io.weft.spark.python.pools.WorkerPools;
-import io.weft.spark.python.udf.Shortcuts;
 import java.io.File;
 import java.io.IOException;
 import java.io.InputStream;

@@ -2,7 +2,7 @@ package io.weft.spark.testing;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
-import io.weft.spark.rows.OperatorContext;
+import io.weft.spark.operators.rows.OperatorContext;
 import java.io.File;
 import java.lang.reflect.Constructor;
 import java.util.Arrays;

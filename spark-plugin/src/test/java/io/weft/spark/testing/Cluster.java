@@ -10,7 +10,7 @@ import io.weft.nativeloader.testing.StandIn;
 import io.weft.spark.plugin.WeftDriver;
 import io.weft.spark.plugin.WeftRuntime;
 import io.weft.spark.report.Report;
-import io.weft.spark.task.BarrierStages;
+import io.weft.spark.share.task.BarrierStages;
 import java.io.IOException;
 import java.io.Serializable;
 import java.time.Duration;

@@ -7,7 +7,7 @@ import io.weft.arrow.SharedBatch;
 import io.weft.fabric.Team;
 import io.weft.spark.SharedTable;
 import io.weft.spark.Weft;
-import io.weft.spark.task.BarrierStages;
+import io.weft.spark.share.task.BarrierStages;
 import java.io.IOException;
 import java.util.List;
 import java.util.stream.LongStream;

@@ -2,8 +2,8 @@ package io.weft.spark.broadcast.join;
 
 import static java.util.Objects.requireNonNull;
 
-import io.weft.spark.rows.KeyFilter;
-import io.weft.spark.rows.Memory;
+import io.weft.spark.operators.rows.KeyFilter;
+import io.weft.spark.operators.rows.Memory;
 import io.weft.spark.shim.Iterators;
 import java.util.Arrays;
 import java.util.stream.IntStream;

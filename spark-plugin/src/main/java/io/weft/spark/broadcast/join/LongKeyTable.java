@@ -1,7 +1,7 @@
 package io.weft.spark.broadcast.join;
 
 import io.weft.fabric.rank.Wire;
-import io.weft.spark.rows.KeyFilter;
+import io.weft.spark.operators.rows.KeyFilter;
 import java.io.DataInput;
 import java.io.IOException;
 

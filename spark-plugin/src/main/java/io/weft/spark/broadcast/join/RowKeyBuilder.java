@@ -1,7 +1,7 @@
 package io.weft.spark.broadcast.join;
 
-import io.weft.spark.rows.KeyFilter;
-import io.weft.spark.rows.Memory;
+import io.weft.spark.operators.rows.KeyFilter;
+import io.weft.spark.operators.rows.Memory;
 import org.apache.spark.sql.execution.joins.HashedRelation;
 import org.apache.spark.unsafe.Platform;
 import org.apache.spark.unsafe.map.BytesToBytesMap;

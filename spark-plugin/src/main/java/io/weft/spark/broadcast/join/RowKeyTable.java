@@ -1,8 +1,8 @@
 package io.weft.spark.broadcast.join;
 
 import io.weft.fabric.rank.Wire;
-import io.weft.spark.rows.KeyFilter;
-import io.weft.spark.rows.Memory;
+import io.weft.spark.operators.rows.KeyFilter;
+import io.weft.spark.operators.rows.Memory;
 import java.io.DataInput;
 import java.io.IOException;
 import org.apache.spark.unsafe.Platform;

@@ -1,5 +1,6 @@
 package io.weft.spark.shuffle.format;
 
+import io.weft.spark.columns.DamagedOutputException;
 import java.nio.ByteBuffer;
 
 /**

@@ -4,6 +4,7 @@ import io.weft.fabric.heap.Guard;
 import io.weft.fabric.memory.RegionGoneException;
 import io.weft.fabric.memory.Window;
 import io.weft.fabric.rank.Peer;
+import io.weft.spark.columns.DamagedOutputException;
 import java.nio.ByteBuffer;
 import java.nio.ByteOrder;
 import java.util.ArrayDeque;

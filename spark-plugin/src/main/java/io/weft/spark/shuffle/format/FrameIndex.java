@@ -1,6 +1,7 @@
 package io.weft.spark.shuffle.format;
 
 import io.weft.fabric.rank.Seal;
+import io.weft.spark.columns.DamagedOutputException;
 import java.nio.ByteBuffer;
 import java.util.Arrays;
 import java.util.Objects;

@@ -1,6 +1,7 @@
 package io.weft.spark.shuffle.format;
 
 import io.weft.fabric.rank.Seal;
+import io.weft.spark.columns.DamagedOutputException;
 import io.weft.spark.net.IoCipher;
 import java.io.IOException;
 import java.nio.ByteBuffer;

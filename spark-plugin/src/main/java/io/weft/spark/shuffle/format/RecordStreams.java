@@ -5,6 +5,7 @@ import com.esotericsoftware.kryo.io.Input;
 import com.esotericsoftware.kryo.io.Output;
 import com.esotericsoftware.kryo.io.UnsafeInput;
 import com.esotericsoftware.kryo.io.UnsafeOutput;
+import io.weft.spark.columns.DamagedOutputException;
 import java.io.EOFException;
 import java.io.InputStream;
 import java.io.OutputStream;

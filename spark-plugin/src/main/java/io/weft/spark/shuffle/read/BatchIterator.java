@@ -1,10 +1,10 @@
 package io.weft.spark.shuffle.read;
 
 import io.weft.fabric.memory.Garbage;
-import io.weft.spark.shuffle.columns.BatchFormat;
-import io.weft.spark.shuffle.columns.BatchView;
+import io.weft.spark.columns.BatchFormat;
+import io.weft.spark.columns.BatchView;
+import io.weft.spark.columns.DamagedOutputException;
 import io.weft.spark.shuffle.format.BatchCarrier;
-import io.weft.spark.shuffle.format.DamagedOutputException;
 import io.weft.spark.shuffle.format.Frame;
 import java.util.NoSuchElementException;
 import org.apache.spark.TaskContext;

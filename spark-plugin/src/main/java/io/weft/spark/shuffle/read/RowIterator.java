@@ -1,6 +1,6 @@
 package io.weft.spark.shuffle.read;
 
-import io.weft.spark.shuffle.format.DamagedOutputException;
+import io.weft.spark.columns.DamagedOutputException;
 import io.weft.spark.shuffle.format.Frame;
 import io.weft.spark.shuffle.format.RowFormat;
 import java.util.NoSuchElementException;

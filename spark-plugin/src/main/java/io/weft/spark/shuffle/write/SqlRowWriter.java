@@ -1,8 +1,9 @@
 package io.weft.spark.shuffle.write;
 
+import io.weft.spark.columns.Scatter;
 import io.weft.spark.shim.RowChecksums;
-import io.weft.spark.shuffle.columns.Scatter;
 import io.weft.spark.shuffle.format.ColumnsSerializer;
+import io.weft.spark.shuffle.format.Frame;
 import io.weft.spark.shuffle.format.RowFormat;
 import io.weft.spark.shuffle.format.RowProducer;
 import io.weft.spark.shuffle.format.RowSink;
@@ -90,7 +91,7 @@ abstract class SqlRowWriter implements RowSink {
 
     Batches(StructType schema, int partitions, PartitionBuffers buffers, RowChecksums checksums) {
       super(buffers, checksums);
-      this.scatter = new Scatter(schema, partitions, buffers::appendWhole);
+      this.scatter = new Scatter(schema, partitions, Frame.MAX_LENGTH, buffers::appendWhole);
       this.toChecksummed = checksums.isWanted() ? UnsafeProjection.create(schema) : null;
     }
 

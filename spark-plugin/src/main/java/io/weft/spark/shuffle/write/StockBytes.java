@@ -1,8 +1,8 @@
 package io.weft.spark.shuffle.write;
 
-import io.weft.spark.shuffle.columns.BatchFormat;
-import io.weft.spark.shuffle.columns.BatchView;
-import io.weft.spark.shuffle.format.DamagedOutputException;
+import io.weft.spark.columns.BatchFormat;
+import io.weft.spark.columns.BatchView;
+import io.weft.spark.columns.DamagedOutputException;
 import io.weft.spark.shuffle.format.Frame;
 import io.weft.spark.shuffle.format.RowFormat;
 import java.io.IOException;

@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
 import io.weft.fabric.testing.Bytes;
+import io.weft.spark.columns.DamagedOutputException;
 import io.weft.spark.net.IoCipher;
 import java.nio.ByteBuffer;
 import java.util.Arrays;

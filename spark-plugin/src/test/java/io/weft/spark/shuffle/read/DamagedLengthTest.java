@@ -4,7 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.catchThrowable;
 
 import com.sun.management.ThreadMXBean;
-import io.weft.spark.shuffle.format.DamagedOutputException;
+import io.weft.spark.columns.DamagedOutputException;
 import io.weft.spark.shuffle.format.Frame;
 import java.lang.management.ManagementFactory;
 import java.nio.ByteOrder;

@@ -1,2 +1,0 @@
-/** Internal: Arrow batches as the records of RDDs. */
-package io.weft.spark.batches;

@@ -1,0 +1,203 @@
+package io.weft.spark.operators.join;
+
+import static java.util.Objects.requireNonNull;
+
+import io.weft.spark.operators.rows.OperatorContext;
+import io.weft.spark.operators.rows.RowFile;
+import io.weft.spark.operators.sort.SortColumn;
+import io.weft.spark.operators.sort.SortKeys;
+import io.weft.spark.operators.sort.SpillingSorter;
+import io.weft.spark.shim.Iterators;
+import org.apache.spark.sql.catalyst.InternalRow;
+import org.apache.spark.sql.catalyst.expressions.UnsafeRow;
+import org.jspecify.annotations.Nullable;
+import scala.collection.Iterator;
+
+/**
+ * Matches by a hash table for as long as that has its memory. The table indexes the rows of a
+ * sorter, so that when they spill, it can sort the probe rows that are left and merge instead.
+ */
+final class HashMatcher implements Matcher {
+  private final JoinSpec spec;
+  private final OperatorContext context;
+  private final Object lock;
+  private final Iterator<InternalRow> probe;
+  private final SortColumn probeKey;
+  private final SpillingSorter build;
+  private final UnsafeRow candidate;
+  private final boolean yieldsUnmatched;
+  private final boolean needsOneRowPerKey;
+  private final boolean hasInput;
+
+  /** Any thread can take the table away, under the lock. */
+  private @Nullable HashTable table;
+
+  /** The positions of the candidate in hand, and of the next. Zero is none. */
+  private int current;
+
+  private int following;
+
+  /** The probe row's further candidates, if the table went in their midst. */
+  private @Nullable RowFile leftOver;
+
+  private RowFile.@Nullable Reader leftOverRows;
+
+  /** What is known of the probe row's candidates, which spares most calls the lock. */
+  private boolean firstIsWaiting;
+
+  private boolean hasFurther;
+
+  private @Nullable MergeMatcher merged;
+
+  HashMatcher(
+      JoinSpec spec,
+      OperatorContext context,
+      Iterator<InternalRow> probe,
+      Iterator<InternalRow> buildRows) {
+    this.spec = spec;
+    this.context = context;
+    this.lock = context.lock();
+    this.probe = probe;
+    this.probeKey = new SortColumn(spec.probe().keys().get(0));
+    this.build = sorter(spec.build());
+    this.candidate = new UnsafeRow(spec.build().fields());
+    this.yieldsUnmatched = spec.kind().yieldsUnmatched();
+    this.needsOneRowPerKey = spec.needsOneRowPerKey();
+    // Reads just what the merge join would, since observed metrics and accumulators count it.
+    this.hasInput = (spec.buildLeads() ? buildRows : probe).hasNext();
+    if (hasInput) {
+      load(buildRows);
+    }
+  }
+
+  @Override
+  public @Nullable UnsafeRow nextProbeRow() {
+    if (merged != null) {
+      return merged.nextProbeRow();
+    }
+    while (hasInput && probe.hasNext()) {
+      UnsafeRow row = (UnsafeRow) probe.next();
+      if (!lookUp(row)) {
+        merged = sortFrom(row);
+        return merged.nextProbeRow();
+      } else if (firstIsWaiting || yieldsUnmatched) {
+        return row;
+      }
+    }
+    return null;
+  }
+
+  @Override
+  public @Nullable UnsafeRow nextCandidate() {
+    if (merged != null) {
+      return merged.nextCandidate();
+    } else if (firstIsWaiting) {
+      firstIsWaiting = false;
+      return candidate;
+    } else if (!hasFurther) {
+      return null;
+    }
+    synchronized (lock) {
+      if (table != null) {
+        moveTo(table, following);
+        return candidate;
+      }
+      if (leftOverRows == null) {
+        leftOverRows = requireNonNull(leftOver, "the task has ended").read();
+      }
+      return leftOverRows.hasNext() ? leftOverRows.next() : null;
+    }
+  }
+
+  @Override
+  public void close() {
+    spec.metrics().notePeak(context.task(), build.peakBytes());
+    synchronized (lock) {
+      table = null;
+      deleteLeftOver();
+    }
+    build.close();
+    if (merged != null) {
+      merged.close();
+    }
+  }
+
+  private void load(Iterator<InternalRow> rows) {
+    while (rows.hasNext()) {
+      build.insert((UnsafeRow) rows.next());
+    }
+    SortColumn key = new SortColumn(spec.build().keys().get(0));
+    synchronized (lock) {
+      table =
+          build
+              .lend(this::giveUpTable)
+              .map(pages -> HashTable.of(pages, key, candidate))
+              .orElse(null);
+    }
+  }
+
+  /** False if there is no table. */
+  private boolean lookUp(UnsafeRow row) {
+    boolean isNull = probeKey.isNull(row);
+    synchronized (lock) {
+      if (table == null) {
+        return false;
+      }
+      moveTo(table, isNull ? 0 : table.find(probeKey.word(row, 0)));
+      firstIsWaiting = current != 0;
+      return true;
+    }
+  }
+
+  private void moveTo(HashTable from, int position) {
+    current = position;
+    int link = position == 0 ? 0 : from.read(position, candidate);
+    following = needsOneRowPerKey ? 0 : link;
+    hasFurther = following != 0;
+  }
+
+  /** Returns the position of the candidate that may still be in use. */
+  private int giveUpTable() {
+    HashTable lost = table;
+    table = null;
+    if (lost != null && following != 0 && !context.task().isCompleted()) {
+      UnsafeRow row = new UnsafeRow(spec.build().fields());
+      leftOver = new RowFile(context, row.numFields());
+      while (following != 0) {
+        following = lost.read(following, row);
+        leftOver.add(row);
+      }
+      leftOver.finish();
+    }
+    return current;
+  }
+
+  private MergeMatcher sortFrom(UnsafeRow first) {
+    spec.metrics().noteSorted();
+    deleteLeftOver();
+    build.sort();
+    SpillingSorter rest = sorter(spec.probe());
+    rest.insert(first);
+    while (probe.hasNext()) {
+      rest.insert((UnsafeRow) probe.next());
+    }
+    rest.sort();
+    return new MergeMatcher(
+        spec, context, Iterators.toScala(rest), Iterators.toScala(build), rest::close);
+  }
+
+  private void deleteLeftOver() {
+    if (leftOver != null) {
+      leftOver.delete();
+      leftOver = null;
+      leftOverRows = null;
+    }
+  }
+
+  private SpillingSorter sorter(JoinSpec.Side side) {
+    return new SpillingSorter(
+        context,
+        new SortKeys(side.keys(), side.fields(), /* nullsMoveTies= */ false),
+        spec.metrics().spillSize());
+  }
+}

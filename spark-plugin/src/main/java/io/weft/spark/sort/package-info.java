@@ -1,2 +1,0 @@
-/** Sorting by several columns, for the rows that enter and leave an exchange. */
-package io.weft.spark.sort;

@@ -1,2 +1,0 @@
-/** Internal: turning a DataFrame into a shared table, and reading one. */
-package io.weft.spark.table;
