@@ -54,8 +54,11 @@
     <!-- The module whose runtime jar and Spark layout the integration tests use. -->
     <weft.plugin.target>${weft.root}/spark-plugin/target</weft.plugin.target>
 
-    <!-- The tag of the integration tests that only the "reliability" profile runs. -->
-    <weft.test.leftOut>long</weft.test.leftOut>
+    <!-- The profiles "environment" and "reliability" choose other tags. -->
+    <weft.test.leftOut>environment,long</weft.test.leftOut>
+    <weft.test.only/>
+    <!-- Tests of whole applications spend much of their time waiting, so two run at once. -->
+    <weft.test.forks>2</weft.test.forks>
 
     <weft.test.classArchive>true</weft.test.classArchive>
     <!-- The Java of the integration tests' drivers and executors. -->
@@ -201,6 +204,8 @@
           <version>3.5.4</version>
           <configuration>
             <argLine>-Xmx2g -XX:TieredStopAtLevel=1 -Darrow.memory.debug.allocator=true ${spark.jvm.options}</argLine>
+            <groups>${weft.test.only}</groups>
+            <excludedGroups>${weft.test.leftOut}</excludedGroups>
             <environmentVariables>
               <SPARK_LOCAL_IP>127.0.0.1</SPARK_LOCAL_IP>
             </environmentVariables>
@@ -218,6 +223,10 @@
           <configuration>
             <argLine>-Xmx3g -XX:TieredStopAtLevel=1 ${spark.jvm.options}</argLine>
             <jvm>${weft.test.java}/bin/java</jvm>
+            <forkCount>${weft.test.forks}</forkCount>
+            <!-- So that PythonIT, which takes longest, starts early. -->
+            <runOrder>reversealphabetical</runOrder>
+            <groups>${weft.test.only}</groups>
             <excludedGroups>${weft.test.leftOut}</excludedGroups>
             <environmentVariables>
               <SPARK_LOCAL_IP>127.0.0.1</SPARK_LOCAL_IP>
@@ -226,8 +235,7 @@
               <SPARK_SCALA_VERSION>${scala.series}</SPARK_SCALA_VERSION>
             </environmentVariables>
             <systemPropertyVariables>
-              <!-- Tests that share a cluster must follow each other. -->
-              <junit.jupiter.testclass.order.default>org.junit.jupiter.api.ClassOrderer$OrderAnnotation</junit.jupiter.testclass.order.default>
+              <weft.test.log>target/tests-${surefire.forkNumber}.log</weft.test.log>
               <weft.root>${weft.root}</weft.root>
               <weft.test.leftOut>${weft.test.leftOut}</weft.test.leftOut>
               <weft.test.classArchive>${weft.test.classArchive}</weft.test.classArchive>
@@ -308,12 +316,22 @@
   </build>
 
   <profiles>
+    <!-- Only the tests on stand-in drivers, on cluster managers and beside other projects' jars. -->
+    <profile>
+      <id>environment</id>
+      <properties>
+        <weft.test.only>environment</weft.test.only>
+        <weft.test.leftOut>long</weft.test.leftOut>
+        <weft.test.forks>1</weft.test.forks>
+      </properties>
+    </profile>
     <!-- Spark's suites, every fault test at full length, and TPC-H at scale 1. -->
     <profile>
       <id>reliability</id>
       <properties>
         <weft.test.skipMiddleVersions>false</weft.test.skipMiddleVersions>
         <weft.test.leftOut>nothing</weft.test.leftOut>
+        <weft.test.forks>1</weft.test.forks>
       </properties>
       <build>
         <pluginManagement>

@@ -6,7 +6,7 @@ import math
 import operator
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -18,9 +18,7 @@ from weft._device.regions import Use
 from weft._device.spans import Span
 from weft._errors import UnavailableError, WeftError
 from weft._line import Reply
-
-if TYPE_CHECKING:
-    from weft._team import Team
+from weft._member import Member
 
 # Of what the JVM copies for a member that Python cannot map.
 _PIECE = 4 << 20
@@ -34,7 +32,7 @@ class SymmetricTensor:
 
     def __init__(
         self,
-        team: Team,
+        team: Member,
         reply: Reply,
         shape: tuple[int, ...],
         dtype: np.dtype[Any],
@@ -73,7 +71,7 @@ class SymmetricTensor:
             return
         for at, piece in _pieces(array.span):
             data = piece.to_host()
-            with _memory.draft(self._team._line, len(data), _writer(data)) as draft:
+            with _memory.draft(self._team.line, len(data), _writer(data)) as draft:
                 self._ask("put", member, offset + at, draft=draft)
 
     def get(
@@ -105,7 +103,7 @@ class SymmetricTensor:
         if not self._closed:
             self._closed = True
             self._copies = [None] * len(self._copies)
-            self._team._line.end(self._id)
+            self._team.line.end(self._id)
 
     def __enter__(self) -> SymmetricTensor:  # noqa: PYI034
         return self
@@ -133,7 +131,7 @@ class SymmetricTensor:
         return None
 
     def _copy(self, member: int) -> Span | None:
-        self._team._require_open()
+        self._team.require_open()
         if self._closed:
             raise ValueError("The symmetric tensor is closed")
         if not 0 <= operator.index(member) < self._team.size:
@@ -147,7 +145,7 @@ class SymmetricTensor:
             return
         for at, piece in _pieces(target):
             reply = self._ask("get", member, offset + at, length=piece.length)
-            (data,) = _memory.pieces_of(self._team._line, reply)
+            (data,) = _memory.pieces_of(self._team.line, reply)
             spans.copy([(piece, spans.of_array(data))])
 
     def _after_own_kernels(self, member: int) -> None:
@@ -157,7 +155,7 @@ class SymmetricTensor:
     def _ask(self, op: str, member: int, offset: int, **fields: Any) -> Reply:
         self._copy(member)
         place = {"buffer": self._id, "member": operator.index(member), "offset": offset}
-        return self._team._ask(op, **place, **fields)
+        return self._team.ask(op, **place, **fields)
 
     def _offset_of(self, array: arrays.Array, start: int) -> int:
         self._require_type(array)
@@ -202,22 +200,23 @@ class SymmetricTensor:
 class Signals:
     """Counters on each member. Whoever sees a value sees its sender's earlier puts."""
 
-    def __init__(self, words: SymmetricTensor) -> None:
+    def __init__(self, team: Member, words: SymmetricTensor) -> None:
+        self._team = team
         self._words = words
 
     def set(self, member: int, value: int, index: int = 0) -> int:
         """Returns the value before."""
-        self._words._team._finish_kernels()
+        self._team.finish_kernels()
         return self._ask("setSignal", member, index, value)
 
     def add(self, member: int, value: int = 1, index: int = 0) -> int:
         """Returns the value before."""
-        self._words._team._finish_kernels()
+        self._team.finish_kernels()
         return self._ask("addToSignal", member, index, value)
 
     def wait(self, at_least: int = 1, index: int = 0) -> int:
         """For this member's own counter. Returns the value that it saw."""
-        return self._ask("awaitSignal", self._words._team.rank, index, at_least)
+        return self._ask("awaitSignal", self._team.rank, index, at_least)
 
     def _ask(self, op: str, member: int, index: int, value: int) -> int:
         index, value = operator.index(index), operator.index(value)

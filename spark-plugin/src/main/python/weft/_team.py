@@ -12,11 +12,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from weft import _line
 from weft._device import arrays, gpus
-from weft._device.driver import Gpu
 from weft._errors import TeamError, WeftError
-from weft._line import Reply
+from weft._member import Member
 from weft._symmetric import Signals, SymmetricTensor
 
 T = TypeVar("T")
@@ -46,14 +44,9 @@ class Team:
     """
 
     def __init__(self, millis: int | None) -> None:
-        # Its own, since a member may wait for long.
-        self._line = _line.exclusive()
-        self._gpu: Gpu | None = None
-        self._closed = False
-        reply = self._line.ask_for_task("joinTeam", millis=millis)
-        self._id = reply["id"]
-        self.rank: int = reply["rank"]
-        self.size: int = reply["size"]
+        self._member = Member(millis)
+        self.rank = self._member.rank
+        self.size = self._member.size
 
     def tensor(
         self, shape: int | Sequence[int], dtype: Any = np.float32, device: bool = False
@@ -71,37 +64,30 @@ class Team:
                 raise TeamError(f"Member {member} asks for {wish}, this one for {own}")
             if reason:
                 raise TeamError(f"Member {member} has no GPU. {reason}")
-        if device:
-            self._gpu = gpus.of_task()
+        gpu = gpus.of_task() if device else None
+        self._member.gpu = gpu or self._member.gpu
         size = math.prod(sizes) * kind.itemsize
-        reply = self._ask("allocateSymmetric", size=size, device=bool(device))
-        return SymmetricTensor(self, reply, sizes, kind, self._gpu if device else None)
+        reply = self._member.ask("allocateSymmetric", size=size, device=bool(device))
+        return SymmetricTensor(self._member, reply, sizes, kind, gpu)
 
     def signals(self, count: int = 1) -> Signals:
         """Counters on every member, which start at zero."""
-        return Signals(self.tensor(count, np.int64))
+        return Signals(self._member, self.tensor(count, np.int64))
 
     def barrier(self) -> None:
         """Afterwards each sees what all had written, or had queued on their GPUs."""
-        self._finish_kernels()
-        self._ask("barrier")
+        self._member.barrier()
 
     def all_gather(self, value: T) -> list[T]:
         """Every member's small, picklable value, by rank. It is a barrier too."""
         text = b64encode(pickle.dumps(value)).decode()
-        self._finish_kernels()
-        reply = self._ask("allGather", bytes=text)
+        self._member.finish_kernels()
+        reply = self._member.ask("allGather", bytes=text)
         return [pickle.loads(b64decode(each)) for each in reply["values"]]
 
     def close(self) -> None:
         """Never waits for the other members. Harmless the second time."""
-        if not self._closed:
-            try:
-                self._finish_kernels()
-                self._ask("leaveTeam")
-            finally:
-                self._closed = True
-                self._line.close()
+        self._member.close()
 
     def __enter__(self) -> Team:  # noqa: PYI034
         return self
@@ -115,15 +101,3 @@ class Team:
 
     def __repr__(self) -> str:
         return f"Team(member {self.rank} of {self.size})"
-
-    def _require_open(self) -> None:
-        if self._closed:
-            raise ValueError("The team is closed")
-
-    def _ask(self, op: str, **fields: Any) -> Reply:
-        self._require_open()
-        return self._line.ask_for_task(op, team=self._id, **fields)
-
-    def _finish_kernels(self) -> None:
-        if self._gpu:
-            self._gpu.finish_all()

@@ -357,3 +357,13 @@ def test_only_sparks_own_archives_are_not_listed_again(spark, tmp_path):
     assert names() == {"mine.zip"}
     with settings(spark, {ENABLED: "false"}):
         assert names() >= {"mine.zip", "pyspark.zip"}
+
+
+def test_a_function_that_stays_sparks_has_a_reason(spark):
+    plain = F.udf(lambda number: number + 1, "long", useArrow=False)
+    assert spark.range(1).select(plain("id")).first()[0] == 1
+    driver = spark._jvm.io.weft.spark.plugin.WeftDriver.current().get()
+    assert (
+        "BatchEvalPython, reason=Weft does not run this kind of Python function"
+        in driver.statistics().details().operatorsLeftToSpark().toString()
+    )

@@ -1,6 +1,7 @@
 package io.weft.benchmarks;
 
 import io.weft.benchmarks.api.Comparison;
+import io.weft.testbed.Command;
 import io.weft.testbed.Host;
 import io.weft.testbed.Standalone;
 import java.io.IOException;
@@ -40,10 +41,10 @@ final class RemoteGet {
   private static double perftest(Standalone hosts, int messages) throws IOException {
     Host client = hosts.workers().get(0);
     Host server = hosts.workers().get(1);
-    ProcessBuilder listener =
-        new ProcessBuilder("ucx_perftest").redirectOutput(ProcessBuilder.Redirect.DISCARD);
-    listener.environment().putAll(SETTINGS);
-    server.start(listener);
+    server.start(
+        new Command("ucx_perftest")
+            .environment(SETTINGS)
+            .loggingTo(server.folder().resolve("perftest.log")));
     server.run(
         "for try in $(seq 100); do ss -ltn | grep -q :13337 && exit; sleep 0.1; done; command -v ucx_perftest");
     String settings =

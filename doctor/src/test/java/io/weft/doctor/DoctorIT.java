@@ -4,7 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import io.weft.nativeloader.testing.StandIn;
 import io.weft.nativeloader.testing.Toolchain;
-import java.nio.charset.StandardCharsets;
+import io.weft.testbed.Command;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import org.junit.jupiter.api.Tag;
@@ -19,11 +19,7 @@ class DoctorIT {
   @TempDir Path folder;
 
   private String run(String... command) throws Exception {
-    Process process =
-        new ProcessBuilder(command).directory(folder.toFile()).redirectErrorStream(true).start();
-    String output = new String(process.getInputStream().readAllBytes(), StandardCharsets.UTF_8);
-    assertThat(process.waitFor()).as(output).isZero();
-    return output;
+    return new Command(command).in(folder).expect(0);
   }
 
   @Test
@@ -34,6 +30,7 @@ class DoctorIT {
   }
 
   @Test
+  @Tag("environment")
   void exitsThoughMemFabricLogsAtTheEnd() throws Exception {
     String libraries = StandIn.memFabric(folder.resolve("libraries")).folder();
     assertThat(
@@ -72,6 +69,7 @@ class DoctorIT {
 
   @ParameterizedTest
   @CsvSource({"system, 1.13", "latest, 1.22"})
+  @Tag("environment")
   void testsEachReleaseOfUcx(String release, String version) throws Exception {
     String libraries = Toolchain.ucxHome(release).resolve("lib").toString();
     assertThat(run(WEFT, "doctor", "--self-test", "--only", "ucx", "--library-path", libraries))

@@ -7,6 +7,7 @@ import io.weft.nativeloader.testing.StandIn;
 import java.io.PrintWriter;
 import java.io.StringWriter;
 import java.nio.file.Path;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.api.io.TempDir;
@@ -15,6 +16,7 @@ import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 @Timeout(120)
+@Tag("environment")
 class SelfTestIT {
   private static final String PASSED =
       "passed all " + Conformance.Check.values().length + " checks in two processes";

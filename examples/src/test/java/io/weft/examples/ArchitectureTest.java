@@ -40,6 +40,15 @@ class ArchitectureTest {
           "columns",
           "report net runtime conf shim");
 
+  /** Spark, a job or Python calls these with no constructor of Weft's, or they fill the table. */
+  private static final List<String> LOOK_UP =
+      List.of(
+          "Weft WeftShuffleManager Services WeftDriver WeftRuntime WarnOfUnknownKeys",
+          "PythonApi Figures OperatorRule Method",
+          "BatchBroadcast BatchFile CopiedBroadcast DeviceBroadcast TableBroadcast",
+          "BatchSerializer DeviceBatchInternals DeviceBatchSerializer",
+          "BlockEntry BlocksRdd Tables SharedValueMaster");
+
   private static final JavaClasses CLASSES =
       new ClassFileImporter()
           .withImportOption(new ImportOption.DoNotIncludeTests())
@@ -126,6 +135,20 @@ class ArchitectureTest {
             resideInAPackage("io.weft..")
                 .and(resideOutsideOfPackages("io.weft.spark.columns", "io.weft.spark.shim"))
                 .and(not(simpleName("FabricException"))))
+        .check(CLASSES);
+  }
+
+  @Test
+  void onlyListedClassesLookUpTheRunningParts() {
+    String outsiders =
+        "(?!.*\\.(" + String.join("|", LOOK_UP).replace(' ', '|') + ")(\\$.*)?$)io.weft.spark.*";
+    noClasses()
+        .that()
+        .haveNameMatching(outsiders)
+        .should()
+        .dependOnClassesThat(simpleName("Services"))
+        .orShould()
+        .callMethod("io.weft.arrow.share.Batches", "current")
         .check(CLASSES);
   }
 

@@ -4,13 +4,16 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import io.weft.nativeloader.testing.Requirements;
 import io.weft.nativeloader.testing.StandIn;
+import io.weft.testbed.Command;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import org.junit.jupiter.api.BeforeAll;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
 /** The hardware kit on the stand-in driver, in namespaces with no Java and no network. */
+@Tag("environment")
 class KitIT {
   private static final String WEFT = System.getProperty("weft.root") + "/bin/weft";
 
@@ -27,14 +30,14 @@ class KitIT {
     Requirements.require(System.getProperty("user.name").equals("root"), "root, for namespaces");
     standIn = StandIn.gpu("cuda", folder.resolve("libraries"));
     parts = folder.resolve("the kit");
-    Programs.run(new ProcessBuilder(WEFT, "doctor", "--pack-kit", parts.toString()), 0);
+    new Command(WEFT, "doctor", "--pack-kit", parts.toString()).expect(0);
   }
 
   private static String page(Path from, String python, String failingCall, int status)
       throws Exception {
     Path page = from.resolve("page.md");
-    ProcessBuilder kit =
-        new ProcessBuilder(
+    Command kit =
+        new Command(
             "unshare",
             "--net",
             "--mount",
@@ -53,7 +56,7 @@ class KitIT {
             python,
             "--library-path",
             standIn.folder());
-    Programs.run(kit.directory(folder.toFile()), status);
+    kit.in(folder).expect(status);
     return Files.readString(page);
   }
 
@@ -91,7 +94,7 @@ class KitIT {
 
   @Test
   void aKitIsNotPackedOverAnother() throws Exception {
-    assertThat(Programs.run(new ProcessBuilder(WEFT, "doctor", "--pack-kit", parts.toString()), 2))
+    assertThat(new Command(WEFT, "doctor", "--pack-kit", parts.toString()).expect(2))
         .contains("has parts of a kit already");
   }
 }

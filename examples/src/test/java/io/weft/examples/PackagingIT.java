@@ -3,11 +3,13 @@ package io.weft.examples;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.weft.nativeloader.testing.Requirements;
+import io.weft.testbed.Command;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.Map;
 import java.util.zip.ZipEntry;
 import java.util.zip.ZipFile;
 import org.junit.jupiter.api.BeforeAll;
@@ -200,8 +202,9 @@ class PackagingIT {
 
   private static String run(int expectedStatus, Path directory, String... command)
       throws Exception {
-    ProcessBuilder builder = new ProcessBuilder(command).directory(directory.toFile());
-    builder.environment().put("SPARK_HOME", System.getenv("WEFT_TEST_SPARK_HOME"));
-    return Programs.run(builder, expectedStatus);
+    return new Command(command)
+        .in(directory)
+        .environment(Map.of("SPARK_HOME", System.getenv("WEFT_TEST_SPARK_HOME")))
+        .expect(expectedStatus);
   }
 }

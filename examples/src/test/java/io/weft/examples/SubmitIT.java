@@ -6,10 +6,9 @@ import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
 import io.weft.nativeloader.testing.Requirements;
 import io.weft.nativeloader.testing.StandIn;
+import io.weft.testbed.Command;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.util.ArrayList;
-import java.util.List;
 import java.util.Map;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
@@ -21,11 +20,11 @@ class SubmitIT {
   @TempDir Path folder;
 
   private String weft(int expectedStatus, String... arguments) throws Exception {
-    List<String> command = new ArrayList<>(List.of(System.getProperty("weft.root") + "/bin/weft"));
-    command.addAll(List.of(arguments));
-    ProcessBuilder builder = new ProcessBuilder(command);
-    builder.environment().put("WEFT_NOTEBOOK_SCALE", "0.05");
-    return Programs.run(builder.directory(folder.toFile()), expectedStatus);
+    return new Command(System.getProperty("weft.root") + "/bin/weft")
+        .with(arguments)
+        .environment(Map.of("WEFT_NOTEBOOK_SCALE", "0.05"))
+        .in(folder)
+        .expect(expectedStatus);
   }
 
   @Test
@@ -146,8 +145,8 @@ class SubmitIT {
     StandIn standIn = StandIn.gpu("cuda", folder.resolve("libraries"));
     Map<String, String> places = Map.of("cuda,shm,spark", " on a GPU", "shm,spark", " on the host");
     for (String transports : places.keySet()) {
-      ProcessBuilder submit =
-          new ProcessBuilder(
+      Command submit =
+          new Command(
               root + "/bin/weft",
               "submit",
               "--master=local[3]",
@@ -155,8 +154,7 @@ class SubmitIT {
               "--conf=spark.weft.transports=" + transports,
               "--conf=spark.weft.library.path=" + standIn.folder(),
               root + "/examples/src/main/python/" + example + ".py");
-      submit.environment().put("SPARK_HOME", spark);
-      assertThat(Programs.run(submit.directory(folder.toFile()), 0))
+      assertThat(submit.environment(Map.of("SPARK_HOME", spark)).in(folder).expect(0))
           .contains(answer + places.get(transports));
     }
   }

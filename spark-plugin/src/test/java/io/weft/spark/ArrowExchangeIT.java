@@ -10,15 +10,16 @@ import io.weft.spark.report.Report;
 import io.weft.spark.testing.Cluster;
 import io.weft.spark.testing.Gate;
 import io.weft.spark.testing.Plans;
+import io.weft.spark.testing.Tiers;
 import io.weft.spark.testing.Traffic;
 import java.io.File;
 import java.lang.ref.Reference;
 import java.nio.file.Path;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.locks.LockSupport;
-import java.util.function.IntFunction;
 import java.util.stream.Stream;
 import org.apache.spark.MapOutputTrackerMaster;
 import org.apache.spark.SparkEnv;
@@ -27,15 +28,13 @@ import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.execution.SparkPlan;
-import org.apache.spark.sql.types.DataType;
-import org.apache.spark.sql.types.DataTypes;
-import org.apache.spark.sql.types.StructType;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.EnumSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
@@ -48,7 +47,7 @@ class ArrowExchangeIT {
 
   @TempDir static Path folder;
   private static Map<SqlScenario, List<String>> stock;
-  private static List<String> stockRandom;
+  private static final Map<Boolean, List<String>> STOCK_RANDOM = new HashMap<>();
   private static List<String> stockUnion;
   private static List<Long> stockChecksums;
   private static Cluster cluster;
@@ -57,7 +56,9 @@ class ArrowExchangeIT {
   static void start() {
     stock = SqlScenario.stockResults();
     try (Cluster without = Cluster.stock()) {
-      stockRandom = RandomExchanges.run(without.spark.newSession(), folder);
+      for (boolean flat : Tiers.runsLong() ? List.of(true, false) : List.<Boolean>of()) {
+        STOCK_RANDOM.put(flat, RandomExchanges.run(without.spark.newSession(), folder, flat));
+      }
       stockUnion = SqlScenario.rows(without.spark.sql(UNION_AND_REUSE));
       stockChecksums = rowChecksums(without.spark.newSession());
     }
@@ -96,17 +97,18 @@ class ArrowExchangeIT {
   }
 
   @ParameterizedTest
-  @ValueSource(strings = {"rows", "arrow", "auto"})
+  @CsvSource({"rows,false", "arrow,true", "arrow,false", "auto,false"})
   @Tag("long")
-  void randomTablesEndUpAsOnStock(String exchange) {
+  void randomTablesEndUpAsOnStock(String exchange, boolean flat) {
     long before = cluster.report().shuffle().arrowBytes();
     Traffic traffic =
         cluster.traffic(
             () ->
-                assertThat(RandomExchanges.run(session(exchange), folder)).isEqualTo(stockRandom));
+                assertThat(RandomExchanges.run(session(exchange), folder, flat))
+                    .isEqualTo(STOCK_RANDOM.get(flat)));
     traffic.assertInMemory("shm");
     long arrow = cluster.report().shuffle().arrowBytes() - before;
-    if (!exchange.equals("auto")) {
+    if (flat || exchange.equals("rows")) {
       assertThat(arrow).isEqualTo(exchange.equals("arrow") ? traffic.heap() : 0);
     }
   }
@@ -157,7 +159,7 @@ class ArrowExchangeIT {
   @ParameterizedTest
   @ValueSource(ints = {1, 3, 5, 7})
   void feedsASharedTable(int seed) {
-    Dataset<Row> table = RandomExchanges.table(session("arrow"), seed, folder);
+    Dataset<Row> table = RandomExchanges.table(session("arrow"), seed, folder, /* flat= */ true);
     Dataset<Row> shuffled = table.repartition(3, col("id"));
     inArrow(
         () -> {
@@ -202,7 +204,8 @@ class ArrowExchangeIT {
         .map(
             seed -> {
               Dataset<Row> rows =
-                  RandomExchanges.table(spark, seed, folder).repartition(5, col("id"));
+                  RandomExchanges.table(spark, seed, folder, /* flat= */ true)
+                      .repartition(5, col("id"));
               rows.queryExecution().toRdd().count();
               int shuffleId = spark.sparkContext().newShuffleId() - 1;
               var tracker = (MapOutputTrackerMaster) SparkEnv.get().mapOutputTracker();
@@ -212,29 +215,6 @@ class ArrowExchangeIT {
               return checksum;
             })
         .toList();
-  }
-
-  @Test
-  void explainSaysThatASchemaIsTooDeep() {
-    IntFunction<String> plan =
-        levels ->
-            session("arrow")
-                .createDataFrame(
-                    List.<Row>of(),
-                    new StructType()
-                        .add("id", DataTypes.LongType)
-                        .add(
-                            "deep",
-                            Stream.<DataType>iterate(DataTypes.LongType, DataTypes::createArrayType)
-                                .skip(levels - 1)
-                                .findFirst()
-                                .orElseThrow()))
-                .union(session("arrow").range(2).selectExpr("id", "null"))
-                .repartition(2, col("id"))
-                .queryExecution()
-                .simpleString();
-    assertThat(plan.apply(100)).contains("ArrowExchange");
-    assertThat(plan.apply(101)).contains("rows, since a column is nested more than 100 levels");
   }
 
   @Test
@@ -250,7 +230,7 @@ class ArrowExchangeIT {
                     + "')))) g FROM range(9)")
             .repartition(2, col("id"));
     assertThat(shapes.queryExecution().simpleString())
-        .containsPattern("Exchange \\(rows, since geometry.* has no Arrow form\\)");
+        .contains("Exchange (rows, since Weft does not carry array as Arrow)");
     long before = cluster.report().shuffle().arrowBytes();
     cluster
         .traffic(() -> assertThat(shapes.queryExecution().toRdd().count()).isEqualTo(9))

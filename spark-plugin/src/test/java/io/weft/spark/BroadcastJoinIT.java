@@ -39,7 +39,6 @@ class BroadcastJoinIT {
   }
 
   @Test
-  @Tag("long")
   void probedInPlace() {
     try (Cluster cluster = Cluster.weft()) {
       assertThat(BroadcastJoins.ofKeys(cluster.spark, 7, BroadcastJoins.EVERY_KEY))

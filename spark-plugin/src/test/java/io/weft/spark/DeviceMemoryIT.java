@@ -17,12 +17,14 @@ import java.util.stream.LongStream;
 import org.apache.spark.TaskContext;
 import org.apache.spark.api.java.JavaPairRDD;
 import org.apache.spark.broadcast.Broadcast;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.api.io.TempDir;
 
 /** Shuffles and broadcasts with {@code spark.weft.memory=device}, on the stand-in GPU. */
 @Timeout(300)
+@Tag("environment")
 class DeviceMemoryIT {
   @TempDir Path folder;
 

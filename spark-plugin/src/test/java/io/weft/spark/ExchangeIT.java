@@ -15,10 +15,7 @@ import org.apache.arrow.vector.VectorSchemaRoot;
 import org.apache.spark.TaskContext;
 import org.apache.spark.api.java.JavaPairRDD;
 import org.apache.spark.api.java.JavaRDD;
-import org.junit.jupiter.api.MethodOrderer;
-import org.junit.jupiter.api.Order;
 import org.junit.jupiter.api.Test;
-import org.junit.jupiter.api.TestMethodOrder;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
@@ -26,8 +23,6 @@ import scala.Tuple2;
 
 /** The all-to-all exchange of batches. */
 @Timeout(300)
-@Order(4)
-@TestMethodOrder(MethodOrderer.OrderAnnotation.class)
 class ExchangeIT {
   private static final int MAPS = 4;
   private static final int PARTITIONS = 3;
@@ -56,9 +51,8 @@ class ExchangeIT {
   }
 
   @Test
-  @Order(1)
   void movesBatchesThroughTheHeapsAndRecovers() {
-    try (Cluster cluster = Cluster.shared()) {
+    try (Cluster cluster = Cluster.weft()) {
       JavaRDD<Long> received = firstNumbers(cluster);
       long before = cluster.report().shuffle().arrowBytes();
       cluster.traffic(() -> assertEachArrivesOnce(received)).assertInMemory("shm");

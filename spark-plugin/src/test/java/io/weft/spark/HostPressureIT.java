@@ -8,6 +8,7 @@ import io.weft.spark.testing.Cluster;
 import io.weft.spark.testing.Payloads;
 import io.weft.spark.testing.Testbed;
 import io.weft.spark.testing.Traffic;
+import io.weft.testbed.Command;
 import io.weft.testbed.Standalone;
 import java.io.IOException;
 import java.lang.ref.Reference;
@@ -18,12 +19,14 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Set;
 import org.apache.spark.api.java.JavaPairRDD;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.api.io.TempDir;
 
 /** A neighbour grows under a memory limit that the kernel enforces, after the heap has filled. */
 @Timeout(240)
+@Tag("environment")
 class HostPressureIT {
   private static final long MIB = 1 << 20;
   private static final int SHUFFLED_MEGABYTES = 400;
@@ -77,18 +80,14 @@ class HostPressureIT {
     List<String> command = new ArrayList<>(Cgroups.enter(group));
     command.addAll(
         List.of(
-            Path.of(System.getProperty("java.home"), "bin/java").toString(),
+            Command.JAVA,
             "-Xmx16m",
             "-XX:MaxDirectMemorySize=4g",
             "-cp",
             System.getProperty("weft.test.jar"),
             Neighbour.class.getName(),
             Long.toString(bytes)));
-    return new ProcessBuilder(command)
-        .redirectErrorStream(true)
-        .redirectOutput(ProcessBuilder.Redirect.DISCARD)
-        .start()
-        .waitFor();
+    return new Command(command).run().status();
   }
 
   /** Touches about 150 MB a second. */

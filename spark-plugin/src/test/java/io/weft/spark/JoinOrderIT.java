@@ -5,7 +5,7 @@ import static org.assertj.core.api.Assertions.withinPercentage;
 
 import io.weft.spark.testing.Cluster;
 import io.weft.spark.testing.Gate;
-import io.weft.spark.testing.Variants;
+import io.weft.spark.testing.Tiers;
 import java.io.File;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -125,7 +125,7 @@ class JoinOrderIT {
                           .where("n = 1"))));
 
   static Stream<Long> seeds() {
-    return Variants.of(String.valueOf(Long.getLong("weft.test.seed", 1)), "2", "3").stream()
+    return Tiers.variants(String.valueOf(Long.getLong("weft.test.seed", 1)), "2", "3").stream()
         .map(Long::valueOf);
   }
 

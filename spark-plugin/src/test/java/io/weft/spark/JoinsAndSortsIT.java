@@ -5,6 +5,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import io.weft.spark.ShuffledJoins.Answer;
 import io.weft.spark.ShuffledJoins.Reading;
+import io.weft.spark.report.Details;
 import io.weft.spark.report.Report;
 import io.weft.spark.report.Statistics;
 import io.weft.spark.runtime.Services;
@@ -28,6 +29,7 @@ import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.BeforeAll;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.CsvSource;
 import org.junit.jupiter.params.provider.ValueSource;
 import scala.Tuple2;
 
@@ -269,6 +271,35 @@ class JoinsAndSortsIT {
     spark.conf().set("spark.weft.sort.enabled", key.equals("spark.weft.enabled"));
     assertThat(ShuffledJoins.run(spark, REORDERED.get(0), true))
         .isEqualTo(STOCK.get("reordered").get(0));
+    assertThat(Services.get(Statistics.class).details().operatorsLeftToSpark())
+        .filteredOn(left -> left.reason().equals(key + " is false"))
+        .map(Details.LeftOperator::operator)
+        .containsAll(
+            key.equals("spark.weft.enabled")
+                ? List.of("SortMergeJoin", "Sort", "Exchange")
+                : List.of("SortMergeJoin"));
+  }
+
+  @ParameterizedTest
+  @CsvSource(
+      delimiter = '|',
+      quoteCharacter = '"',
+      textBlock =
+          """
+          SELECT * FROM p FULL JOIN b USING (k0) | SortMergeJoin | it is a full outer join
+          SELECT /*+ MERGE(b) */ * FROM p JOIN b USING (k0) | SortMergeJoin | it has a MERGE hint
+          SELECT /*+ SHUFFLE_HASH(b) */ * FROM p JOIN b USING (k0) | ShuffledHashJoin | Weft replaces only Spark's merge join
+          SELECT * FROM p ORDER BY array(k0) | Sort | Weft cannot sort by a key of the type array
+          SELECT * FROM p SORT BY v, id | Sort | its stage neither reads nor writes a shuffle
+          """)
+  void anOperatorThatStaysSparksHasAReasonThatStrictModeAllows(
+      String query, String operator, String reason) {
+    Dataset<Row> result = withViews(cluster).sql(query);
+    result.collectAsList();
+    assertThat(Plans.nodes(result)).map(SparkPlan::nodeName).contains(operator);
+    assertThat(Services.get(Statistics.class).details().operatorsLeftToSpark())
+        .contains(new Details.LeftOperator(operator, reason));
+    assertThat(cluster.report().fallbacks()).isEmpty();
   }
 
   @Test

@@ -17,6 +17,7 @@ import java.util.List;
 import org.apache.commons.io.FileUtils;
 import org.junit.jupiter.api.AfterEach;
 import org.junit.jupiter.api.BeforeEach;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.api.io.TempDir;
@@ -25,6 +26,7 @@ import org.junit.jupiter.api.io.TempDir;
  * Cluster mode against a real API server. The pods run in namespaces, under their memory limits.
  */
 @Timeout(300)
+@Tag("environment")
 class KubernetesIT {
   private static final Path MANIFESTS =
       Path.of(System.getProperty("weft.root"), "deploy/kubernetes");

@@ -35,6 +35,7 @@ import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.execution.exchange.ShuffleExchangeExec;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.api.io.TempDir;
@@ -192,6 +193,7 @@ class LibrariesIT {
   }
 
   @Test
+  @Tag("environment")
   void deltaLakeAndIcebergWriteMergeAndCompact() throws Exception {
     File[] jars =
         new File(System.getProperty("weft.jar"))

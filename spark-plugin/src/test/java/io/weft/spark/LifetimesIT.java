@@ -33,7 +33,6 @@ import org.apache.spark.sql.functions;
 import org.apache.spark.sql.util.ArrowUtils;
 import org.assertj.core.api.ThrowableAssert.ThrowingCallable;
 import org.junit.jupiter.api.AfterEach;
-import org.junit.jupiter.api.Order;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.params.AfterParameterizedClassInvocation;
@@ -49,7 +48,6 @@ import scala.Tuple2;
  */
 @ParameterizedClass
 @ValueSource(booleans = {true, false})
-@Order(2)
 @Timeout(240)
 class LifetimesIT {
   private static final int ROWS = 100_000;
@@ -65,7 +63,7 @@ class LifetimesIT {
   static void start(boolean mapped) {
     cluster =
         mapped
-            ? Cluster.shared("spark.weft.heap.size=64m")
+            ? Cluster.weft("spark.weft.heap.size=64m")
             : Cluster.weft(
                 "spark.weft.heap.size=64m",
                 "spark.weft.transports=spark",

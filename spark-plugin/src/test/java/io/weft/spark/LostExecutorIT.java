@@ -17,7 +17,6 @@ import java.util.List;
 import java.util.concurrent.Future;
 import java.util.stream.LongStream;
 import org.apache.spark.api.java.JavaPairRDD;
-import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
@@ -66,7 +65,6 @@ class LostExecutorIT {
 
   @ParameterizedTest
   @ValueSource(strings = {"rows", "arrow"})
-  @Tag("long")
   void aRoundRobinThatIsRecomputedDealsEachRowOnce(String exchange, @TempDir Path folder)
       throws Exception {
     try (Cluster cluster = Cluster.weft("spark.weft.exchange=" + exchange);

@@ -28,6 +28,7 @@ import org.junit.jupiter.api.io.TempDir;
 
 /** On the stand-in, or in DRAM on the libraries in the folder {@code WEFT_TEST_MEMFABRIC}. */
 @Timeout(300)
+@Tag("environment")
 class MemFabricIT {
   @TempDir Path folder;
 

@@ -40,6 +40,12 @@ enum MixedJobs {
       checkJoin(cluster, "rows", "merge", size);
     }
   },
+  WEFTS_JOIN {
+    @Override
+    void check(Cluster cluster, int size) {
+      checkJoin(cluster, "auto", "", size);
+    }
+  },
   ARROW {
     @Override
     void check(Cluster cluster, int size) {
@@ -133,6 +139,7 @@ enum MixedJobs {
   private static void checkJoin(Cluster cluster, String exchange, String hint, int size) {
     SparkSession spark = cluster.spark.newSession();
     spark.conf().set("spark.weft.exchange", exchange);
+    spark.conf().set("spark.sql.autoBroadcastJoinThreshold", -1);
     long rows = 10_000L * size;
     Dataset<Row> texts =
         spark.range(0, rows, 1, 4).selectExpr("id AS k", "concat(repeat('x', 40), id) AS text");
@@ -140,7 +147,7 @@ enum MixedJobs {
     long pairs = rows / 2;
     assertThat(
             texts
-                .join(halves.hint(hint), "k")
+                .join(hint.isEmpty() ? halves : halves.hint(hint), "k")
                 .selectExpr("count(*)", "sum(bigint(substr(text, 41)) + half)")
                 .first())
         .isEqualTo(RowFactory.create(pairs, 3 * pairs * (pairs - 1) / 2));

@@ -13,8 +13,8 @@ import io.weft.spark.testing.DriverLog;
 import io.weft.spark.testing.Payloads;
 import io.weft.spark.testing.Tab;
 import io.weft.spark.testing.Web;
+import io.weft.testbed.Command;
 import io.weft.testbed.Network;
-import java.io.File;
 import java.io.IOException;
 import java.lang.management.ManagementFactory;
 import java.nio.file.Files;
@@ -82,6 +82,7 @@ class MonitoringIT {
     ShuffledJoins.session(cluster.spark)
         .sql("SELECT id FROM range(0, 300, 1, 2) JOIN range(0, 100, 1, 2) USING (id)")
         .collectAsList();
+    cluster.spark.sql("SELECT id FROM range(9) SORT BY -id").queryExecution().executedPlan();
     try (VectorSchemaRoot root = SampleBatches.counting(Weft.allocator(), 0, 1000)) {
       Weft.share(MARKUP, root);
     }
@@ -111,6 +112,7 @@ class MonitoringIT {
         .singleElement()
         .asString()
         .matches("\\d+\\|WeftMergeJoin \\[id#.*Inner\\|100\\|0");
+    assertThat(tab.rows("left")).containsExactly("Sort|Spark has a radix sort for a single number");
     assertThat(tab.rows("values"))
         .singleElement()
         .asString()
@@ -193,8 +195,8 @@ class MonitoringIT {
 
     int port = Network.freePort();
     Process server =
-        new ProcessBuilder(
-                Path.of(System.getProperty("java.home"), "bin/java").toString(),
+        new Command(
+                Command.JAVA,
                 "-XX:TieredStopAtLevel=1",
                 "--add-opens=java.base/sun.nio.ch=ALL-UNNAMED",
                 "-cp",
@@ -202,8 +204,7 @@ class MonitoringIT {
                 "-Dspark.history.ui.port=" + port,
                 "-Dspark.history.fs.logDirectory=" + folder.resolve("events"),
                 "org.apache.spark.deploy.history.HistoryServer")
-            .redirectErrorStream(true)
-            .redirectOutput(new File("target/history-server.log"))
+            .loggingTo(Path.of("target/history-server.log"))
             .start();
     try {
       String jobs = "http://127.0.0.1:" + port + "/api/v1/applications/" + application + "/jobs";

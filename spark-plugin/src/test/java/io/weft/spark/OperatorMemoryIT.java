@@ -4,6 +4,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 
 import io.weft.spark.testing.Cluster;
 import io.weft.spark.testing.Plans;
+import io.weft.spark.testing.QuickJvms;
 import io.weft.spark.testing.TaskLog;
 import java.util.ArrayList;
 import java.util.List;
@@ -130,8 +131,8 @@ class OperatorMemoryIT {
       "spark.sql.shuffle.partitions=" + tasks,
       "spark.sql.adaptive.coalescePartitions.enabled=false",
       "spark.sql.autoBroadcastJoinThreshold=-1",
-      // As in production, where long rows take whole regions.
-      "spark.executor.extraJavaOptions=-XX:+UseG1GC"
+      // Under G1, long rows take whole regions.
+      QuickJvms.NOT_FOR_EXECUTORS
     };
     List<Optional<Outcome>> expected = new ArrayList<>();
     while (expected.size() < jobs.size()) {

@@ -21,6 +21,7 @@ import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
 import org.apache.spark.sql.execution.exchange.ShuffleExchangeExec;
 import org.apache.spark.sql.functions;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -36,6 +37,7 @@ class OtherPluginsIT {
 
   @ParameterizedTest
   @ValueSource(booleans = {true, false})
+  @Tag("environment")
   void cometKeepsItsPlansAndBothUseTheCDataInterface(boolean weftComesFirst) throws Exception {
     SparkSubmit submit =
         besideComet(weftComesFirst)
@@ -44,6 +46,7 @@ class OtherPluginsIT {
   }
 
   @Test
+  @Tag("environment")
   void thePythonModuleWorksBesideComet() throws Exception {
     Requirements.require(System.getenv("PYSPARK_PYTHON") != null, "PYSPARK_PYTHON");
     Path job = Path.of(OtherPluginsIT.class.getResource("/everyday_job.py").toURI());

@@ -33,11 +33,11 @@ final class RandomExchanges {
   private RandomExchanges() {}
 
   /** Half of the tables are read from Parquet files in {@code folder}, written on first use. */
-  static List<String> run(SparkSession spark, Path folder) {
+  static List<String> run(SparkSession spark, Path folder, boolean flat) {
     List<String> lines = new ArrayList<>();
     for (int seed = 0; seed < SEEDS; seed++) {
       spark.conf().set("spark.sql.adaptive.enabled", seed % 3 != 0);
-      Dataset<Row> table = table(spark, seed, folder);
+      Dataset<Row> table = table(spark, seed, folder, flat);
       int partitions = 2 + seed * 7 % 9;
       String name = "seed " + seed + ", " + table.schema().simpleString();
       lines.add(
@@ -55,13 +55,14 @@ final class RandomExchanges {
     return lines;
   }
 
-  static Dataset<Row> table(SparkSession spark, int seed, Path folder) {
+  static Dataset<Row> table(SparkSession spark, int seed, Path folder, boolean flat) {
     boolean stored = seed % 2 == 1;
-    Dataset<Row> rows = RandomTable.of(seed, stored).frame(spark, 2, 1500);
+    RandomTable table = RandomTable.of(seed, stored);
+    Dataset<Row> rows = (flat ? table.flat() : table).frame(spark, 2, 1500);
     if (!stored) {
       return rows;
     }
-    String files = folder.resolve("table" + seed).toString();
+    String files = folder.resolve((flat ? "flat" : "table") + seed).toString();
     rows.write().mode("ignore").parquet(files);
     return spark.read().parquet(files);
   }

@@ -6,7 +6,6 @@ import io.weft.spark.testing.Cluster;
 import io.weft.spark.testing.TaskLog;
 import java.util.Map;
 import org.apache.spark.serializer.KryoSerializer;
-import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 
 /** RDD shuffles under each serializer, with Spark's sorters and maps made to spill. */
@@ -15,7 +14,6 @@ class RddShuffleIT {
       "spark.shuffle.spill.numElementsForceSpillThreshold=1500";
 
   @Test
-  @Tag("long")
   void javaSerialization() {
     assertStocksResults(SPILL_OFTEN);
   }

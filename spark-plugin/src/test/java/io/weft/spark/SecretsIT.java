@@ -9,6 +9,7 @@ import io.weft.spark.testing.Gate;
 import io.weft.spark.testing.Payloads;
 import io.weft.spark.testing.TaskLog;
 import io.weft.spark.testing.Web;
+import io.weft.testbed.Command;
 import io.weft.testbed.Network;
 import java.io.File;
 import java.io.IOException;
@@ -98,7 +99,7 @@ class SecretsIT {
         Files.writeString(shown.resolve(page), Web.get(ui + "/" + page + "/"));
       }
     }
-    Files.copy(Path.of("target/tests.log"), shown.resolve("driver"));
+    Files.copy(Path.of(System.getProperty("weft.test.log")), shown.resolve("driver"));
 
     assertThat(tokens).hasSizeGreaterThanOrEqualTo(8);
     try (Stream<Path> files =
@@ -136,7 +137,7 @@ class SecretsIT {
   }
 
   private static boolean canRead(int user, File file) throws IOException, InterruptedException {
-    return new ProcessBuilder(
+    return new Command(
                 "setpriv",
                 "--reuid=" + user,
                 "--regid=" + user,
@@ -144,8 +145,8 @@ class SecretsIT {
                 "head",
                 "-c1",
                 file.toString())
-            .start()
-            .waitFor()
+            .run()
+            .status()
         == 0;
   }
 }

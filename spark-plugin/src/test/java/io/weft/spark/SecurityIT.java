@@ -34,6 +34,7 @@ import org.apache.spark.SparkEnv;
 import org.apache.spark.broadcast.Broadcast;
 import org.apache.spark.sql.functions;
 import org.apache.spark.sql.util.ArrowUtils;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.api.io.TempDir;
@@ -227,6 +228,7 @@ class SecurityIT {
   }
 
   @Test
+  @Tag("environment")
   void onATrustedNetworkUcxListensOnTheExecutorsInterfaceAndKeepsToTheLockLimit() {
     try (Cluster cluster =
         start(

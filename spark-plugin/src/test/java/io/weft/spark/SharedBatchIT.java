@@ -33,7 +33,6 @@ import org.apache.spark.api.java.JavaRDD;
 import org.apache.spark.broadcast.Broadcast;
 import org.apache.spark.sql.util.ArrowUtils;
 import org.junit.jupiter.api.AfterEach;
-import org.junit.jupiter.api.Order;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.api.io.TempDir;
@@ -48,7 +47,6 @@ import org.junit.jupiter.params.provider.ValueSource;
  */
 @ParameterizedClass
 @ValueSource(booleans = {false, true})
-@Order(1)
 @Timeout(300)
 class SharedBatchIT {
   private static final int MILLION = 1_000_000;
@@ -60,7 +58,7 @@ class SharedBatchIT {
   static void start(boolean mapped) {
     cluster =
         mapped
-            ? Cluster.shared("spark.weft.heap.size=64m")
+            ? Cluster.weft("spark.weft.heap.size=64m")
             : Cluster.weft(
                 "spark.weft.heap.size=64m",
                 "spark.weft.transports=spark",

@@ -6,11 +6,11 @@ import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
 import io.weft.nativeloader.testing.Requirements;
 import io.weft.spark.testing.Cluster;
+import io.weft.testbed.Command;
 import io.weft.testbed.Network;
-import java.io.File;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.util.List;
+import java.util.Map;
 import java.util.concurrent.TimeUnit;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
@@ -65,13 +65,12 @@ class ShellsIT {
                 "--conf=spark.connect.grpc.binding.port=" + port,
                 "--class=org.apache.spark.sql.connect.service.SparkConnectServer",
                 "spark-internal")
-            .redirectErrorStream(true)
-            .redirectOutput(new File("target/connect-server.log"))
+            .loggingTo(Path.of("target/connect-server.log"))
             .start();
     try {
       // The client retries until the server listens.
       assertAnswersAgree(
-          new ProcessBuilder(
+          new Command(
               System.getenv("PYSPARK_PYTHON"),
               resource("/connect_client.py"),
               String.valueOf(port)));
@@ -89,43 +88,32 @@ class ShellsIT {
   }
 
   private void typeInto(String shell, String input) throws Exception {
-    assertAnswersAgree(
-        withWeft(shell).redirectInput(Files.writeString(folder.resolve("input"), input).toFile()));
+    assertAnswersAgree(withWeft(shell).reading(Files.writeString(folder.resolve("input"), input)));
     reportOfShufflesInMemory();
   }
 
-  private ProcessBuilder withWeft(String program, String... arguments) {
+  private Command withWeft(String program, String... arguments) {
     String home = System.getenv("WEFT_TEST_SPARK_HOME");
     Requirements.require(
         home != null && System.getenv("PYSPARK_PYTHON") != null,
         "WEFT_TEST_SPARK_HOME, a Spark 4.1 distribution with its shells, and PYSPARK_PYTHON");
-    ProcessBuilder builder =
-        new ProcessBuilder(
-                Path.of(home, "bin", program).toString(),
-                "--master=" + Cluster.TWO_PROCESSES,
-                "--jars=" + System.getProperty("weft.jar"),
-                "--conf=spark.plugins=io.weft.spark.WeftPlugin",
-                "--conf=spark.weft.strict=true",
-                "--conf=spark.weft.report.path=report.json",
-                "--conf=spark.ui.enabled=false")
-            .directory(folder.toFile());
-    builder.command().addAll(List.of(arguments));
-    builder.environment().put("SPARK_HOME", home);
-    // Python runs the shell's start-up script only in an interactive session.
-    builder.environment().put("PYSPARK_DRIVER_PYTHON_OPTS", "-i");
-    builder.environment().put("SPARK_SUBMIT_OPTS", "-XX:TieredStopAtLevel=1");
-    return builder;
+    return new Command(
+            Path.of(home, "bin", program).toString(),
+            "--master=" + Cluster.TWO_PROCESSES,
+            "--jars=" + System.getProperty("weft.jar"),
+            "--conf=spark.plugins=io.weft.spark.WeftPlugin",
+            "--conf=spark.weft.strict=true",
+            "--conf=spark.weft.report.path=report.json",
+            "--conf=spark.ui.enabled=false")
+        .with(arguments)
+        .in(folder)
+        .environment(Map.of("SPARK_HOME", home, "SPARK_SUBMIT_OPTS", "-XX:TieredStopAtLevel=1"))
+        // Python runs the shell's start-up script only in an interactive session.
+        .environment(Map.of("PYSPARK_DRIVER_PYTHON_OPTS", "-i"));
   }
 
-  private void assertAnswersAgree(ProcessBuilder program) throws Exception {
-    Path output = folder.resolve("output");
-    Process process = program.redirectErrorStream(true).redirectOutput(output.toFile()).start();
-    try {
-      assertThat(process.waitFor(5, TimeUnit.MINUTES)).isTrue();
-    } finally {
-      process.destroy();
-    }
-    assertThat(Files.readString(output)).contains("ANSWERS AGREE");
+  private static void assertAnswersAgree(Command program) {
+    assertThat(program.run().output()).contains("ANSWERS AGREE");
   }
 
   private JsonNode reportOfShufflesInMemory() throws Exception {

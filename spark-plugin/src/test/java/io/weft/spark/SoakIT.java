@@ -6,6 +6,7 @@ import static org.awaitility.Awaitility.await;
 import io.weft.fabric.testing.Footprint;
 import io.weft.spark.plugin.WeftRuntime;
 import io.weft.spark.testing.Cluster;
+import io.weft.spark.testing.QuickJvms;
 import java.io.IOException;
 import java.io.Serializable;
 import java.nio.file.Files;
@@ -50,7 +51,7 @@ class SoakIT {
   @Test
   void whatTheExecutorsHoldStaysFlat() throws Exception {
     int jobs = Integer.getInteger("weft.soak.jobs", 160);
-    try (Cluster cluster = Cluster.weft("spark.weft.heap.size=16m")) {
+    try (Cluster cluster = Cluster.weft("spark.weft.heap.size=16m", QuickJvms.NOT_FOR_EXECUTORS)) {
       Set<Long> executors = cluster.executorPids();
       Holdings first = runAndSettle(cluster, jobs / 4);
       for (int quarter = 1; quarter < 4; quarter++) {

@@ -4,7 +4,6 @@ import static org.junit.jupiter.api.Assumptions.assumeTrue;
 
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.util.List;
 import java.util.Map;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
@@ -28,13 +27,12 @@ class SparkPythonIT {
         python.toString(),
         folder,
         Map.of("WEFT_TEST_JARS", jar),
-        List.of(
-            "-q",
-            "one_host/test_broadcast.py",
-            "one_host/test_udfs.py",
-            "one_host/test_loaders.py",
-            "one_host/test_training.py",
-            "test_install.py",
-            "test_worker_setups.py"));
+        "-q",
+        "one_host/test_broadcast.py",
+        "one_host/test_udfs.py",
+        "one_host/test_loaders.py",
+        "one_host/test_training.py",
+        "test_install.py",
+        "test_worker_setups.py");
   }
 }

@@ -27,7 +27,6 @@ import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
 import org.junit.jupiter.api.AfterAll;
 import org.junit.jupiter.api.BeforeAll;
-import org.junit.jupiter.api.Order;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -35,7 +34,6 @@ import org.junit.jupiter.params.provider.EnumSource;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** SQL on the usual path: two executor processes that map each other's heaps. */
-@Order(3)
 class SqlShuffleIT {
   @TempDir static Path folder;
 
@@ -51,7 +49,7 @@ class SqlShuffleIT {
       stockCounts = fileAndPartitionCounts(without.spark.newSession());
       stockRowChecksum = rowChecksum(without.spark.newSession());
     }
-    cluster = Cluster.shared();
+    cluster = Cluster.weft();
   }
 
   @AfterAll

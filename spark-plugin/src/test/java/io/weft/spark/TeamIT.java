@@ -15,7 +15,7 @@ import io.weft.nativeloader.testing.Toolchain;
 import io.weft.spark.plugin.WeftRuntime;
 import io.weft.spark.testing.Cluster;
 import io.weft.spark.testing.Gate;
-import io.weft.spark.testing.Variants;
+import io.weft.spark.testing.Tiers;
 import java.io.IOException;
 import java.io.UncheckedIOException;
 import java.nio.ByteBuffer;
@@ -58,7 +58,7 @@ class TeamIT {
   @Parameter String transports;
 
   static List<String> variants() {
-    return Variants.of("shm,spark", "spark", "ucx,spark");
+    return Tiers.variants("shm,spark", "spark", "ucx,spark");
   }
 
   @BeforeParameterizedClassInvocation

@@ -12,8 +12,8 @@ import io.weft.spark.testing.Gate;
 import io.weft.spark.testing.Payloads;
 import io.weft.spark.testing.TaskLog;
 import io.weft.spark.testing.Testbed;
+import io.weft.spark.testing.Tiers;
 import io.weft.spark.testing.Traffic;
-import io.weft.spark.testing.Variants;
 import io.weft.testbed.Standalone;
 import java.io.IOException;
 import java.nio.file.Path;
@@ -25,6 +25,7 @@ import org.apache.arrow.vector.VectorSchemaRoot;
 import org.apache.spark.broadcast.Broadcast;
 import org.junit.jupiter.api.MethodOrderer;
 import org.junit.jupiter.api.Order;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.TestMethodOrder;
 import org.junit.jupiter.api.Timeout;
@@ -40,6 +41,7 @@ import org.junit.jupiter.params.provider.MethodSource;
 @MethodSource("variants")
 @TestMethodOrder(MethodOrderer.OrderAnnotation.class)
 @Timeout(240)
+@Tag("environment")
 class TwoHostsIT {
   private static final int EXECUTORS = 4;
   private static final int MEGABYTES = 80;
@@ -51,7 +53,7 @@ class TwoHostsIT {
   @TempDir Path folder;
 
   static List<String> variants() {
-    return Variants.of("spark", "ucx");
+    return Tiers.variants("spark", "ucx");
   }
 
   @BeforeParameterizedClassInvocation

@@ -33,6 +33,7 @@ import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
 /** Hadoop's own YARN, whose monitor kills a container for its resident or its virtual size. */
+@Tag("environment")
 class YarnIT {
   /** What Spark asks for by default, for a JVM of 2 GiB. */
   private static final int CONTAINER_MIB = 2048 + 384;

@@ -38,7 +38,7 @@ public final class Host implements AutoCloseable {
     // The first process reads its input, which ends when this JVM does.
     String script = OWN_SYS + mounts + "\necho ready; exec cat";
     this.keeper =
-        new ProcessBuilder(
+        new Command(
                 "unshare",
                 "--net",
                 "--pid",
@@ -51,8 +51,7 @@ public final class Host implements AutoCloseable {
                 script,
                 "sh",
                 Files.createDirectories(folder.resolve("cgroups")).toString())
-            .directory(folder.toFile())
-            .redirectErrorStream(true)
+            .in(folder)
             .start();
     String said = keeper.inputReader(StandardCharsets.UTF_8).readLine();
     if (!"ready".equals(said)) {
@@ -73,12 +72,12 @@ public final class Host implements AutoCloseable {
 
   /** Runs a shell script here, and returns its output. */
   public String run(String script) {
-    return Commands.run(inside(Commands.shell(script)));
+    return new Command(inside(Command.shell(script))).expect(0);
   }
 
   /** Starts a process here, with the environment and output of {@code builder}. */
-  public Process start(ProcessBuilder builder) throws IOException {
-    Process process = builder.command(inside(builder.command())).start();
+  public Process start(Command command) throws IOException {
+    Process process = command.builder.command(inside(command.builder.command())).start();
     started.add(process);
     return process;
   }
@@ -148,6 +147,6 @@ public final class Host implements AutoCloseable {
             .map(process -> Long.toString(process.pid()))
             .collect(Collectors.joining(" "));
     // One of them may have ended meanwhile.
-    Commands.run(Commands.shell("kill -" + name + " " + pids + " || true"));
+    new Command(Command.shell("kill -" + name + " " + pids + " || true")).expect(0);
   }
 }

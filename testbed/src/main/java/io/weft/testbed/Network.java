@@ -30,7 +30,7 @@ public final class Network implements AutoCloseable {
       hub.run(
           "ip link add bridge0 type bridge; ip address add %s/24 dev bridge0; ip link set bridge0 up"
               .formatted(hub.address()));
-      Commands.run(Commands.shell(plug("weft" + hub.pid(), ownAddress(), "uplink")));
+      new Command(Command.shell(plug("weft" + hub.pid(), ownAddress(), "uplink"))).expect(0);
       attach("uplink");
     } catch (RuntimeException e) {
       hub.close();
@@ -41,10 +41,10 @@ public final class Network implements AutoCloseable {
   /** Whether this process may make namespaces, and has the tools. */
   public static boolean isPossible() {
     try {
-      Commands.run(
-          List.of(
+      new Command(
               "unshare", "--net", "--pid", "--mount", "--fork", "ip", "link", "add", "bridge0",
-              "type", "bridge"));
+              "type", "bridge")
+          .expect(0);
       return true;
     } catch (IllegalStateException | UncheckedIOException e) {
       return false;
@@ -90,7 +90,7 @@ public final class Network implements AutoCloseable {
   public void close() {
     hosts.forEach(Host::close);
     // The kernel would remove it too, but only after a while.
-    Commands.run(List.of("ip", "link", "delete", "weft" + hub.pid()));
+    new Command("ip", "link", "delete", "weft" + hub.pid()).expect(0);
     hub.close();
   }
 
@@ -108,8 +108,7 @@ public final class Network implements AutoCloseable {
             mounts);
     hosts.add(host);
     // Made in the hub, since a host cannot name the hub's process.
-    Commands.run(
-        List.of(
+    new Command(
             "ip",
             "link",
             "add",
@@ -122,7 +121,8 @@ public final class Network implements AutoCloseable {
             "name",
             Host.INTERFACE,
             "netns",
-            Long.toString(host.pid())));
+            Long.toString(host.pid()))
+        .expect(0);
     host.run(raise(Host.INTERFACE, host.address()));
     attach(port(number));
     return host;

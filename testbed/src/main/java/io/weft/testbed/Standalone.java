@@ -97,7 +97,7 @@ public final class Standalone implements AutoCloseable {
     List<String> command = new ArrayList<>(wrapper);
     command.addAll(
         List.of(
-            Path.of(System.getProperty("java.home"), "bin/java").toString(),
+            Command.JAVA,
             "-Xmx200m",
             "-XX:TieredStopAtLevel=1",
             "-XX:+UseSerialGC",
@@ -108,25 +108,23 @@ public final class Standalone implements AutoCloseable {
             sparkHome.resolve("jars/*").toString(),
             "org.apache.spark.deploy." + name));
     command.addAll(List.of(arguments));
-    ProcessBuilder builder =
-        new ProcessBuilder(command).redirectErrorStream(true).redirectOutput(log(host).toFile());
-    builder
-        .environment()
-        .putAll(
-            Map.of(
-                "SPARK_HOME",
-                sparkHome.toString(),
-                "SPARK_SCALA_VERSION",
-                "2.13",
-                "SPARK_LOCAL_IP",
-                "127.0.0.1",
-                "SPARK_LOCAL_DIRS",
-                host.folder().resolve("local").toString()));
-    host.start(builder);
+    host.start(
+        new Command(command)
+            .loggingTo(log(host))
+            .environment(
+                Map.of(
+                    "SPARK_HOME",
+                    sparkHome.toString(),
+                    "SPARK_SCALA_VERSION",
+                    "2.13",
+                    "SPARK_LOCAL_IP",
+                    "127.0.0.1",
+                    "SPARK_LOCAL_DIRS",
+                    host.folder().resolve("local").toString())));
   }
 
   private static void awaitLine(Host host, String text) throws IOException, InterruptedException {
-    Commands.awaitLine(() -> true, log(host), text, LONGEST_START);
+    Command.awaitLine(() -> true, log(host), text, LONGEST_START);
   }
 
   private static Path log(Host host) {

@@ -54,13 +54,13 @@ public final class Yarn implements AutoCloseable {
             "yarn.scheduler.capacity.per-node-heartbeat.maximum-offswitch-assignments", "8"));
     try {
       Process manager = start("resourcemanager.ResourceManager", classPath);
-      Commands.awaitLine(
+      Command.awaitLine(
           manager::isAlive,
           log("resourcemanager.ResourceManager"),
           "Transitioned to active state",
           LONGEST_START);
       Process node = start("nodemanager.NodeManager", classPath);
-      Commands.awaitLine(
+      Command.awaitLine(
           node::isAlive,
           log("nodemanager.NodeManager"),
           "Registered with ResourceManager",
@@ -158,9 +158,9 @@ public final class Yarn implements AutoCloseable {
   }
 
   private Process start(String daemon, String classPath) throws IOException {
-    ProcessBuilder builder =
-        new ProcessBuilder(
-                Path.of(System.getProperty("java.home"), "bin/java").toString(),
+    Process process =
+        new Command(
+                Command.JAVA,
                 "-Xmx400m",
                 "-XX:TieredStopAtLevel=1",
                 "-XX:+UseSerialGC",
@@ -171,11 +171,10 @@ public final class Yarn implements AutoCloseable {
                 "-cp",
                 conf + ":" + sparkHome.resolve("jars/*") + ":" + classPath,
                 "org.apache.hadoop.yarn.server." + daemon)
-            .redirectErrorStream(true)
-            .redirectOutput(log(daemon).toFile());
-    builder.environment().put("JAVA_HOME", System.getProperty("java.home"));
-    builder.environment().put("SPARK_LOCAL_IP", "127.0.0.1");
-    Process process = builder.start();
+            .loggingTo(log(daemon))
+            .environment(
+                Map.of("JAVA_HOME", System.getProperty("java.home"), "SPARK_LOCAL_IP", "127.0.0.1"))
+            .start();
     daemons.add(process);
     return process;
   }

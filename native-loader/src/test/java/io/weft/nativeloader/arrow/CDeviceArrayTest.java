@@ -15,9 +15,11 @@ import java.nio.file.Path;
 import java.util.List;
 import java.util.Locale;
 import java.util.concurrent.atomic.AtomicInteger;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
+@Tag("environment")
 class CDeviceArrayTest {
   private static final CArray LEAF = new CArray(3, 1, 0, List.of(16L, 32L), List.of());
   private static final CArray ROOT =

@@ -8,10 +8,12 @@ import io.weft.nativeloader.testing.Toolchain;
 import java.nio.file.Path;
 import java.util.Locale;
 import java.util.regex.Pattern;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
 /** The GPU drivers' bindings against the vendors' headers. */
+@Tag("environment")
 class AbiTest {
 
   interface Mistaken extends Library {

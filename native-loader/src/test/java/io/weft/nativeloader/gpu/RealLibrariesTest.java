@@ -12,10 +12,12 @@ import java.nio.file.Path;
 import java.util.List;
 import java.util.Optional;
 import java.util.stream.Stream;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 
 /** The vendors' own libraries, on a machine with no GPU. Loading resolves every bound symbol. */
+@Tag("environment")
 class RealLibrariesTest {
   @Test
   void nvidiasStubHasNoDevice(@TempDir Path folder) throws Exception {

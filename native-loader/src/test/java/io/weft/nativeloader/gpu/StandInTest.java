@@ -7,12 +7,14 @@ import io.weft.nativeloader.NativeCallException;
 import io.weft.nativeloader.testing.StandIn;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** The stand-in refuses what a driver refuses, or the tests on it would prove little. */
+@Tag("environment")
 class StandInTest {
   @TempDir Path folder;
 

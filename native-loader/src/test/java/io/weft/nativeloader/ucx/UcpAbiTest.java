@@ -7,6 +7,7 @@ import io.weft.nativeloader.testing.Toolchain;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.List;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.Parameter;
@@ -16,6 +17,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 /** The binding against the headers of the oldest and the latest release. */
 @ParameterizedClass
 @ValueSource(strings = {"system", "latest"})
+@Tag("environment")
 class UcpAbiTest {
   private static final String HEADER = "ucp/api/ucp.h";
 

@@ -10,8 +10,8 @@ import org.jspecify.annotations.Nullable;
  * | length of it all: 4 | rows: 4 | a bit for each column that has a validity buffer | buffers |
  * </pre>
  *
- * The columns and their buffers come depth first, as in Arrow's IPC format. Their lengths follow
- * from the schema, the rows and the offsets, so a batch of few rows has little more than its data.
+ * The columns and their buffers come in the order of Arrow's IPC format. Their lengths follow from
+ * the schema, the rows and the offsets, so a batch of few rows has little more than its data.
  */
 public final class BatchFormat {
   public static final int HEADER = 2 * Integer.BYTES;

@@ -1,5 +1,6 @@
 package io.weft.spark.columns;
 
+import java.util.Arrays;
 import org.apache.spark.sql.types.StructType;
 import org.apache.spark.sql.vectorized.ColumnarBatch;
 import org.apache.spark.unsafe.Platform;
@@ -18,9 +19,12 @@ public final class BatchView {
   private int column;
 
   public BatchView(StructType schema) {
-    this.columns = BufferVector.children(schema);
+    this.columns =
+        Arrays.stream(schema.fields())
+            .map(field -> new BufferVector(field.dataType()))
+            .toArray(BufferVector[]::new);
     this.batch = new ColumnarBatch(columns);
-    this.flagsLength = BatchFormat.bitmapLength(Layout.nodes(schema) - 1);
+    this.flagsLength = BatchFormat.bitmapLength(columns.length);
   }
 
   /** Always the same object, which shows the last batch pointed at. */

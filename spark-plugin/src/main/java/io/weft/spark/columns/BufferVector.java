@@ -1,8 +1,5 @@
 package io.weft.spark.columns;
 
-import java.math.BigDecimal;
-import java.math.BigInteger;
-import java.nio.ByteBuffer;
 import java.util.EnumSet;
 import java.util.Set;
 import org.apache.arrow.vector.ValueVector;
@@ -29,7 +26,6 @@ public final class BufferVector extends ColumnVector {
           MinorType.INT, MinorType.BIGINT, MinorType.FLOAT4, MinorType.FLOAT8, MinorType.VARCHAR);
 
   final Layout layout;
-  private final BufferVector[] children;
 
   @Nullable Object base;
   int count;
@@ -37,13 +33,12 @@ public final class BufferVector extends ColumnVector {
   private long offsets;
   long values;
 
-  /** How many bytes or elements the offsets may point into. */
+  /** How many bytes the offsets may point into. */
   int extent;
 
-  private BufferVector(DataType type) {
+  BufferVector(DataType type) {
     super(type);
     this.layout = Layout.of(type);
-    this.children = children(type);
   }
 
   /**
@@ -69,10 +64,6 @@ public final class BufferVector extends ColumnVector {
     return view;
   }
 
-  static BufferVector[] children(DataType type) {
-    return Layout.parts(type).stream().map(BufferVector::new).toArray(BufferVector[]::new);
-  }
-
   static boolean bit(@Nullable Object base, long bitmap, int index) {
     return (Platform.getByte(base, bitmap + (index >> 3)) >> (index & 7) & 1) != 0;
   }
@@ -82,18 +73,10 @@ public final class BufferVector extends ColumnVector {
     count = rows;
     validity =
         batch.nextColumnHasValidity() ? batch.take(BatchFormat.bitmapLength(rows)) : NO_VALIDITY;
-    extent = rows;
-    switch (layout) {
-      case STRING, BINARY -> {
-        loadOffsets(batch);
-        values = batch.take(extent);
-      }
-      case LIST, MAP -> loadOffsets(batch);
-      default -> values = batch.take(layout.lengthOf(rows));
+    if (layout.isBytes()) {
+      loadOffsets(batch);
     }
-    for (BufferVector child : children) {
-      child.load(batch, extent);
-    }
+    values = batch.take(layout.isBytes() ? extent : layout.lengthOf(rows));
   }
 
   private void loadOffsets(BatchView batch) {
@@ -116,7 +99,7 @@ public final class BufferVector extends ColumnVector {
   @Override
   public int numNulls() {
     int nulls = 0;
-    for (int row = 0; row < count && (validity != NO_VALIDITY || layout == Layout.NULL); row++) {
+    for (int row = 0; row < count && hasValidity(); row++) {
       nulls += isNullAt(row) ? 1 : 0;
     }
     return nulls;
@@ -124,7 +107,7 @@ public final class BufferVector extends ColumnVector {
 
   @Override
   public boolean isNullAt(int row) {
-    return validity == NO_VALIDITY ? layout == Layout.NULL : !bit(base, validity, row);
+    return validity != NO_VALIDITY && !bit(base, validity, row);
   }
 
   @Override
@@ -164,18 +147,7 @@ public final class BufferVector extends ColumnVector {
 
   @Override
   public @Nullable Decimal getDecimal(int row, int precision, int scale) {
-    if (isNullAt(row)) {
-      return null;
-    }
-    if (layout == Layout.DECIMAL64) {
-      return Decimal.createUnsafe(getLong(row), precision, scale);
-    }
-    byte[] bigEndian =
-        ByteBuffer.allocate(2 * Long.BYTES)
-            .putLong(getLong(2 * row + 1))
-            .putLong(getLong(2 * row))
-            .array();
-    return Decimal.apply(new BigDecimal(new BigInteger(bigEndian), scale), precision, scale);
+    return isNullAt(row) ? null : Decimal.createUnsafe(getLong(row), precision, scale);
   }
 
   @Override
@@ -199,22 +171,22 @@ public final class BufferVector extends ColumnVector {
   }
 
   @Override
-  public @Nullable ColumnarArray getArray(int row) {
-    int start = start(row);
-    return isNullAt(row) ? null : new ColumnarArray(children[0], start, length(row, start));
+  public ColumnarArray getArray(int row) {
+    throw notNested();
   }
 
   @Override
-  public @Nullable ColumnarMap getMap(int row) {
-    int start = start(row);
-    return isNullAt(row)
-        ? null
-        : new ColumnarMap(children[0], children[1], start, length(row, start));
+  public ColumnarMap getMap(int row) {
+    throw notNested();
   }
 
   @Override
   public ColumnVector getChild(int ordinal) {
-    return children[ordinal];
+    throw notNested();
+  }
+
+  private UnsupportedOperationException notNested() {
+    return new UnsupportedOperationException(type + " is not nested");
   }
 
   /** The buffers are not its own. */

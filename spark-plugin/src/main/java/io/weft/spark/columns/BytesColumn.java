@@ -195,7 +195,7 @@ final class BytesColumn extends Column {
   }
 
   @Override
-  long unsafeLength(int from, int to, boolean inArray) {
+  long unsafeLength(int from, int to) {
     long length = 0;
     for (int i = from; i < to; i++) {
       length += BatchFormat.padded(bytesIn(i, i + 1));

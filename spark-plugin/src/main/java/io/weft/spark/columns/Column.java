@@ -3,7 +3,6 @@ package io.weft.spark.columns;
 import java.util.Arrays;
 import org.apache.spark.sql.catalyst.expressions.SpecializedGetters;
 import org.apache.spark.sql.types.DataType;
-import org.apache.spark.sql.types.DecimalType;
 import org.apache.spark.sql.vectorized.ColumnVector;
 import org.apache.spark.sql.vectorized.ColumnarArray;
 
@@ -22,18 +21,9 @@ abstract class Column {
 
   static Column of(DataType type) {
     Layout layout = Layout.of(type);
-    return switch (layout) {
-      case NULL -> new NullColumn();
-      case DECIMAL128 -> new WideDecimalColumn((DecimalType) Layout.unwrap(type));
-      case STRING, BINARY -> new BytesColumn(layout);
-      case LIST, MAP -> new ListColumn(layout, children(type));
-      case STRUCT, INTERVAL, VARIANT -> new StructColumn(layout, children(type));
-      default -> new FixedColumn(layout, Layout.unwrap(type));
-    };
-  }
-
-  static Column[] children(DataType type) {
-    return Layout.parts(type).stream().map(Column::of).toArray(Column[]::new);
+    return layout.isBytes()
+        ? new BytesColumn(layout)
+        : new FixedColumn(layout, Layout.unwrap(type));
   }
 
   /** A capacity of at least {@code needed} that leaves room to grow. */
@@ -69,7 +59,7 @@ abstract class Column {
     long bytes = 0;
     for (int i = from; i < to && bytes < STEP_BYTES; i++) {
       add(values, i);
-      bytes += unsafeLength(count - 1, count, /* inArray= */ false);
+      bytes += unsafeLength(count - 1, count);
     }
   }
 
@@ -99,12 +89,12 @@ abstract class Column {
 
   /** The bytes that {@link #write} takes for a range of values. */
   final long length(int from, int to) {
-    return (hasValidity() ? BatchFormat.bitmapLength(to - from) : 0) + valuesLength(from, to);
+    return (hasNulls ? BatchFormat.bitmapLength(to - from) : 0) + valuesLength(from, to);
   }
 
   final void write(int from, int to, BatchOutput out) {
-    out.beginColumn(hasValidity());
-    if (hasValidity()) {
+    out.beginColumn(hasNulls);
+    if (hasNulls) {
       out.putBitmap(from, to, index -> !isNull(index));
     }
     writeValues(from, to, out);
@@ -124,17 +114,8 @@ abstract class Column {
     return nulls.length;
   }
 
-  boolean hasValidity() {
-    return hasNulls;
-  }
-
-  /** The width of an element in Spark's {@code UnsafeArrayData}. */
-  int unsafeWidth() {
-    return Long.BYTES;
-  }
-
-  /** What a range of values takes in Spark's rows or arrays, besides their fixed slots. */
-  abstract long unsafeLength(int from, int to, boolean inArray);
+  /** What a range of values takes in Spark's rows, besides their fixed slots. */
+  abstract long unsafeLength(int from, int to);
 
   /** Stores a value at {@link #count}. */
   abstract void addValue(SpecializedGetters source, int ordinal);

@@ -38,7 +38,7 @@ public final class ColumnarRows extends AbstractIterator<InternalRow> {
   /** As {@code UnsafeRow}s, by the fastest way that each batch allows. */
   public static ColumnarRows of(
       scala.collection.Iterator<ColumnarBatch> batches, StructType schema, TaskContext task) {
-    RowBuilder builder = RowBuilder.suits(schema) ? new RowBuilder(schema.size()) : null;
+    RowBuilder builder = Layout.suits(schema) ? new RowBuilder(schema.size()) : null;
     ProjectedRows projected =
         new ProjectedRows(
             new StructType(

@@ -2,7 +2,6 @@ package io.weft.spark.columns;
 
 import java.util.Arrays;
 import org.apache.spark.sql.catalyst.expressions.SpecializedGetters;
-import org.apache.spark.sql.catalyst.expressions.UnsafeArrayData;
 import org.apache.spark.sql.catalyst.expressions.UnsafeRow;
 import org.apache.spark.sql.execution.vectorized.WritableColumnVector;
 import org.apache.spark.sql.types.DataType;
@@ -36,7 +35,7 @@ final class FixedColumn extends Column {
           case FLOAT -> Float.floatToRawIntBits(source.getFloat(ordinal));
           case DOUBLE -> Double.doubleToRawLongBits(source.getDouble(ordinal));
           case DECIMAL64 ->
-              source instanceof UnsafeRow || source instanceof UnsafeArrayData
+              source instanceof UnsafeRow
                   ? source.getLong(ordinal)
                   : unscaled(source.getDecimal(ordinal, precision, scale));
           default -> source.getLong(ordinal);
@@ -145,7 +144,7 @@ final class FixedColumn extends Column {
     long length = layout.lengthOf(to - from);
     long at = out.reserve(length);
     byte[] target = out.bytes();
-    switch (unsafeWidth()) {
+    switch ((int) layout.lengthOf(1)) {
       case Byte.BYTES -> {
         for (int i = from; i < to; i++, at++) {
           Platform.putByte(target, at, (byte) source[i]);
@@ -168,12 +167,7 @@ final class FixedColumn extends Column {
   }
 
   @Override
-  int unsafeWidth() {
-    return (int) layout.lengthOf(1);
-  }
-
-  @Override
-  long unsafeLength(int from, int to, boolean inArray) {
+  long unsafeLength(int from, int to) {
     return 0;
   }
 }

@@ -4,7 +4,6 @@ import java.util.Arrays;
 import java.util.function.IntFunction;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.catalyst.expressions.UnsafeRow;
-import org.apache.spark.sql.types.StructType;
 import org.apache.spark.sql.vectorized.ColumnarBatch;
 import org.apache.spark.unsafe.Platform;
 
@@ -36,12 +35,6 @@ public final class RowBuilder {
     this.row = new UnsafeRow(columns);
     this.cursors = new int[Math.max(1, TARGET_BYTES / Math.max(Long.BYTES, fixedBytes))];
     this.starts = new int[cursors.length + 1];
-  }
-
-  public static boolean suits(StructType schema) {
-    return Arrays.stream(schema.fields())
-        .map(field -> Layout.find(field.dataType()))
-        .allMatch(layout -> layout != null && (layout.fitsWord() || layout.isBytes()));
   }
 
   /** Whether its columns are those of a {@link BatchView}. */

@@ -39,7 +39,6 @@ public final class Scatter {
   private final int[] tally;
 
   private Column[] columns;
-  private StructColumn whole;
   private BatchOutput output;
   private int[] partitionOf = new int[0];
   private int[] order = new int[0];
@@ -60,9 +59,11 @@ public final class Scatter {
   }
 
   private void allocate() {
-    columns = Column.children(schema);
-    whole = new StructColumn(Layout.STRUCT, columns);
-    output = new BatchOutput(Layout.nodes(schema) - 1, mostBytes);
+    columns =
+        Arrays.stream(schema.fields())
+            .map(field -> Column.of(field.dataType()))
+            .toArray(Column[]::new);
+    output = new BatchOutput(columns.length, mostBytes);
   }
 
   public void add(int partition, InternalRow row) {
@@ -79,7 +80,7 @@ public final class Scatter {
         1,
         row instanceof UnsafeRow unsafe
             ? unsafe.getSizeInBytes()
-            : whole.unsafeRows(gathered, gathered + 1));
+            : unsafeRows(gathered, gathered + 1));
   }
 
   /** {@code partitions} has one entry for each row. */
@@ -97,7 +98,7 @@ public final class Scatter {
       }
       makeRoom(rows);
       System.arraycopy(partitions, from, partitionOf, gathered, rows);
-      long bytes = whole.unsafeRows(gathered, gathered + rows);
+      long bytes = unsafeRows(gathered, gathered + rows);
       step = (int) Math.max(1, LEAST_GATHERED / 4 / (bytes / rows + Long.BYTES));
       noteGathered(rows, bytes);
       from += rows;
@@ -110,7 +111,7 @@ public final class Scatter {
   }
 
   long footprint() {
-    return whole.footprint();
+    return Arrays.stream(columns).mapToLong(Column::footprint).sum();
   }
 
   /** Passes on all that was added. */
@@ -123,13 +124,26 @@ public final class Scatter {
       cut(partition, from, tally[partition]);
     }
     // Arrays only grow, and the large columns may be others from now on.
-    if (whole.footprint() > MOST_KEPT * limit) {
+    if (footprint() > MOST_KEPT * limit) {
       allocate();
     } else {
-      whole.truncate(0);
+      for (Column column : columns) {
+        column.truncate(0);
+      }
     }
     gathered = 0;
     gatheredBytes = 0;
+  }
+
+  /** What a range of the gathered rows takes as {@link UnsafeRow}s. */
+  private long unsafeRows(int from, int to) {
+    long fixed =
+        UnsafeRow.calculateBitSetWidthInBytes(columns.length) + (long) columns.length * Long.BYTES;
+    long length = fixed * (to - from);
+    for (Column column : columns) {
+      length += column.unsafeLength(from, to);
+    }
+    return length;
   }
 
   private void makeRoom(int rows) {
@@ -170,7 +184,9 @@ public final class Scatter {
       order[tally[partitionOf[row]]++] = row;
     }
     if (gathered > 1) {
-      whole.reorderValues(order);
+      for (Column column : columns) {
+        column.reorder(order);
+      }
     }
   }
 
@@ -178,7 +194,10 @@ public final class Scatter {
     if (from == to) {
       return;
     }
-    long length = output.overhead() + whole.valuesLength(from, to);
+    long length = output.overhead();
+    for (Column column : columns) {
+      length += column.length(from, to);
+    }
     if (to - from > (length > mostBytes ? 1 : MOST_ROWS)) {
       int middle = (from + to) >>> 1;
       cut(partition, from, middle);
@@ -186,7 +205,9 @@ public final class Scatter {
       return;
     }
     output.begin(Math.toIntExact(length), to - from);
-    whole.writeValues(from, to, output);
+    for (Column column : columns) {
+      column.write(from, to, output);
+    }
     target.accept(partition, output.bytes(), (int) length);
   }
 }

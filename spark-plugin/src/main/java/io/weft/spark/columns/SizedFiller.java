@@ -1,6 +1,6 @@
 package io.weft.spark.columns;
 
-import io.weft.spark.shim.PythonCall;
+import io.weft.spark.shim.BatchFiller;
 import java.util.List;
 import org.apache.arrow.vector.FieldVector;
 import org.apache.arrow.vector.VectorSchemaRoot;
@@ -12,7 +12,7 @@ import org.jspecify.annotations.Nullable;
  * Ends each batch at the very row at which Spark does, since functions can see that. Spark measures
  * the vectors after every row; this does so only once the rows could have reached the limit.
  */
-public final class SizedFiller implements PythonCall.Filler {
+public final class SizedFiller implements BatchFiller {
   /** A word of a row takes at most a decimal and its validity in each vector under its column. */
   private static final int GROWTH = 3;
 

@@ -16,7 +16,7 @@ public final class VectorCopy {
       case BYTE, SHORT, INT, LONG, FLOAT, DOUBLE, DECIMAL64 ->
           target instanceof BaseFixedWidthVector;
       case STRING, BINARY -> target instanceof BaseVariableWidthVector;
-      default -> false;
+      case BOOLEAN -> false;
     };
   }
 
@@ -32,7 +32,7 @@ public final class VectorCopy {
     if (target instanceof BaseVariableWidthVector variable) {
       appendBytes(source, variable, at);
     } else if (target instanceof DecimalVector) {
-      widen(source, target.getDataBufferAddress() + Layout.DECIMAL128.lengthOf(at));
+      widen(source, target.getDataBufferAddress() + (long) at * DecimalVector.TYPE_WIDTH);
     } else {
       Platform.copyMemory(
           source.base,

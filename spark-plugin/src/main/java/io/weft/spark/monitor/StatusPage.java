@@ -77,6 +77,11 @@ final class StatusPage {
           text("Rows", Details.Join::rows),
           text("Tables that gave way to sorting", Details.Join::sortedTables));
 
+  private static final List<Column<Details.LeftOperator>> LEFT =
+      List.of(
+          text("Operator", Details.LeftOperator::operator),
+          text("Because", Details.LeftOperator::reason));
+
   private static final List<Column<Details.Value>> VALUES =
       List.of(
           text("Name", Details.Value::name),
@@ -112,6 +117,7 @@ final class StatusPage {
     page.table("weft-routes", "Routes in use", routes, ROUTES);
     page.table("weft-shuffles", "Latest shuffles", details.shuffles(), SHUFFLES);
     page.table("weft-joins", "Latest joins", details.joins(), JOINS);
+    page.table("weft-left", "Operators left to Spark", details.operatorsLeftToSpark(), LEFT);
     page.table("weft-broadcasts", "Latest broadcasts", details.broadcasts(), BROADCASTS);
     page.table("weft-values", "Shared values", details.sharedValues(), VALUES);
     return page.toString();

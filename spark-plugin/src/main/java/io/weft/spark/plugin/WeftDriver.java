@@ -7,10 +7,7 @@ import io.weft.fabric.share.SharedObjectDirectory;
 import io.weft.fabric.transport.memfabric.MemFabricTransport;
 import io.weft.spark.broadcast.WeftBroadcastFactory;
 import io.weft.spark.broadcast.store.BroadcastMaster;
-import io.weft.spark.broadcast.store.BroadcastStore;
 import io.weft.spark.conf.RepeatableOrder;
-import io.weft.spark.conf.SessionSettings;
-import io.weft.spark.conf.Setting;
 import io.weft.spark.conf.Settings;
 import io.weft.spark.conf.WeftConf;
 import io.weft.spark.monitor.EventLog;
@@ -18,9 +15,7 @@ import io.weft.spark.monitor.Summary;
 import io.weft.spark.monitor.WeftTab;
 import io.weft.spark.net.DriverRpc;
 import io.weft.spark.net.Endpoint;
-import io.weft.spark.operators.join.JoinPolicy;
-import io.weft.spark.operators.python.ReplacePythonNodes;
-import io.weft.spark.operators.sort.ReplaceSorts;
+import io.weft.spark.operators.OperatorPolicy;
 import io.weft.spark.python.PythonPath;
 import io.weft.spark.python.SparkApplication;
 import io.weft.spark.report.Fallback;
@@ -42,7 +37,6 @@ import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Optional;
-import java.util.function.BooleanSupplier;
 import org.apache.spark.ShuffleDependency;
 import org.apache.spark.SparkContext;
 import org.apache.spark.resource.ResourceInformation;
@@ -115,11 +109,7 @@ public final class WeftDriver {
     this.droppedResults = new DroppedResults(values);
     this.broadcasts =
         new BroadcastMaster(
-            spark.env(),
-            Services.get(BroadcastStore.class),
-            objects,
-            statistics.broadcastCounters(),
-            handlers);
+            spark.env(), runtime.broadcasts(), objects, statistics.broadcastCounters(), handlers);
     this.broadcastSwitch = installBroadcast();
     Services.add(
         conf,
@@ -127,14 +117,7 @@ public final class WeftDriver {
         shuffles,
         tables,
         values,
-        new JoinPolicy(within(shuffleSwitch, Settings.HASH_JOIN_ENABLED)),
-        new ReplaceSorts.Policy(within(shuffleSwitch, Settings.SORT_ENABLED)),
-        new ReplacePythonNodes.Policy(
-            new Switch(conf, Settings.PYTHON_UDFS_ENABLED, List.of(), fallbacks)::isOn));
-  }
-
-  private BooleanSupplier within(Switch outer, Setting<Boolean> setting) {
-    return () -> SessionSettings.current(conf, setting) && outer.isOn();
+        new OperatorPolicy(conf, shuffles, statistics::noteLeftToSpark));
   }
 
   private void serve(SharedObjectDirectory objects) {

@@ -93,6 +93,7 @@ public final class WeftRuntime implements AutoCloseable {
   private final Batches batches;
   private final ShuffleService shuffles;
   private final ExchangedBatches exchanged;
+  private final BroadcastStore broadcasts;
   private final Optional<SparkApplication> python;
 
   private WeftRuntime(
@@ -122,7 +123,7 @@ public final class WeftRuntime implements AutoCloseable {
     batches.spillTo(new SpillableObjects(fabric, leases, disk));
     batches.listDeviceSharesIn(values);
     batches.handleCounts().follow(tasks);
-    this.exchanged = new ExchangedBatches(leases, fabric.self().rank(), fallbacks);
+    this.exchanged = new ExchangedBatches(batches, leases, fabric.self().rank(), fallbacks);
     this.shuffles =
         new ShuffleService(
             env,
@@ -141,13 +142,18 @@ public final class WeftRuntime implements AutoCloseable {
     fabric.onUpkeep(new StateSender(fabric, driver.rpc()));
     fabric.heap().addEvictor(Heap.Cost.SHUFFLE_SPILL, () -> spillShuffleOutput(Tier.HOST));
     fabric.addDeviceEvictor(Heap.Cost.SHUFFLE_SPILL, () -> spillShuffleOutput(Tier.DEVICE));
-    BroadcastStore broadcasts =
+    this.broadcasts =
         new BroadcastStore(env, memory, budget.hasOwnMemory(), device, driver.rpc(), fallbacks);
     this.python =
         SparkApplication.start(
             memory,
             new SparkApplication.Jobs(
-                tasks, values, driver.rpc(), timeout -> joinTeam(timeout.orElse(teamTimeout))),
+                tasks,
+                batches,
+                exchanged,
+                values,
+                driver.rpc(),
+                timeout -> joinTeam(timeout.orElse(teamTimeout))),
             new PythonBroadcasts(
                 memory, broadcasts, budget.hasOwnMemory() || heapIsOnDisk, fallbacks),
             fallbacks);
@@ -243,6 +249,10 @@ public final class WeftRuntime implements AutoCloseable {
 
   SharedMemory memory() {
     return memory;
+  }
+
+  BroadcastStore broadcasts() {
+    return broadcasts;
   }
 
   Messenger messenger() {

@@ -3,7 +3,6 @@ package io.weft.spark.python;
 import com.fasterxml.jackson.databind.JsonNode;
 import io.weft.arrow.memory.Scope;
 import io.weft.arrow.share.BatchId;
-import java.io.IOException;
 import java.nio.file.Path;
 import java.util.List;
 import java.util.concurrent.Callable;
@@ -24,7 +23,4 @@ interface Application {
 
   /** Lists what the request has shared. */
   void list(BatchId id, JsonNode request);
-
-  /** The requests that {@link ValueRequests} does not know. */
-  JsonNode answer(Session session, String op, JsonNode request) throws IOException;
 }

@@ -4,7 +4,6 @@ import com.fasterxml.jackson.databind.JsonNode;
 import io.weft.arrow.memory.Scope;
 import io.weft.arrow.share.BatchId;
 import io.weft.arrow.share.Batches;
-import io.weft.fabric.FabricException;
 import io.weft.fabric.heap.MemoryBudget;
 import io.weft.fabric.lease.Leases;
 import io.weft.fabric.rank.Fabric;
@@ -61,10 +60,15 @@ public final class BareFabric implements Application, Messenger {
               fabric,
               new Leases(fabric, application),
               new SharedObjectDirectory(rank -> true, System::nanoTime)::answer);
-      new Batches(memory, () -> Scope.PROCESS).makeCurrent();
+      Batches batches = new Batches(memory, () -> Scope.PROCESS);
+      batches.makeCurrent();
       DriverRpc.Handlers driver = new DriverRpc.Handlers();
       new VersionDirectory().serve(driver);
-      new PythonServer(Path.of(args[0]), memory, driver, application, System.err::println).start();
+      PythonServer server =
+          new PythonServer(
+              Path.of(args[0]), memory, batches, driver, application, System.err::println);
+      server.requests.confirm("measured", (session, request) -> {});
+      server.start();
       System.out.println("ready");
       System.in.transferTo(OutputStream.nullOutputStream());
     }
@@ -115,14 +119,6 @@ public final class BareFabric implements Application, Messenger {
   /** There is no driver to list it. */
   @Override
   public void list(BatchId id, JsonNode request) {}
-
-  @Override
-  public JsonNode answer(Session session, String op, JsonNode request) {
-    if (op.equals("measured")) {
-      return Session.reply();
-    }
-    throw new FabricException("the request '" + op + "' needs Spark");
-  }
 
   /** Nobody calls: a rank answers itself without a message. */
   @Override

@@ -20,9 +20,11 @@ import org.apache.arrow.vector.VectorSchemaRoot;
 /** Lets Python read shared batches and this process's own. The caller closes each. */
 final class BufferExporter {
   private final SharedMemory memory;
+  private final Batches batches;
   private final FetchedCopies copies;
 
-  BufferExporter(SharedMemory memory, FetchedCopies copies) {
+  BufferExporter(SharedMemory memory, Batches batches, FetchedCopies copies) {
+    this.batches = batches;
     this.memory = memory;
     this.copies = copies;
   }
@@ -117,7 +119,7 @@ final class BufferExporter {
   private void addCopies(Lease lease, List<Extent> extents, ExportedBuffers exported) {
     List<ArrowBuf> buffers = new ArrayList<>();
     exported.onEnd(() -> buffers.forEach(ArrowBuf::close));
-    LeasedBuffers.open(lease, extents, Batches.current().scratch(), buffers);
+    LeasedBuffers.open(lease, extents, batches.scratch(), buffers);
     buffers.forEach(buffer -> exported.add(buffer, memory.fabric().self()));
   }
 

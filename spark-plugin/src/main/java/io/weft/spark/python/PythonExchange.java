@@ -3,7 +3,6 @@ package io.weft.spark.python;
 import com.fasterxml.jackson.databind.JsonNode;
 import io.weft.arrow.device.DeviceColumns;
 import io.weft.arrow.share.BatchId;
-import io.weft.spark.runtime.Services;
 import io.weft.spark.share.batches.DeviceExchange;
 import io.weft.spark.share.batches.ExchangedBatches;
 import java.io.ByteArrayInputStream;
@@ -47,16 +46,22 @@ final class PythonExchange {
         .mapPartitions(PythonExchange::announce);
   }
 
+  static void serve(Requests requests, ExchangedBatches exchanged) {
+    requests.register("keepForExchange", (session, request) -> keep(exchanged, session, request));
+    requests.confirm("exchangeIsFull", (session, request) -> exchanged.reportFull());
+    requests.register("nextOfExchange", PythonExchange::next);
+  }
+
   /** Without a descriptor if there is no room. */
-  static JsonNode keep(Session session, JsonNode request) {
-    return Services.get(ExchangedBatches.class)
+  private static JsonNode keep(ExchangedBatches exchanged, Session session, JsonNode request) {
+    return exchanged
         .keep(session.handles.get(request.path("deviceDraft"), DeviceColumns.Use.class))
         .map(id -> Session.reply().put("descriptor", id.toBytes()))
         .orElseGet(Session::reply);
   }
 
   /** Empty after the last. */
-  static JsonNode next(Session session, JsonNode request) {
+  private static JsonNode next(Session session, JsonNode request) {
     Iterator<Tuple2<Integer, Object>> arrivals = ARRIVALS.get(request.path("arrivals").asLong());
     if (arrivals == null) {
       throw new IllegalStateException(

@@ -1,5 +1,6 @@
 package io.weft.spark.python;
 
+import io.weft.arrow.share.Batches;
 import io.weft.fabric.memory.Daemons;
 import io.weft.fabric.share.SharedMemory;
 import io.weft.spark.net.DriverRpc;
@@ -28,9 +29,10 @@ final class PythonServer {
   private static final String SOCKET = "socket";
 
   final SharedMemory memory;
+  final Batches batches;
   final Application application;
+  final Requests requests = new Requests();
   final FetchedCopies copies;
-  final KeyedValues keyed;
   final AtomicLong mappedBytes = new AtomicLong();
   final AtomicLong streamedBytes = new AtomicLong();
   final AtomicInteger held = new AtomicInteger();
@@ -43,15 +45,19 @@ final class PythonServer {
   PythonServer(
       Path folder,
       SharedMemory memory,
+      Batches batches,
       DriverRpc driver,
       Application application,
       Consumer<Fallback> fallbacks)
       throws IOException {
     this.memory = memory;
     this.application = application;
-    this.keyed = new KeyedValues(memory, driver);
+    this.batches = batches;
     this.listener = listen(folder);
     this.copies = new FetchedCopies(memory, fallbacks);
+    Session.serve(requests);
+    new ValueRequests(memory, batches, new KeyedValues(memory, driver), application)
+        .serve(requests);
   }
 
   void start() {

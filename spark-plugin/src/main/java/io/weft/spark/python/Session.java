@@ -13,6 +13,7 @@ import java.io.IOException;
 import java.nio.channels.SocketChannel;
 import java.util.List;
 import java.util.Objects;
+import java.util.Optional;
 import org.apache.arrow.memory.ArrowBuf;
 import org.apache.arrow.memory.OutOfMemoryException;
 import org.jspecify.annotations.Nullable;
@@ -41,8 +42,18 @@ final class Session implements Runnable {
     this.server = server;
     this.socket = socket;
     this.connection = new PythonConnection(socket);
-    this.exporter = new BufferExporter(server.memory, server.copies);
+    this.exporter = new BufferExporter(server.memory, server.batches, server.copies);
     this.handles = new HandleTable(server.held);
+  }
+
+  /** The requests about the connection itself. */
+  static void serve(Requests requests) {
+    requests.register("hello", (session, request) -> reply().put("protocol", PROTOCOL));
+    requests.confirm("leave", (session, request) -> session.handles.close());
+    requests.listen(
+        "end",
+        (session, request) -> request.path("ids").forEach(id -> session.handles.end(id.asLong())));
+    requests.listen("fill", Session::fill);
   }
 
   @Override
@@ -51,18 +62,13 @@ final class Session implements Runnable {
         handles) {
       while (true) {
         JsonNode request = connection.receive();
-        switch (request.path("op").asText()) {
-          case "end" -> request.path("ids").forEach(id -> handles.end(id.asLong()));
-          case "fill" -> {
-            ArrowBuf draft = handles.get(request.path("draft"), ArrowBuf.class);
-            connection.receive(draft);
-            server.streamedBytes.addAndGet(draft.capacity());
-          }
-          default -> {
-            raw = List.of();
-            JsonNode reply = answerOrExplain(request);
-            connection.send(reply, raw);
-          }
+        Optional<Requests.Action> listener = server.requests.listenerOf(request);
+        if (listener.isPresent()) {
+          listener.get().run(this, request);
+        } else {
+          raw = List.of();
+          JsonNode reply = answerOrExplain(request);
+          connection.send(reply, raw);
         }
       }
     } catch (IOException | RuntimeException e) {
@@ -72,7 +78,7 @@ final class Session implements Runnable {
 
   private JsonNode answerOrExplain(JsonNode request) {
     try {
-      return server.application.forTask(request, () -> answer(request));
+      return server.application.forTask(request, () -> server.requests.answer(this, request));
     } catch (Exception | LinkageError | OutOfMemoryError | StackOverflowError e) {
       // Uncaught, an error would make Spark end the executor.
       return explain(e);
@@ -101,11 +107,10 @@ final class Session implements Runnable {
     return reply().put("error", kind).put("message", message);
   }
 
-  private JsonNode answer(JsonNode request) throws IOException {
-    String op = request.path("op").asText();
-    return op.equals("hello")
-        ? reply().put("protocol", PROTOCOL)
-        : new ValueRequests(this).answer(op, request);
+  private void fill(JsonNode request) throws IOException {
+    ArrowBuf draft = handles.get(request.path("draft"), ArrowBuf.class);
+    connection.receive(draft);
+    server.streamedBytes.addAndGet(draft.capacity());
   }
 
   /** Python holds it until it ends the reply's {@code id}. */
@@ -115,11 +120,6 @@ final class Session implements Runnable {
     server.mappedBytes.addAndGet(exported.mappedBytes);
     server.streamedBytes.addAndGet(raw.stream().mapToLong(ArrowBuf::readableBytes).sum());
     return exported.description.put("id", id);
-  }
-
-  static JsonNode run(Runnable action) {
-    action.run();
-    return reply();
   }
 
   static ObjectNode reply() {

@@ -4,6 +4,7 @@ import com.fasterxml.jackson.databind.JsonNode;
 import io.weft.arrow.format.Columns;
 import io.weft.arrow.memory.Scope;
 import io.weft.arrow.share.BatchId;
+import io.weft.arrow.share.Batches;
 import io.weft.fabric.Team;
 import io.weft.fabric.share.SharedMemory;
 import io.weft.spark.conf.Settings;
@@ -14,7 +15,6 @@ import io.weft.spark.python.keyed.ConnectSessions;
 import io.weft.spark.python.keyed.KeyedValues;
 import io.weft.spark.python.keyed.VersionDirectory;
 import io.weft.spark.report.Fallback;
-import io.weft.spark.runtime.Services;
 import io.weft.spark.share.batches.ExchangedBatches;
 import io.weft.spark.share.table.TableCursor;
 import io.weft.spark.share.table.TableSlice;
@@ -49,6 +49,8 @@ public final class SparkApplication implements Application {
    */
   public record Jobs(
       RunningTasks tasks,
+      Batches batches,
+      ExchangedBatches exchanged,
       LocalValues values,
       DriverRpc driver,
       Function<Optional<Duration>, Team> teams) {}
@@ -66,7 +68,9 @@ public final class SparkApplication implements Application {
       throws IOException {
     this.jobs = jobs;
     this.broadcasts = broadcasts;
-    this.server = new PythonServer(folder(), memory, jobs.driver(), this, fallbacks);
+    this.server =
+        new PythonServer(folder(), memory, jobs.batches(), jobs.driver(), this, fallbacks);
+    serve(server.requests);
   }
 
   /** A failure leaves everything but the Python module working. */
@@ -140,38 +144,35 @@ public final class SparkApplication implements Application {
     }
   }
 
-  @Override
-  public JsonNode answer(Session session, String op, JsonNode request) throws IOException {
-    return switch (op) {
-      case "values" -> Figures.values();
-      case "releaseListed" ->
-          Session.run(() -> SharedValueMaster.get().release(request.path("value").asText()));
-      case "releaseAll" -> Session.run(SharedValueMaster.get()::releaseAll);
-      case "measured" ->
-          Session.run(
-              () ->
-                  jobs.values()
-                      .noteSharedBytes(
-                          ValueRequests.descriptor(request), request.path("bytes").asLong()));
-      case "broadcast" -> broadcast(session, request);
-      case "schema" ->
-          Session.reply().put("schema", ColumnTrees.bytesOf(slice(request).arrowSchema()));
-      case "scan" -> scan(session, request);
-      case "nextOfScan" ->
-          session
-              .handles
-              .get(request.path("scan"), Scan.class)
-              .cursor()
-              .next()
-              .map(session::export)
-              .orElseGet(Session::reply);
-      case "usage" -> Figures.usage(server);
-      case "status" -> Figures.status();
-      case "keepForExchange" -> PythonExchange.keep(session, request);
-      case "exchangeIsFull" -> Session.run(Services.get(ExchangedBatches.class)::reportFull);
-      case "nextOfExchange" -> PythonExchange.next(session, request);
-      default -> new TeamRequests(session, jobs.teams()).answer(op, request);
-    };
+  /** The requests that need Spark. */
+  private void serve(Requests requests) {
+    requests.register("values", (session, request) -> Figures.values());
+    requests.register("usage", (session, request) -> Figures.usage(server));
+    requests.register("status", (session, request) -> Figures.status());
+    requests.confirm(
+        "releaseListed",
+        (session, request) -> SharedValueMaster.get().release(request.path("value").asText()));
+    requests.confirm("releaseAll", (session, request) -> SharedValueMaster.get().releaseAll());
+    requests.confirm("measured", this::noteSharedBytes);
+    requests.register("broadcast", this::broadcast);
+    requests.register(
+        "schema",
+        (session, request) ->
+            Session.reply().put("schema", ColumnTrees.bytesOf(slice(request).arrowSchema())));
+    requests.register("scan", this::scan);
+    requests.register("nextOfScan", SparkApplication::nextOfScan);
+    PythonExchange.serve(requests, jobs.exchanged());
+    new TeamRequests(jobs.teams()).serve(requests);
+  }
+
+  private void noteSharedBytes(Session session, JsonNode request) {
+    jobs.values()
+        .noteSharedBytes(ValueRequests.descriptor(request), request.path("bytes").asLong());
+  }
+
+  private static JsonNode nextOfScan(Session session, JsonNode request) {
+    Scan scan = session.handles.get(request.path("scan"), Scan.class);
+    return scan.cursor().next().map(session::export).orElseGet(Session::reply);
   }
 
   private Optional<RunningTasks.Running> taskOf(JsonNode request) {

@@ -4,8 +4,6 @@ import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.node.ArrayNode;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import io.weft.arrow.memory.ExactBuffers;
-import io.weft.arrow.share.Batches;
-import io.weft.fabric.FabricException;
 import io.weft.fabric.SymmetricBuffer;
 import io.weft.fabric.Team;
 import io.weft.fabric.team.CopyPlaces;
@@ -20,48 +18,60 @@ import org.apache.arrow.memory.ArrowBuf;
  * copy.
  */
 final class TeamRequests {
-  private final Session session;
   private final Function<Optional<Duration>, Team> teams;
 
-  TeamRequests(Session session, Function<Optional<Duration>, Team> teams) {
-    this.session = session;
+  TeamRequests(Function<Optional<Duration>, Team> teams) {
     this.teams = teams;
   }
 
-  JsonNode answer(String op, JsonNode request) throws IOException {
-    int member = request.path("member").asInt();
-    long offset = request.path("offset").asLong();
-    long value = request.path("value").asLong();
-    return switch (op) {
-      case "joinTeam" -> join(request);
-      case "leaveTeam" -> Session.run(team(request)::close);
-      case "barrier" -> Session.run(team(request)::barrier);
-      case "allGather" -> {
-        ObjectNode reply = Session.reply();
-        team(request)
-            .allGather(request.path("bytes").binaryValue())
-            .forEach(reply.putArray("values")::add);
-        yield reply;
-      }
-      case "allocateSymmetric" -> allocate(request);
-      case "put" -> {
-        ArrowBuf source = session.handles.get(request.path("draft"), ArrowBuf.class);
-        yield Session.run(
-            () ->
-                buffer(request).put(member, offset, source.nioBuffer(0, (int) source.capacity())));
-      }
-      case "get" -> get(buffer(request), member, offset, request.path("length").asInt());
-      case "setSignal" ->
-          Session.reply().put("value", buffer(request).setSignal(member, offset, value));
-      case "addToSignal" ->
-          Session.reply().put("value", buffer(request).fetchAdd(member, offset, value));
-      case "awaitSignal" ->
-          Session.reply().put("value", buffer(request).waitUntil(offset, seen -> seen >= value));
-      default -> throw new FabricException("unknown request '" + op + "'");
-    };
+  /** An operation on one member's word. */
+  private interface Signal {
+    long apply(SymmetricBuffer buffer, int member, long offset, long value);
   }
 
-  private JsonNode join(JsonNode request) {
+  void serve(Requests requests) {
+    requests.register("joinTeam", this::join);
+    requests.confirm("leaveTeam", (session, request) -> team(session, request).close());
+    requests.confirm("barrier", (session, request) -> team(session, request).barrier());
+    requests.register("allGather", TeamRequests::allGather);
+    requests.register("allocateSymmetric", TeamRequests::allocate);
+    requests.confirm("put", TeamRequests::put);
+    requests.register("get", TeamRequests::get);
+    requests.register("setSignal", handlerOf(SymmetricBuffer::setSignal));
+    requests.register("addToSignal", handlerOf(SymmetricBuffer::fetchAdd));
+    requests.register(
+        "awaitSignal",
+        handlerOf(
+            (buffer, member, offset, value) -> buffer.waitUntil(offset, seen -> seen >= value)));
+  }
+
+  private static Requests.Handler handlerOf(Signal signal) {
+    return (session, request) ->
+        Session.reply()
+            .put(
+                "value",
+                signal.apply(
+                    buffer(session, request),
+                    member(request),
+                    offset(request),
+                    request.path("value").asLong()));
+  }
+
+  private static JsonNode allGather(Session session, JsonNode request) throws IOException {
+    ObjectNode reply = Session.reply();
+    team(session, request)
+        .allGather(request.path("bytes").binaryValue())
+        .forEach(reply.putArray("values")::add);
+    return reply;
+  }
+
+  private static void put(Session session, JsonNode request) {
+    ArrowBuf source = session.handles.get(request.path("draft"), ArrowBuf.class);
+    buffer(session, request)
+        .put(member(request), offset(request), source.nioBuffer(0, (int) source.capacity()));
+  }
+
+  private JsonNode join(Session session, JsonNode request) {
     Team team =
         teams.apply(
             request.hasNonNull("millis")
@@ -74,8 +84,8 @@ final class TeamRequests {
   }
 
   /** Each of the {@code copies} has a {@code file} or a {@code region}, if Python can map it. */
-  private JsonNode allocate(JsonNode request) {
-    Team team = team(request);
+  private static JsonNode allocate(Session session, JsonNode request) {
+    Team team = team(session, request);
     long size = request.path("size").asLong();
     SymmetricBuffer buffer =
         request.path("device").asBoolean() ? team.allocateOnDevice(size) : team.allocate(size);
@@ -97,10 +107,12 @@ final class TeamRequests {
     return reply;
   }
 
-  private JsonNode get(SymmetricBuffer buffer, int member, long offset, int length) {
-    ArrowBuf target = ExactBuffers.allocate(Batches.current().scratch(), length);
+  private static JsonNode get(Session session, JsonNode request) {
+    SymmetricBuffer buffer = buffer(session, request);
+    int length = request.path("length").asInt();
+    ArrowBuf target = ExactBuffers.allocate(session.server.batches.scratch(), length);
     try {
-      buffer.get(member, offset, target.nioBuffer(0, length));
+      buffer.get(member(request), offset(request), target.nioBuffer(0, length));
     } catch (RuntimeException e) {
       target.close();
       throw e;
@@ -111,11 +123,19 @@ final class TeamRequests {
     return session.export(exported);
   }
 
-  private Team team(JsonNode request) {
+  private static int member(JsonNode request) {
+    return request.path("member").asInt();
+  }
+
+  private static long offset(JsonNode request) {
+    return request.path("offset").asLong();
+  }
+
+  private static Team team(Session session, JsonNode request) {
     return session.handles.get(request.path("team"), Team.class);
   }
 
-  private SymmetricBuffer buffer(JsonNode request) {
+  private static SymmetricBuffer buffer(Session session, JsonNode request) {
     return session.handles.get(request.path("buffer"), SymmetricBuffer.class);
   }
 }

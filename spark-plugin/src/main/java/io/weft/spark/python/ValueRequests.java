@@ -28,38 +28,42 @@ import org.apache.arrow.memory.ArrowBuf;
 
 /** Shares, finds and opens Python's values, on the host or on the calling task's GPU. */
 final class ValueRequests {
-  private final Session session;
   private final SharedMemory memory;
-  private final HandleTable handles;
+  private final Batches batches;
+  private final KeyedValues keyed;
   private final Application application;
 
-  ValueRequests(Session session) {
-    this.session = session;
-    this.memory = session.server.memory;
-    this.handles = session.handles;
-    this.application = session.server.application;
+  ValueRequests(SharedMemory memory, Batches batches, KeyedValues keyed, Application application) {
+    this.memory = memory;
+    this.batches = batches;
+    this.keyed = keyed;
+    this.application = application;
   }
 
-  JsonNode answer(String op, JsonNode request) throws IOException {
-    return switch (op) {
-      case "device" -> describeGpu();
-      case "draft" -> draft(request);
-      case "draftOnDevice" -> draftOnDevice(request);
-      case "share" -> share(request);
-      case "open" -> session.export(session.exporter.export(descriptor(request), Columns.ALL));
-      case "openOnDevice" -> openOnDevice(descriptor(request));
-      case "download" -> session.export(session.exporter.download(descriptor(request)));
-      case "describe" -> describe(descriptor(request));
-      case "release" -> Session.run(() -> memory.leases().release(descriptor(request).object()));
-      case "find" -> find(request);
-      case "leave" -> Session.run(handles::close);
-      case "forget" -> Session.run(() -> session.server.keyed.forget(key(request)));
-      case "drop" ->
-          Session.run(
-              () -> memory.objects().drop(version(request).slot(), descriptor(request).object()));
-      case "check" -> Session.run(() -> memory.leases().take(descriptor(request).object()).close());
-      default -> application.answer(session, op, request);
-    };
+  void serve(Requests requests) {
+    requests.register("device", (session, request) -> describeGpu());
+    requests.register("draft", this::draft);
+    requests.register("draftOnDevice", this::draftOnDevice);
+    requests.register("share", this::share);
+    requests.register(
+        "open",
+        (session, request) ->
+            session.export(session.exporter.export(descriptor(request), Columns.ALL)));
+    requests.register("openOnDevice", this::openOnDevice);
+    requests.register(
+        "download",
+        (session, request) -> session.export(session.exporter.download(descriptor(request))));
+    requests.register("describe", (session, request) -> describe(descriptor(request)));
+    requests.register("find", this::find);
+    requests.confirm(
+        "release", (session, request) -> memory.leases().release(descriptor(request).object()));
+    requests.confirm("forget", (session, request) -> keyed.forget(key(request)));
+    requests.confirm(
+        "drop",
+        (session, request) ->
+            memory.objects().drop(version(request).slot(), descriptor(request).object()));
+    requests.confirm(
+        "check", (session, request) -> memory.leases().take(descriptor(request).object()).close());
   }
 
   static BatchId descriptor(JsonNode request) {
@@ -95,7 +99,8 @@ final class ValueRequests {
     return reply;
   }
 
-  private JsonNode openOnDevice(BatchId id) {
+  private JsonNode openOnDevice(Session session, JsonNode request) {
+    BatchId id = descriptor(request);
     boolean hasHostPart;
     try (Lease lease = memory.leases().take(id.object())) {
       hasHostPart =
@@ -103,67 +108,71 @@ final class ValueRequests {
               BatchLayout.fromBytes(lease.contents().description()), lease.contents());
     }
     return session
-        .export(session.exporter.exportOnDevice(Batches.current().onDevice().open(id)))
+        .export(session.exporter.exportOnDevice(batches.onDevice().open(id)))
         .put("hasHostPart", hasHostPart);
   }
 
   /** Room for Python to write to. Without a place in a file, it sends the bytes by "fill". */
-  private JsonNode draft(JsonNode request) {
-    ArrowBuf draft =
-        ExactBuffers.allocate(Batches.current().allocator(), request.path("size").asLong());
+  private JsonNode draft(Session session, JsonNode request) {
+    ArrowBuf draft = ExactBuffers.allocate(batches.allocator(), request.path("size").asLong());
     ExportedBuffers place = new ExportedBuffers();
-    place.description.put("id", handles.add(draft, draft::close));
+    place.description.put("id", session.handles.add(draft, draft::close));
     place.addIfMappable(draft, memory.fabric().self());
     session.server.mappedBytes.addAndGet(place.mappedBytes);
     return place.description;
   }
 
-  private JsonNode draftOnDevice(JsonNode request) throws IOException {
+  private JsonNode draftOnDevice(Session session, JsonNode request) throws IOException {
     BatchLayout layout = ColumnTrees.layoutOf(request);
     DeviceTypes.requireSupported(layout.schema().getFields());
     DeviceColumns.Use draft =
         DeviceColumns.allocate(
             layout,
-            Batches.current().onDevice().device(),
+            batches.onDevice().device(),
             (number, target) -> CompletableFuture.completedFuture(null));
     ExportedBuffers places = new ExportedBuffers();
-    places.description.put("id", handles.add(draft, draft::close));
+    places.description.put("id", session.handles.add(draft, draft::close));
     draft.columns().buffers().forEach(places::add);
     return places.description;
   }
 
-  private JsonNode share(JsonNode request) throws IOException {
+  private JsonNode share(Session session, JsonNode request) throws IOException {
     Scope scope = application.scopeOf(request);
     List<ArrowBuf> onHost =
         request.hasNonNull("draft")
-            ? List.of(handles.get(request.path("draft"), ArrowBuf.class))
+            ? List.of(session.handles.get(request.path("draft"), ArrowBuf.class))
             : List.of();
     BatchId id;
     if (request.hasNonNull("deviceDraft")) {
       id =
-          Batches.current()
+          batches
               .onDevice()
               .share(
-                  handles.get(request.path("deviceDraft"), DeviceColumns.Use.class), onHost, scope);
+                  session.handles.get(request.path("deviceDraft"), DeviceColumns.Use.class),
+                  onHost,
+                  scope);
     } else if (request.hasNonNull("stream")) {
-      id = Written.shareBatch(onHost.get(0), request.path("stream").asLong(), scope);
+      id = Written.shareBatch(batches, onHost.get(0), request.path("stream").asLong(), scope);
     } else {
-      id = Written.shareOpaque(onHost.get(0), scope);
+      id = Written.shareOpaque(batches, onHost.get(0), scope);
     }
     application.list(id, request);
     if (request.hasNonNull("claim")) {
       Lease lease =
-          handles.get(request.path("claim"), SharedObjects.Claim.class).publish(id.object());
+          session
+              .handles
+              .get(request.path("claim"), SharedObjects.Claim.class)
+              .publish(id.object());
       // Keeps it in the heap until Python has opened it, and closed this connection.
-      handles.add(lease, lease::close);
+      session.handles.add(lease, lease::close);
     }
     return describe(id);
   }
 
-  private JsonNode find(JsonNode request) {
-    SharedObjects.Lookup lookup = session.server.keyed.acquire(version(request), userOf(request));
+  private JsonNode find(Session session, JsonNode request) {
+    SharedObjects.Lookup lookup = keyed.acquire(version(request), userOf(session, request));
     if (lookup instanceof SharedObjects.Found found) {
-      handles.add(found, found.lease()::close);
+      session.handles.add(found, found.lease()::close);
       List<Extent> extents = found.lease().contents().extents();
       return describe(
           new BatchId(
@@ -173,13 +182,12 @@ final class ValueRequests {
               request.path("device").asBoolean()));
     }
     return lookup instanceof SharedObjects.Claim claim
-        ? Session.reply().put("claim", handles.add(claim, claim::close))
+        ? Session.reply().put("claim", session.handles.add(claim, claim::close))
         : Session.reply();
   }
 
   /** The request's task until that ends, or else this connection. */
-  private VersionDirectory.User userOf(JsonNode request) {
-    KeyedValues keyed = session.server.keyed;
+  private VersionDirectory.User userOf(Session session, JsonNode request) {
     Scope task = application.scopeOf(request);
     if (task.isRunning()) {
       VersionDirectory.User user = keyed.user("task " + request.path("task").asLong());
@@ -191,7 +199,7 @@ final class ValueRequests {
     }
     if (session.user == null) {
       VersionDirectory.User user = keyed.user(UUID.randomUUID().toString());
-      handles.add(user, () -> keyed.leave(user));
+      session.handles.add(user, () -> keyed.leave(user));
       session.user = user;
     }
     return session.user;
@@ -201,7 +209,7 @@ final class ValueRequests {
     return new VersionDirectory.Version(
         key(request),
         request.path("device").asBoolean()
-            ? Batches.current().onDevice().device().memory().domain()
+            ? batches.onDevice().device().memory().domain()
             : memory.objects().domain(),
         request.path("version").asText());
   }

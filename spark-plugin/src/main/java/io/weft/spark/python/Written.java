@@ -16,15 +16,15 @@ final class Written {
   private Written() {}
 
   /** A value that only Python can open. */
-  static BatchId shareOpaque(ArrowBuf bytes, Scope scope) {
-    return Batches.current()
-        .shareWithin(bytes, new VectorSchemaRoot(List.<FieldVector>of()), null, scope);
+  static BatchId shareOpaque(Batches batches, ArrowBuf bytes, Scope scope) {
+    return batches.shareWithin(bytes, new VectorSchemaRoot(List.<FieldVector>of()), null, scope);
   }
 
   /** Throws if Java's Arrow cannot read the stream that starts there. */
-  static BatchId shareBatch(ArrowBuf bytes, long start, Scope scope) throws IOException {
-    try (StreamInPlace stream = load(bytes, start, Batches.current().allocator())) {
-      return Batches.current().shareWithin(bytes, stream.getVectorSchemaRoot(), stream, scope);
+  static BatchId shareBatch(Batches batches, ArrowBuf bytes, long start, Scope scope)
+      throws IOException {
+    try (StreamInPlace stream = load(bytes, start, batches.allocator())) {
+      return batches.shareWithin(bytes, stream.getVectorSchemaRoot(), stream, scope);
     }
   }
 

@@ -11,6 +11,7 @@ public record Details(
     List<Shuffle> shuffles,
     List<Broadcast> broadcasts,
     List<Join> joins,
+    List<LeftOperator> operatorsLeftToSpark,
     List<Value> sharedValues) {
   /** The driver or a live executor. */
   public record Member(
@@ -37,6 +38,9 @@ public record Details(
 
   /** One of the latest joins that Weft ran. */
   public record Join(String query, String description, long rows, long sortedTables) {}
+
+  /** A kind of operator that Spark ran itself, and why. */
+  public record LeftOperator(String operator, String reason) {}
 
   /** A value that a job has shared and nobody has released. */
   public record Value(

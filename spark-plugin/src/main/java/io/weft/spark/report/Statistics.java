@@ -11,7 +11,9 @@ import java.util.Comparator;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.CopyOnWriteArraySet;
 import java.util.concurrent.TimeoutException;
 import java.util.function.Supplier;
 import org.apache.spark.SparkContext;
@@ -37,6 +39,7 @@ public final class Statistics {
   private final JoinCounters joinCounters = new JoinCounters();
   private final ShuffleStages stages;
   private final Map<Rank, ProcessState> states = new ConcurrentHashMap<>();
+  private final Set<Details.LeftOperator> leftOperators = new CopyOnWriteArraySet<>();
   private volatile Supplier<List<Details.Value>> sharedValues = List::of;
 
   public Statistics(
@@ -80,6 +83,12 @@ public final class Statistics {
 
   public void noteLeftToSpark(int shuffleId) {
     stages.addStock(shuffleId);
+  }
+
+  public void noteLeftToSpark(Details.LeftOperator operator) {
+    if (leftOperators.size() < CounterTable.MOST_ENTRIES) {
+      leftOperators.add(operator);
+    }
   }
 
   public void noteState(Rank process, ProcessState state) {
@@ -136,6 +145,7 @@ public final class Statistics {
             .toList(),
         broadcastCounters.latestFirst(),
         joinCounters.latestFirst(),
+        List.copyOf(leftOperators),
         sharedValues.get());
   }
 

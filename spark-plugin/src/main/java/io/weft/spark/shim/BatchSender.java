@@ -13,14 +13,14 @@ import org.jspecify.annotations.Nullable;
 
 /** Writes groups of rows to a Python worker, in the batches that Spark's runner would make. */
 final class BatchSender {
-  private final PythonCall.Filler filler;
+  private final BatchFiller filler;
   private final SQLMetric sent;
   private final int mostRows;
   private final long mostBytes;
   private scala.collection.@Nullable Iterator<InternalRow> group;
 
   /** The limits are as Spark's settings have them. */
-  BatchSender(PythonCall call, PythonCall.Filler filler, int mostRows, long mostBytes) {
+  BatchSender(PythonCall call, BatchFiller filler, int mostRows, long mostBytes) {
     this.filler = filler;
     this.sent = call.metrics().apply("pythonDataSent");
     this.mostRows = mostRows > 0 ? mostRows : Integer.MAX_VALUE;

@@ -1,14 +1,16 @@
 package io.weft.spark.shim;
 
 import java.io.Serializable;
+import java.util.Collections;
 import java.util.List;
 import java.util.function.Function;
-import org.apache.arrow.vector.VectorSchemaRoot;
+import java.util.stream.Stream;
+import org.apache.commons.lang3.reflect.ConstructorUtils;
 import org.apache.spark.api.python.ChainedPythonFunctions;
-import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.execution.metric.SQLMetric;
 import org.apache.spark.sql.types.StructType;
 import scala.Option;
+import scala.collection.immutable.Map;
 
 /**
  * What each Spark's Python runner is made of.
@@ -23,8 +25,8 @@ public record PythonCall(
     StructType schema,
     String timeZone,
     boolean largeTypes,
-    scala.collection.immutable.Map<String, String> workerConf,
-    scala.collection.immutable.Map<String, SQLMetric> metrics,
+    Map<String, String> workerConf,
+    Map<String, SQLMetric> metrics,
     Option<String> artifacts)
     implements Serializable {
 
@@ -51,14 +53,22 @@ public record PythonCall(
       List<Option<String>> names)
       implements Serializable {}
 
-  /** Replaces a root's content with some of the rows, of which there is at least one. */
-  public interface Filler {
-    /** It stops after the row with which the vectors have {@code mostBytes}. */
-    void fill(
-        VectorSchemaRoot root,
-        scala.collection.Iterator<InternalRow> rows,
-        int mostRows,
-        long mostBytes);
+  /** Whether a runner has the constructor that Weft calls, which ends in so many options. */
+  static boolean fits(Class<?> runner, Class<?> seq, Class<?> arguments, int options) {
+    Stream<Class<?>> leading =
+        Stream.of(
+            seq,
+            int.class,
+            arguments,
+            StructType.class,
+            String.class,
+            boolean.class,
+            Map.class,
+            Map.class);
+    Class<?>[] types =
+        Stream.concat(leading, Collections.nCopies(options, Option.class).stream())
+            .toArray(Class<?>[]::new);
+    return ConstructorUtils.getAccessibleConstructor(runner, types) != null;
   }
 
   int[][] offsets() {

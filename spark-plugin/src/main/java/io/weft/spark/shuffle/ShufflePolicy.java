@@ -44,11 +44,15 @@ public final class ShufflePolicy {
     }
   }
 
-  /** Whether Weft will carry a shuffle of SQL's rows with so many partitions, and no serializer. */
-  public boolean carriesExchange(int partitions) {
+  public boolean isOn() {
+    return isOn.getAsBoolean();
+  }
+
+  /** Why Weft cannot carry SQL's rows to so many partitions with no serializer. */
+  public Optional<String> whyNotExchange(int partitions) {
     return readsRowsItself
-        && isOn.getAsBoolean()
-        && obstacle("a shuffle", partitions, executors.getAsInt()).isEmpty();
+        ? obstacle("a shuffle", partitions, executors.getAsInt()).map(Fallback::reason)
+        : Optional.of("this Spark's row serializer has other fields");
   }
 
   public boolean carries(int shuffleId, ShuffleDependency<?, ?, ?> dependency) {
@@ -56,7 +60,7 @@ public final class ShufflePolicy {
     if (dependency.serializer() instanceof ExchangeSerializer) {
       return true;
     }
-    if (!isOn.getAsBoolean()) {
+    if (!isOn()) {
       return false;
     }
     Optional<Fallback> obstacle =

@@ -70,7 +70,7 @@ class ScatterTest {
     List<UnsafeRow> rows = new ArrayList<>();
     for (byte[] batch : batches) {
       show(view, batch).rowIterator().forEachRemaining(row -> rows.add(toBytes.apply(row)));
-      for (int first = 0; RowBuilder.suits(schema) && first < view.batch().numRows(); ) {
+      for (int first = 0; first < view.batch().numRows(); ) {
         int built = builder.build(view.batch(), first);
         for (int i = 0; i < built; i++, first++) {
           assertThat(builder.row(i).equals(rows.get(rows.size() - view.batch().numRows() + first)))
@@ -88,8 +88,8 @@ class ScatterTest {
       @ForAll long seed,
       @ForAll @IntRange(min = 1, max = 40) int partitions,
       @ForAll @IntRange(max = 12_000) int count) {
-    RandomTable table = RandomTable.of(seed, /* storable= */ false);
-    StructType schema = (StructType) Layout.stored(table.schema());
+    RandomTable table = RandomTable.of(seed, /* storable= */ false).flat();
+    StructType schema = Layout.stored(table.schema());
     List<UnsafeRow> rows = table.rows(0, count);
     ToIntFunction<InternalRow> route = row -> (int) (row.getLong(0) * row.getLong(0) % partitions);
     List<byte[]> source =
@@ -132,8 +132,8 @@ class ScatterTest {
 
   @Property(tries = 40, seed = "6")
   void aCutOrDamagedBatchIsAnExceptionOrStaysWithinItsBytes(@ForAll long seed) {
-    RandomTable table = RandomTable.of(seed, /* storable= */ true);
-    StructType schema = (StructType) Layout.stored(table.schema());
+    RandomTable table = RandomTable.of(seed, /* storable= */ true).flat();
+    StructType schema = Layout.stored(table.schema());
     byte[] batch =
         scatter(schema, 1, into -> table.rows(0, 5).forEach(row -> into.add(0, row)))
             .batches()
@@ -167,9 +167,6 @@ class ScatterTest {
                   || (text.getBaseOffset() >= vector.values
                       && text.getBaseOffset() + text.numBytes() <= end))
           .isTrue();
-    }
-    for (int i = 0; i < Layout.parts(vector.dataType()).size(); i++) {
-      assertStaysWithin((BufferVector) vector.getChild(i), length);
     }
   }
 

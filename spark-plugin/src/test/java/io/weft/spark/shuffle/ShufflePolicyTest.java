@@ -18,7 +18,8 @@ class ShufflePolicyTest {
     ShufflePolicy policy = new ShufflePolicy(() -> isOn, () -> 2, fallbacks::add, readsRows);
 
     assertThat(fallbacks).hasSize(told).allMatch(each -> each.reason().contains("row serializer"));
-    assertThat(policy.carriesExchange(200)).isEqualTo(isOn && readsRows);
+    assertThat(policy.isOn()).isEqualTo(isOn);
+    assertThat(policy.whyNotExchange(200).isEmpty()).isEqualTo(readsRows);
   }
 
   @Test

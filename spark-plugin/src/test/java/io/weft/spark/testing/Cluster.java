@@ -1,6 +1,5 @@
 package io.weft.spark.testing;
 
-import static org.assertj.core.api.Assertions.assertThat;
 import static org.awaitility.Awaitility.await;
 
 import io.weft.arrow.testing.SampleBatches;
@@ -11,7 +10,7 @@ import io.weft.spark.plugin.WeftDriver;
 import io.weft.spark.plugin.WeftRuntime;
 import io.weft.spark.report.Report;
 import io.weft.spark.share.task.BarrierStages;
-import java.io.IOException;
+import io.weft.testbed.Command;
 import java.io.Serializable;
 import java.time.Duration;
 import java.util.ArrayList;
@@ -28,26 +27,24 @@ import org.apache.spark.sql.SparkSession;
 public final class Cluster implements AutoCloseable {
   public static final String TWO_PROCESSES = "local-cluster[2,1,1024]";
 
+  /** Two test JVMs share one Spark's work folder, and may start applications in one second. */
+  static final String APP_IDS = "app-%s-%04d-" + ProcessHandle.current().pid();
+
   /** Work for an executor. */
   public interface Probe<T> extends Serializable {
     T call() throws Exception;
   }
 
-  /** Still running after its last test, for the next one with equal settings. */
-  private static Cluster kept;
-
-  private List<String> sharedSettings;
-
   public final SparkSession spark;
   public final JavaSparkContext context;
 
   private Cluster(SparkConf conf, String... settings) {
-    stopKept();
     conf.setAppName("test")
         .set("spark.ui.enabled", "false")
         .set("spark.sql.session.timeZone", "UTC")
         .set("spark.sql.shuffle.partitions", "8")
         .set("spark.default.parallelism", "2")
+        .set("spark.deploy.appIdPattern", APP_IDS)
         // Spark would hide generated code that does not compile.
         .set("spark.sql.codegen.fallback", "false")
         .set("spark.executor.extraJavaOptions", QuickJvms.options());
@@ -97,25 +94,6 @@ public final class Cluster implements AutoCloseable {
             .set("spark.plugins", "io.weft.spark.WeftPlugin")
             .set("spark.weft.strict", "true"),
         settings);
-  }
-
-  /**
-   * As {@link #weft}, but closing keeps it for the next test that asks for these settings, so its
-   * report does not begin at zero. Classes that share one have adjacent {@code @Order}s.
-   */
-  public static Cluster shared(String... settings) {
-    if (kept == null || !kept.sharedSettings.equals(List.of(settings))) {
-      kept = weft(settings);
-      kept.sharedSettings = List.of(settings);
-    }
-    return kept;
-  }
-
-  private static void stopKept() {
-    if (kept != null) {
-      kept.spark.stop();
-      kept = null;
-    }
   }
 
   public Report report() {
@@ -204,9 +182,8 @@ public final class Cluster implements AutoCloseable {
   }
 
   /** Sends {@code STOP} or {@code CONT} to an executor. */
-  public static void signal(String name, long pid) throws IOException, InterruptedException {
-    assertThat(new ProcessBuilder("sh", "-c", "kill -" + name + " " + pid).start().waitFor())
-        .isZero();
+  public static void signal(String name, long pid) {
+    new Command("sh", "-c", "kill -" + name + " " + pid).expect(0);
   }
 
   /** Does what Spark's cleaner does once the driver has collected every job's garbage. */
@@ -218,10 +195,6 @@ public final class Cluster implements AutoCloseable {
 
   @Override
   public void close() {
-    if (sharedSettings == null) {
-      spark.stop();
-    } else {
-      removeAllShuffles();
-    }
+    spark.stop();
   }
 }

@@ -3,6 +3,7 @@ package io.weft.spark.testing;
 import static org.awaitility.Awaitility.await;
 
 import com.fasterxml.jackson.databind.JsonNode;
+import io.weft.testbed.Command;
 import io.weft.testbed.Host;
 import io.weft.testbed.Network;
 import java.io.IOException;
@@ -109,12 +110,9 @@ public final class Kubelet implements AutoCloseable {
                 container.at("/resources/limits/memory").asText().replace("i", "")));
     List<String> command = new ArrayList<>(Cgroups.enter(cgroup));
     command.addAll(isDriver ? driverCommand(container, env) : executorCommand(env));
-    ProcessBuilder builder =
-        new ProcessBuilder(command)
-            .redirectErrorStream(true)
-            .redirectOutput(host.folder().resolve(name + ".log").toFile());
-    builder.environment().putAll(env);
-    Process process = host.start(builder);
+    Process process =
+        host.start(
+            new Command(command).loggingTo(host.folder().resolve(name + ".log")).environment(env));
     api.send(
         "PATCH",
         KubernetesApi.NAMESPACE + "/pods/" + name + "/status",

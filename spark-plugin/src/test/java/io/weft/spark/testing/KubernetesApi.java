@@ -5,6 +5,7 @@ import static org.awaitility.Awaitility.await;
 import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
 import io.weft.nativeloader.testing.Requirements;
+import io.weft.testbed.Command;
 import io.weft.testbed.Network;
 import java.io.IOException;
 import java.io.InputStream;
@@ -149,13 +150,11 @@ public final class KubernetesApi implements AutoCloseable {
   }
 
   private void start(String program, String... options) throws IOException {
-    List<String> command = new ArrayList<>(List.of(options));
-    command.add(0, programs().resolve(program).toString());
     daemons.add(
-        new ProcessBuilder(command)
-            .directory(folder.toFile())
-            .redirectErrorStream(true)
-            .redirectOutput(folder.resolve(program + ".log").toFile())
+        new Command(programs().resolve(program).toString())
+            .with(options)
+            .in(folder)
+            .loggingTo(folder.resolve(program + ".log"))
             .start());
   }
 

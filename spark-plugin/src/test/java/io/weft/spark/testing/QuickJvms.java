@@ -1,15 +1,21 @@
 package io.weft.spark.testing;
 
-import static org.assertj.core.api.Assertions.assertThat;
+import static java.nio.file.StandardOpenOption.CREATE;
+import static java.nio.file.StandardOpenOption.WRITE;
 
+import io.weft.testbed.Command;
 import java.io.IOException;
 import java.io.UncheckedIOException;
+import java.nio.channels.FileChannel;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import org.apache.spark.sql.SparkSession;
 
 /** Options that cut a third off a short application's time on few cores. Benchmarks use none. */
 public final class QuickJvms {
+  /** The setting that gives executors the compilers and the collector that production has. */
+  public static final String NOT_FOR_EXECUTORS = "spark.executor.extraJavaOptions=-XX:+UseG1GC";
+
   private static final String FOR_SHORT_RUNS = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC";
 
   private QuickJvms() {}
@@ -22,27 +28,18 @@ public final class QuickJvms {
     Path home = Path.of(System.getenv("SPARK_HOME"));
     Path archive = home.resolve("classes.jsa");
     Path submit = home.resolve("bin/spark-submit");
-    if (!Files.exists(archive) && Files.exists(submit)) {
-      try {
-        Process process =
-            new ProcessBuilder(
-                    "bash",
-                    submit.toString(),
-                    "--master",
-                    "local[2]",
-                    "--driver-java-options",
-                    FOR_SHORT_RUNS + " -XX:ArchiveClassesAtExit=" + archive,
-                    "--class",
-                    QuickJvms.class.getName(),
-                    System.getProperty("weft.test.jar"),
-                    home.resolve("work/sample").toString())
-                .redirectErrorStream(true)
-                .redirectOutput(home.resolve("classes.log").toFile())
-                .start();
-        assertThat(process.onExit().join().exitValue()).as("see classes.log in %s", home).isZero();
-      } catch (IOException e) {
-        throw new UncheckedIOException(e);
+    // The other test JVM waits for the lock.
+    try (FileChannel lock = FileChannel.open(home.resolve("classes.lock"), CREATE, WRITE)) {
+      lock.lock();
+      if (!Files.exists(archive) && Files.exists(submit)) {
+        new Command("bash", submit.toString(), "--master=local[2]", "--driver-java-options")
+            .with(FOR_SHORT_RUNS + " -XX:ArchiveClassesAtExit=" + archive)
+            .with("--class", QuickJvms.class.getName(), System.getProperty("weft.test.jar"))
+            .with(home.resolve("work/sample").toString())
+            .expect(0);
       }
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
     }
     return FOR_SHORT_RUNS + " -XX:SharedArchiveFile=" + archive;
   }

@@ -1,5 +1,6 @@
 package io.weft.spark.testing;
 
+import io.weft.spark.columns.Layout;
 import java.io.Serializable;
 import java.math.BigDecimal;
 import java.math.BigInteger;
@@ -29,6 +30,7 @@ import org.apache.spark.sql.types.DataTypes;
 import org.apache.spark.sql.types.Decimal;
 import org.apache.spark.sql.types.DecimalType;
 import org.apache.spark.sql.types.MapType;
+import org.apache.spark.sql.types.StructField;
 import org.apache.spark.sql.types.StructType;
 import org.apache.spark.unsafe.types.CalendarInterval;
 import org.apache.spark.unsafe.types.UTF8String;
@@ -67,6 +69,18 @@ public record RandomTable(long seed, StructType schema, double nulls) implements
       schema = schema.add("c" + i, type(random, flat ? 0 : 3, storable));
     }
     return new RandomTable(seed, schema, new double[] {0, 0.02, 0.4}[random.nextInt(3)]);
+  }
+
+  /** With text in place of each column that an exchange does not carry as Arrow. */
+  public RandomTable flat() {
+    StructType flat = new StructType();
+    for (StructField field : schema.fields()) {
+      flat =
+          Layout.suits(new StructType().add(field))
+              ? flat.add(field)
+              : flat.add(field.name(), "string");
+    }
+    return new RandomTable(seed, flat, nulls);
   }
 
   private static DataType keyType(Random random) {

@@ -6,16 +6,14 @@ import com.fasterxml.jackson.databind.ObjectMapper;
 import com.fasterxml.jackson.databind.node.ObjectNode;
 import io.weft.nativeloader.testing.Requirements;
 import io.weft.spark.report.Report;
+import io.weft.testbed.Command;
 import java.io.IOException;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
-import java.util.ArrayList;
 import java.util.Arrays;
-import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
-import java.util.concurrent.TimeUnit;
 import java.util.stream.Stream;
 
 /** The {@code spark-submit} of a real Spark distribution, with Weft's one flag. */
@@ -23,13 +21,15 @@ public final class SparkSubmit {
   public static final String QUICK = "-XX:TieredStopAtLevel=1";
 
   private final Path folder;
-  private final List<String> command = new ArrayList<>();
-  private final Map<String, String> environment = new HashMap<>();
+  private final Command command;
 
   public SparkSubmit(Path folder) {
     this.folder = folder;
-    command.add(home().resolve("bin/spark-submit").toString());
-    environment.put("SPARK_HOME", home().toString());
+    this.command =
+        new Command(home().resolve("bin/spark-submit").toString())
+            .in(folder)
+            .loggingTo(folder.resolve("submit.log"))
+            .environment(Map.of("SPARK_HOME", home().toString()));
     conf(
         "spark.plugins=io.weft.spark.WeftPlugin",
         "spark.ui.enabled=false",
@@ -47,7 +47,7 @@ public final class SparkSubmit {
 
   /** Each is {@code key=value}. A later one wins. */
   public SparkSubmit conf(String... settings) {
-    Arrays.stream(settings).forEach(setting -> command.addAll(List.of("--conf", setting)));
+    Arrays.stream(settings).forEach(setting -> command.with("--conf", setting));
     return this;
   }
 
@@ -57,30 +57,16 @@ public final class SparkSubmit {
   }
 
   public SparkSubmit environment(Map<String, String> variables) {
-    environment.putAll(variables);
+    command.environment(variables);
     return this;
   }
 
   /** Fails the test unless it succeeds. {@code otherLogs} is a folder that may say why. */
-  public SparkSubmit run(Path otherLogs, String... arguments)
-      throws IOException, InterruptedException {
-    command.addAll(List.of(arguments));
-    ProcessBuilder builder =
-        new ProcessBuilder(command)
-            .directory(folder.toFile())
-            .redirectErrorStream(true)
-            .redirectOutput(folder.resolve("submit.log").toFile());
-    builder.environment().putAll(environment);
-    Process process = builder.start();
-    try {
-      assertThat(process.waitFor(4, TimeUnit.MINUTES) && process.exitValue() == 0)
-          .withFailMessage(() -> endsOfLogs(otherLogs) + endsOfLogs(folder.resolve("submit.log")))
-          .isTrue();
-      return this;
-    } finally {
-      process.descendants().forEach(ProcessHandle::destroyForcibly);
-      process.destroyForcibly();
-    }
+  public SparkSubmit run(Path otherLogs, String... arguments) {
+    assertThat(command.with(arguments).run().status())
+        .withFailMessage(() -> endsOfLogs(otherLogs) + endsOfLogs(folder.resolve("submit.log")))
+        .isZero();
+    return this;
   }
 
   public String log() throws IOException {

@@ -7,12 +7,12 @@ import com.fasterxml.jackson.databind.JsonNode;
 import com.fasterxml.jackson.databind.ObjectMapper;
 import io.weft.arrow.SharedBatch;
 import io.weft.spark.Weft;
+import io.weft.testbed.Command;
 import java.io.IOException;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
-import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.concurrent.TimeUnit;
@@ -36,28 +36,25 @@ public final class Submitted implements AutoCloseable {
   /** {@code wrapper} is a command that runs the rest of its arguments, or is empty. */
   public Submitted(Path folder, List<String> wrapper, String... options) throws IOException {
     this.folder = Files.createDirectories(folder);
-    List<String> command = new ArrayList<>(wrapper);
-    command.add(Path.of(System.getProperty("java.home"), "bin/java").toString());
-    command.addAll(List.of(QuickJvms.options().split(" ")));
-    command.addAll(List.of(JavaModuleOptions.defaultModuleOptions().split(" ")));
-    command.addAll(
-        List.of(
-            "-cp",
-            System.getenv("SPARK_HOME") + "/jars/*",
-            "org.apache.spark.deploy.SparkSubmit",
-            "--class=" + Job.class.getName(),
-            "--conf=spark.plugins=io.weft.spark.WeftPlugin",
-            "--conf=spark.ui.enabled=false",
-            "--conf=spark.local.dir=" + folder,
-            "--conf=spark.weft.report.path=report.json",
-            "--conf=spark.executor.extraJavaOptions=" + QuickJvms.options()));
-    command.addAll(List.of(options));
-    command.addAll(List.of(System.getProperty("weft.test.jar"), folder.toString()));
     driver =
-        new ProcessBuilder(command)
-            .directory(folder.toFile())
-            .redirectErrorStream(true)
-            .redirectOutput(folder.resolve("log").toFile())
+        new Command(wrapper)
+            .with(Command.JAVA)
+            .with(QuickJvms.options().split(" "))
+            .with(JavaModuleOptions.defaultModuleOptions().split(" "))
+            .with(
+                "-cp",
+                System.getenv("SPARK_HOME") + "/jars/*",
+                "org.apache.spark.deploy.SparkSubmit",
+                "--class=" + Job.class.getName(),
+                "--conf=spark.plugins=io.weft.spark.WeftPlugin",
+                "--conf=spark.ui.enabled=false",
+                "--conf=spark.local.dir=" + folder,
+                "--conf=spark.weft.report.path=report.json",
+                "--conf=spark.executor.extraJavaOptions=" + QuickJvms.options())
+            .with(options)
+            .with(System.getProperty("weft.test.jar"), folder.toString())
+            .in(folder)
+            .loggingTo(folder.resolve("log"))
             .start();
   }
 
@@ -100,10 +97,7 @@ public final class Submitted implements AutoCloseable {
   /** As {@code kill -9} of the driver and its executors. */
   @Override
   public void close() {
-    List<ProcessHandle> executors = driver.descendants().toList();
-    driver.destroyForcibly();
-    executors.forEach(ProcessHandle::destroyForcibly);
-    driver.onExit().join();
+    Command.kill(driver);
   }
 
   /** Uses nothing but Spark, Weft and this jar. */

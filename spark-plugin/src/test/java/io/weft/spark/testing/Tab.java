@@ -3,6 +3,7 @@ package io.weft.spark.testing;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.weft.nativeloader.testing.Requirements;
+import io.weft.testbed.Command;
 import java.io.File;
 import java.io.IOException;
 import java.nio.file.Path;
@@ -30,8 +31,7 @@ public record Tab(Document page) {
   /** The page once its scripts have run. Leaves a picture of it in {@code target}. */
   public static Tab inChromium(String url, Path folder) throws Exception {
     Requirements.require(
-        new ProcessBuilder("sh", "-c", "command -v chromium").start().waitFor() == 0,
-        "chromium on the PATH");
+        new Command("sh", "-c", "command -v chromium").run().status() == 0, "chromium on the PATH");
     List<String> command =
         new ArrayList<>(
             List.of(

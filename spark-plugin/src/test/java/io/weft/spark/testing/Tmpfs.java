@@ -3,8 +3,7 @@ package io.weft.spark.testing;
 import static org.assertj.core.api.Assertions.assertThat;
 
 import io.weft.nativeloader.testing.Requirements;
-import java.io.IOException;
-import java.io.UncheckedIOException;
+import io.weft.testbed.Command;
 import java.nio.file.Path;
 
 /** A small file system, mounted on a folder while this is open. */
@@ -29,15 +28,6 @@ public record Tmpfs(Path folder) implements AutoCloseable {
   }
 
   private static boolean run(String... command) {
-    try {
-      Process process =
-          new ProcessBuilder(command)
-              .redirectErrorStream(true)
-              .redirectOutput(ProcessBuilder.Redirect.DISCARD)
-              .start();
-      return process.onExit().join().exitValue() == 0;
-    } catch (IOException e) {
-      throw new UncheckedIOException(e);
-    }
+    return new Command(command).run().status() == 0;
   }
 }

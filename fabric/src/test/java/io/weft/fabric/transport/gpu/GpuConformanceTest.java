@@ -7,6 +7,7 @@ import io.weft.fabric.transport.shm.ShmTransport;
 import io.weft.nativeloader.LibraryLoader;
 import java.nio.file.Path;
 import java.util.List;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.Parameter;
 import org.junit.jupiter.params.ParameterizedClass;
@@ -15,6 +16,7 @@ import org.junit.jupiter.params.provider.ValueSource;
 /** In one process, where ranks share a slab without its handle. The doctor's tests use two. */
 @ParameterizedClass
 @ValueSource(strings = {"cuda", "hip"})
+@Tag("environment")
 class GpuConformanceTest extends TransportConformance {
   @Parameter String name;
   @TempDir Path folder;

@@ -25,12 +25,14 @@ import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.stream.IntStream;
 import org.assertj.core.api.Assertions;
+import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.ValueSource;
 
 /** The system's UCX, over TCP on loopback. */
+@Tag("environment")
 class UcxTransportTest extends TransportConformance {
   private static final LibraryLoader SYSTEM = new LibraryLoader(List.of());
   private static final ByteBuffer SINK = ByteBuffer.allocate(8 << 20);

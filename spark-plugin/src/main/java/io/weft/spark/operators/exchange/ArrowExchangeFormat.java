@@ -32,11 +32,11 @@ record ArrowExchangeFormat() implements ExchangeFormat {
 
   @Override
   public Serializer serializer(StructType schema, SQLMetric dataSize) {
-    return BatchesAsRows.serializer((StructType) Layout.stored(schema), dataSize);
+    return BatchesAsRows.serializer(Layout.stored(schema), dataSize);
   }
 
   @Override
   public RDD<InternalRow> output(RDD<InternalRow> shuffled, StructType schema) {
-    return new ArrowRowsRdd(shuffled, (StructType) Layout.stored(schema));
+    return new ArrowRowsRdd(shuffled, Layout.stored(schema));
   }
 }

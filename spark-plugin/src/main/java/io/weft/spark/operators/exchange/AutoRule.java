@@ -1,6 +1,6 @@
 package io.weft.spark.operators.exchange;
 
-import io.weft.spark.columns.RowBuilder;
+import io.weft.spark.columns.Layout;
 import java.util.function.Supplier;
 import org.apache.spark.sql.execution.SparkPlan;
 import org.apache.spark.sql.execution.exchange.ShuffleExchangeExec;
@@ -34,6 +34,6 @@ public final class AutoRule {
             && RowPartitioner.knows(exchange.outputPartitioning());
     return (takesColumns || (yieldsResult && RESULT_BECOMES_ARROW.get()))
         && exchange.outputPartitioning().numPartitions() <= MOST_PARTITIONS
-        && RowBuilder.suits(exchange.schema());
+        && Layout.suits(exchange.schema());
   }
 }

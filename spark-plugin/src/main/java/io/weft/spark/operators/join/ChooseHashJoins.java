@@ -1,6 +1,9 @@
 package io.weft.spark.operators.join;
 
 import io.weft.spark.conf.RepeatableOrder;
+import io.weft.spark.operators.OperatorPolicy;
+import io.weft.spark.operators.OperatorPolicy.Kind;
+import io.weft.spark.operators.OperatorRule;
 import io.weft.spark.operators.sort.SortColumn;
 import io.weft.spark.shim.Iterators;
 import java.util.ArrayList;
@@ -12,7 +15,6 @@ import org.apache.spark.sql.catalyst.expressions.Expression;
 import org.apache.spark.sql.catalyst.expressions.SortOrder;
 import org.apache.spark.sql.catalyst.plans.InnerLike;
 import org.apache.spark.sql.catalyst.plans.RightOuter$;
-import org.apache.spark.sql.catalyst.rules.Rule;
 import org.apache.spark.sql.execution.SortExec;
 import org.apache.spark.sql.execution.SparkPlan;
 import org.apache.spark.sql.execution.joins.SortMergeJoinExec;
@@ -21,7 +23,7 @@ import org.apache.spark.sql.execution.joins.SortMergeJoinExec;
  * Replaces merge joins with hash joins where nothing can tell, once a side's true size is known. It
  * runs after Spark has split skewed partitions and placed its sorts, and sees the whole query.
  */
-public final class ChooseHashJoins extends Rule<SparkPlan> {
+public final class ChooseHashJoins extends OperatorRule {
   private final SparkContext spark;
 
   public ChooseHashJoins(SparkContext spark) {
@@ -29,10 +31,12 @@ public final class ChooseHashJoins extends Rule<SparkPlan> {
   }
 
   @Override
-  public SparkPlan apply(SparkPlan plan) {
+  protected SparkPlan replaceIn(SparkPlan plan, OperatorPolicy policy) {
     SubqueryJoins.mark(plan);
     // A shared table's recomputed batches must be the same to the last digit of a sum.
-    if (!JoinPolicy.appliesTo(plan) || RepeatableOrder.isWanted(spark)) {
+    if (!plan.exists(SortMergeJoinExec.class::isInstance)
+        || policy.whyOff(Kind.JOIN).isPresent()
+        || RepeatableOrder.isWanted(spark)) {
       return plan;
     }
     Set<SparkPlan> seen = new HashSet<>();
@@ -52,11 +56,12 @@ public final class ChooseHashJoins extends Rule<SparkPlan> {
 
   private static SparkPlan convert(SparkPlan plan, RowOrder order, Set<SparkPlan> seen) {
     SparkPlan node =
-        JoinPolicy.mayReplace(plan)
+        plan instanceof SortMergeJoinExec join
+                && ReplaceMergeJoins.limitOf(join).isEmpty()
                 && !order.isRequired()
                 && !seen.contains(plan.canonicalized())
                 && !SubqueryJoins.isMarked(plan)
-            ? hashed((SortMergeJoinExec) plan)
+            ? hashed(join)
             : plan;
     List<SparkPlan> children = new ArrayList<>();
     for (SparkPlan child : Iterators.javaList(node.children())) {

@@ -1,17 +1,18 @@
 package io.weft.spark.operators.python;
 
+import io.weft.spark.operators.OperatorPolicy;
+import io.weft.spark.operators.OperatorPolicy.Kind;
+import io.weft.spark.operators.OperatorRule;
 import io.weft.spark.operators.python.plan.PythonMethod;
 import io.weft.spark.operators.python.plan.WeftPython;
-import io.weft.spark.runtime.Services;
 import io.weft.spark.shim.Iterators;
 import io.weft.spark.shim.PythonRunners;
 import java.util.ArrayList;
 import java.util.List;
-import java.util.function.BooleanSupplier;
+import java.util.Optional;
 import org.apache.spark.sql.catalyst.expressions.Attribute;
 import org.apache.spark.sql.catalyst.expressions.AttributeSet;
 import org.apache.spark.sql.catalyst.expressions.Expression;
-import org.apache.spark.sql.catalyst.rules.Rule;
 import org.apache.spark.sql.execution.FilterExec;
 import org.apache.spark.sql.execution.ProjectExec;
 import org.apache.spark.sql.execution.SparkPlan;
@@ -20,40 +21,47 @@ import org.apache.spark.sql.execution.python.FlatMapGroupsInPandasExec;
 import org.apache.spark.sql.execution.python.MapInBatchExec;
 
 /** Puts a {@link WeftPython} in place of each of Spark's nodes that Weft knows how to run. */
-public final class ReplacePythonNodes extends Rule<SparkPlan> {
-  /** Whether that is wanted in the calling thread's session. */
-  public record Policy(BooleanSupplier isOn) {}
-
+public final class ReplacePythonNodes extends OperatorRule {
   @Override
-  public SparkPlan apply(SparkPlan plan) {
-    return plan.exists(ReplacePythonNodes::isKnown)
-            && Services.find(Policy.class)
-                .filter(policy -> policy.isOn().getAsBoolean())
-                .isPresent()
-            && PythonRunners.suit(conf())
-        ? replace(plan, plan.outputSet())
+  protected SparkPlan replaceIn(SparkPlan plan, OperatorPolicy policy) {
+    return plan.exists(ReplacePythonNodes::runsPython)
+        ? replace(plan, plan.outputSet(), policy)
         : plan;
   }
 
   /** Not another plugin's subclass. */
-  private static boolean isKnown(SparkPlan node) {
-    return (node instanceof ArrowEvalPythonExec
-            || node instanceof MapInBatchExec
-            || node instanceof FlatMapGroupsInPandasExec)
-        && node.getClass().getPackageName().equals(MapInBatchExec.class.getPackageName());
+  private static boolean runsPython(SparkPlan node) {
+    return node.getClass().getPackageName().equals(MapInBatchExec.class.getPackageName());
+  }
+
+  private Optional<String> limitOf(SparkPlan node) {
+    if (!(node instanceof ArrowEvalPythonExec
+        || node instanceof MapInBatchExec
+        || node instanceof FlatMapGroupsInPandasExec)) {
+      return Optional.of("Weft does not run this kind of Python function");
+    }
+    if (!PythonRunners.ARE_KNOWN) {
+      return Optional.of("Weft does not know this Spark's Python runners");
+    }
+    return PythonRunners.suit(conf())
+        ? Optional.empty()
+        : Optional.of("the session profiles Python, logs its workers or compresses its batches");
   }
 
   /** {@code needed} are the columns of {@code plan} that the operators above it use. */
-  private static SparkPlan replace(SparkPlan plan, AttributeSet needed) {
-    SparkPlan node = isKnown(plan) ? inPlaceOf(plan, needed) : plan;
+  private SparkPlan replace(SparkPlan plan, AttributeSet needed, OperatorPolicy policy) {
+    SparkPlan node =
+        runsPython(plan) && policy.takes(Kind.PYTHON, plan, limitOf(plan))
+            ? inPlaceOf(plan, needed)
+            : plan;
     return node.mapChildren(
         child -> {
           if (node instanceof ProjectExec) {
-            return replace(child, node.references());
+            return replace(child, node.references(), policy);
           }
           boolean passesOn = node instanceof FilterExec || plan instanceof ArrowEvalPythonExec;
           return replace(
-              child, passesOn ? needed.$plus$plus(node.references()) : child.outputSet());
+              child, passesOn ? needed.$plus$plus(node.references()) : child.outputSet(), policy);
         });
   }
 

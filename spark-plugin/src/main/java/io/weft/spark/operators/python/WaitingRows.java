@@ -1,7 +1,7 @@
 package io.weft.spark.operators.python;
 
 import io.weft.spark.columns.BatchView;
-import io.weft.spark.columns.RowBuilder;
+import io.weft.spark.columns.Layout;
 import io.weft.spark.columns.Scatter;
 import io.weft.spark.shuffle.format.Frame;
 import java.io.File;
@@ -31,7 +31,7 @@ final class WaitingRows {
   private int count;
 
   WaitingRows(StructType schema, TaskContext task) {
-    boolean isFlat = RowBuilder.suits(schema);
+    boolean isFlat = Layout.suits(schema);
     int fields = isFlat ? 0 : schema.size();
     this.queue =
         HybridRowQueue.apply(

@@ -4,6 +4,7 @@ import io.weft.spark.columns.BufferVector;
 import io.weft.spark.columns.ColumnarRows;
 import io.weft.spark.columns.SizedFiller;
 import io.weft.spark.operators.python.plan.WeftPython;
+import io.weft.spark.shim.BatchFiller;
 import io.weft.spark.shim.Iterators;
 import io.weft.spark.shim.PythonCall;
 import io.weft.spark.shim.PythonRunners;
@@ -88,7 +89,7 @@ record Worker(PythonCall call, List<DataType> returned, StructType results)
             ? new SizedFiller(
                 (StructType) call.schema().fields()[0].dataType(), /* inStruct= */ true)
             : new SizedFiller(call.schema(), /* inStruct= */ false);
-    PythonCall.Filler fillAndTell =
+    BatchFiller fillAndTell =
         (root, rows, mostRows, mostBytes) -> {
           filler.fill(root, rows, mostRows, mostBytes);
           beforeSending.run();

@@ -1,29 +1,26 @@
 package io.weft.spark.operators.sort;
 
 import io.weft.spark.conf.RepeatableOrder;
+import io.weft.spark.operators.OperatorPolicy;
+import io.weft.spark.operators.OperatorPolicy.Kind;
+import io.weft.spark.operators.OperatorRule;
 import io.weft.spark.operators.sort.plan.RowSorter;
 import io.weft.spark.operators.sort.plan.SortMethod;
 import io.weft.spark.operators.sort.plan.WeftSort;
-import io.weft.spark.runtime.Services;
-import java.util.function.BooleanSupplier;
+import java.util.List;
+import java.util.Optional;
 import org.apache.spark.SparkContext;
 import org.apache.spark.sql.catalyst.expressions.SortOrder;
-import org.apache.spark.sql.catalyst.rules.Rule;
 import org.apache.spark.sql.execution.SortExec;
 import org.apache.spark.sql.execution.SortPrefixUtils;
 import org.apache.spark.sql.execution.SparkPlan;
-import org.apache.spark.sql.execution.adaptive.ShuffleQueryStageExec;
-import org.apache.spark.sql.execution.exchange.ShuffleExchangeLike;
 import org.apache.spark.sql.execution.joins.SortMergeJoinExec;
 
 /**
  * Gives a {@link PartitionSorter} to the sorts before and after a shuffle that feed a merge join,
  * or for which Spark would compare rows. It has a radix sort of its own only for a single number.
  */
-public final class ReplaceSorts extends Rule<SparkPlan> {
-  /** Whether that is wanted in the calling thread's session. */
-  public record Policy(BooleanSupplier isOn) {}
-
+public final class ReplaceSorts extends OperatorRule {
   private record ByColumns(boolean feedsJoin, boolean nullsMoveTies) implements SortMethod {
     @Override
     public RowSorter sorter(WeftSort sort) {
@@ -37,26 +34,16 @@ public final class ReplaceSorts extends Rule<SparkPlan> {
     this.spark = spark;
   }
 
-  /** Weft leaves other plans alone. */
-  public static boolean hasShuffle(SparkPlan plan) {
-    return plan.exists(
-        node -> node instanceof ShuffleExchangeLike || node instanceof ShuffleQueryStageExec);
-  }
-
   @Override
-  public SparkPlan apply(SparkPlan plan) {
-    boolean isOn =
-        Services.find(Policy.class).filter(policy -> policy.isOn().getAsBoolean()).isPresent();
-    // The order of Spark's ties depends on where it spills.
-    boolean takesAll = RepeatableOrder.isWanted(spark);
-    return isOn && (takesAll || hasShuffle(plan))
-        ? replace(plan, /* feedsJoin= */ false, takesAll)
-        : plan;
+  protected SparkPlan replaceIn(SparkPlan plan, OperatorPolicy policy) {
+    return replace(plan, /* feedsJoin= */ false, policy, OperatorPolicy.whyNotIn(plan));
   }
 
-  private SparkPlan replace(SparkPlan plan, boolean feedsJoin, boolean takesAll) {
+  private SparkPlan replace(
+      SparkPlan plan, boolean feedsJoin, OperatorPolicy policy, Optional<String> ofStage) {
     SparkPlan node =
-        plan.mapChildren(child -> replace(child, plan instanceof SortMergeJoinExec, takesAll));
+        plan.mapChildren(
+            child -> replace(child, plan instanceof SortMergeJoinExec, policy, ofStage));
     if (node.getClass() != SortExec.class) {
       return node;
     }
@@ -64,9 +51,18 @@ public final class ReplaceSorts extends Rule<SparkPlan> {
     SortOrder first = stock.sortOrder().head();
     boolean isOneNumber =
         stock.sortOrder().size() == 1 && SortPrefixUtils.canSortFullyWithPrefix(first);
-    if (!SortColumn.suits(first.dataType())
-        || !stock.sortOrder().forall(SortOrder::deterministic)
-        || (isOneNumber && !feedsJoin && !takesAll)) {
+    // The order of Spark's ties depends on where it spills.
+    boolean takesAll = RepeatableOrder.isWanted(spark);
+    Optional<String> limit = SortColumn.limitOf(List.of(first));
+    if (!stock.sortOrder().forall(SortOrder::deterministic)) {
+      limit = Optional.of("its keys are not deterministic");
+    } else if (limit.isEmpty() && !takesAll) {
+      limit =
+          isOneNumber && !feedsJoin
+              ? Optional.of("Spark has a radix sort for a single number")
+              : ofStage;
+    }
+    if (!policy.takes(Kind.SORT, stock, limit)) {
       return node;
     }
     boolean nullsMoveTies =

@@ -6,6 +6,7 @@ import io.weft.spark.shim.Iterators;
 import java.nio.ByteOrder;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import org.apache.spark.sql.catalyst.expressions.Ascending$;
 import org.apache.spark.sql.catalyst.expressions.BoundReference;
 import org.apache.spark.sql.catalyst.expressions.Expression;
@@ -77,6 +78,15 @@ public final class SortColumn {
 
   public static boolean suits(DataType type) {
     return kindOf(type) != null;
+  }
+
+  /** Why Weft cannot compare these keys. */
+  public static Optional<String> limitOf(List<? extends Expression> keys) {
+    return keys.stream()
+        .map(Expression::dataType)
+        .filter(type -> !suits(type))
+        .map(type -> "Weft cannot sort by a key of the type " + type.typeName())
+        .findFirst();
   }
 
   /** With nulls first, as a merge join sorts. */

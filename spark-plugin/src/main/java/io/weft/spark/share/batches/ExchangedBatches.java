@@ -26,13 +26,15 @@ public final class ExchangedBatches {
 
   private record Kept(int shuffleId, int device, long bytes) {}
 
+  private final Batches batches;
   private final Leases leases;
   private final Rank rank;
   private final Consumer<Fallback> fallbacks;
   private final Map<ObjectId, Kept> all = new HashMap<>();
   private final Map<Integer, Long> bytesByDevice = new HashMap<>();
 
-  public ExchangedBatches(Leases leases, Rank rank, Consumer<Fallback> fallbacks) {
+  public ExchangedBatches(Batches batches, Leases leases, Rank rank, Consumer<Fallback> fallbacks) {
+    this.batches = batches;
     this.leases = leases;
     this.rank = rank;
     this.fallbacks = fallbacks;
@@ -49,10 +51,10 @@ public final class ExchangedBatches {
         > device.memory().shuffleCapacity() / 2) {
       return Optional.empty();
     }
-    Scope scope = Batches.current().scope();
+    Scope scope = batches.scope();
     BatchId id;
     try {
-      id = Batches.current().onDevice().share(use, scope);
+      id = batches.onDevice().share(use, scope);
     } catch (OutOfMemoryException noRoomForACopy) {
       return Optional.empty();
     }
@@ -66,7 +68,7 @@ public final class ExchangedBatches {
   synchronized void assign(BatchId id, int shuffleId) {
     all.computeIfPresent(
         id.object(), (object, kept) -> new Kept(shuffleId, kept.device(), kept.bytes()));
-    Batches.current().scope().onFailure(id, () -> release(id));
+    batches.scope().onFailure(id, () -> release(id));
   }
 
   void release(BatchId id) {

@@ -3,7 +3,9 @@ package io.weft.spark.share.table;
 import io.weft.arrow.format.UnloadedBatch;
 import io.weft.arrow.share.BatchId;
 import io.weft.arrow.share.Batches;
+import io.weft.spark.columns.SizedFiller;
 import io.weft.spark.runtime.Services;
+import io.weft.spark.shim.BatchFiller;
 import io.weft.spark.shim.Iterators;
 import java.util.Iterator;
 import java.util.Optional;
@@ -28,6 +30,11 @@ final class BlocksRdd extends RDD<byte[]> {
   static final ClassTag<byte[]> ENTRIES = ClassTag$.MODULE$.apply(byte[].class);
 
   private static final long serialVersionUID = 1L;
+
+  /** Large enough to make a lease cheap, and small enough to copy when there is no other way. */
+  private static final int BATCH_BYTES = 4 << 20;
+
+  private static final int BATCH_ROWS = 1 << 17;
 
   private final RDD<InternalRow> rows;
 
@@ -78,23 +85,23 @@ final class BlocksRdd extends RDD<byte[]> {
 
     private final TableBlockStore.@Nullable Holding holding;
     private final VectorSchemaRoot root;
-    private final Filler filler;
+    private final scala.collection.Iterator<InternalRow> input;
+    private final BatchFiller filler;
 
     Entries(Partition partition, TaskContext task, TableBlockStore.@Nullable Holding holding) {
       Batches batches = Batches.current();
-      scala.collection.Iterator<InternalRow> input =
-          SQLConf.withExistingConf(conf, () -> rows.iterator(partition, task));
+      this.input = SQLConf.withExistingConf(conf, () -> rows.iterator(partition, task));
       this.holding = holding;
       this.root =
           VectorSchemaRoot.create(TableSlice.arrowSchema(schema, timeZone), batches.scratch());
       batches.scope().onEnd(root, root::close);
       this.filler =
-          batched ? new ColumnFiller(input, schema, root) : new RowFiller(input, schema, root);
+          batched ? new ColumnFiller(schema, root) : new SizedFiller(schema, /* inStruct= */ false);
     }
 
     @Override
     public boolean hasNext() {
-      if (SQLConf.<Boolean>withExistingConf(conf, filler::hasMore)) {
+      if (SQLConf.<Boolean>withExistingConf(conf, input::hasNext)) {
         return true;
       }
       root.close();
@@ -107,7 +114,7 @@ final class BlocksRdd extends RDD<byte[]> {
     }
 
     private byte[] nextEntry() {
-      filler.fill();
+      filler.fill(root, input, BATCH_ROWS, BATCH_BYTES);
       long bytes = root.getFieldVectors().stream().mapToLong(FieldVector::getBufferSize).sum();
       Optional<BatchId> inHeap = holding == null ? Optional.empty() : holding.add(root, bytes);
       try (UnloadedBatch batch = new UnloadedBatch(root, null)) {

@@ -2,6 +2,7 @@ package io.weft.spark.share.table;
 
 import io.weft.spark.columns.BufferVector;
 import io.weft.spark.columns.VectorCopy;
+import io.weft.spark.shim.BatchFiller;
 import io.weft.spark.shuffle.format.BatchCarrier;
 import java.util.ArrayList;
 import java.util.List;
@@ -14,19 +15,14 @@ import org.apache.spark.sql.vectorized.ColumnarBatch;
 import org.apache.spark.sql.vectorized.ColumnarBatchRow;
 
 /** Joins an Arrow exchange's small batches, a buffer at a time where the type allows. */
-final class ColumnFiller implements Filler {
-  private final scala.collection.Iterator<InternalRow> carriers;
-  private final VectorSchemaRoot root;
+final class ColumnFiller implements BatchFiller {
   private final List<Integer> copied = new ArrayList<>();
   private final List<Integer> written = new ArrayList<>();
 
   /** For the other columns, which it reads a cell at a time. */
   private final ArrowWriter writer;
 
-  ColumnFiller(
-      scala.collection.Iterator<InternalRow> carriers, StructType schema, VectorSchemaRoot root) {
-    this.carriers = carriers;
-    this.root = root;
+  ColumnFiller(StructType schema, VectorSchemaRoot root) {
     for (int i = 0; i < schema.size(); i++) {
       (VectorCopy.suits(schema.fields()[i].dataType(), root.getVector(i)) ? copied : written)
           .add(i);
@@ -37,27 +33,26 @@ final class ColumnFiller implements Filler {
   }
 
   @Override
-  public boolean hasMore() {
-    return carriers.hasNext();
-  }
-
-  @Override
-  public void fill() {
+  public void fill(
+      VectorSchemaRoot root,
+      scala.collection.Iterator<InternalRow> carriers,
+      int mostRows,
+      long mostBytes) {
     writer.reset();
     copied.forEach(i -> root.getVector(i).reset());
     long bytes = 0;
     int count = 0;
     do {
       BatchCarrier carrier = (BatchCarrier) carriers.next();
-      append(carrier.batch(), count);
+      append(carrier.batch(), root, count);
       count += carrier.batch().numRows();
       bytes += carrier.length();
-    } while (count < BATCH_ROWS && bytes < BATCH_BYTES && carriers.hasNext());
+    } while (count < mostRows && bytes < mostBytes && carriers.hasNext());
     writer.finish();
     root.setRowCount(count);
   }
 
-  private void append(ColumnarBatch batch, int at) {
+  private void append(ColumnarBatch batch, VectorSchemaRoot root, int at) {
     for (int i : copied) {
       VectorCopy.append((BufferVector) batch.column(i), root.getVector(i), at);
     }

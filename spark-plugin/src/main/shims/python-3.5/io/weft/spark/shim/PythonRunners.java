@@ -3,7 +3,6 @@ package io.weft.spark.shim;
 import java.io.DataOutputStream;
 import org.apache.arrow.vector.VectorSchemaRoot;
 import org.apache.arrow.vector.ipc.ArrowStreamWriter;
-import org.apache.commons.lang3.reflect.ConstructorUtils;
 import org.apache.spark.ContextAwareIterator;
 import org.apache.spark.TaskContext;
 import org.apache.spark.resource.ResourceProfile;
@@ -12,31 +11,21 @@ import org.apache.spark.sql.execution.python.ArrowPythonRunner;
 import org.apache.spark.sql.execution.python.MapInBatchExec;
 import org.apache.spark.sql.internal.SQLConf;
 import org.apache.spark.sql.types.DataType;
-import org.apache.spark.sql.types.StructType;
 import org.apache.spark.sql.vectorized.ColumnarBatch;
 import scala.Option;
 import scala.collection.Iterator;
 import scala.collection.Seq;
-import scala.collection.immutable.Map;
 
 /** Spark 3.5's Python runner, with another way to make its batches. */
 public final class PythonRunners {
+  /** Whether this release's runners are those that Weft was compiled against. */
+  public static final boolean ARE_KNOWN =
+      PythonCall.fits(ArrowPythonRunner.class, Seq.class, int[][].class, 1);
+
   private PythonRunners() {}
 
-  /** False also if this release's runner is not the one that Weft was compiled against. */
   public static boolean suit(SQLConf session) {
-    return ConstructorUtils.getAccessibleConstructor(
-            ArrowPythonRunner.class,
-            Seq.class,
-            int.class,
-            int[][].class,
-            StructType.class,
-            String.class,
-            boolean.class,
-            Map.class,
-            Map.class,
-            Option.class)
-        != null;
+    return true;
   }
 
   public static Option<ResourceProfile> profileOf(MapInBatchExec node) {
@@ -47,7 +36,7 @@ public final class PythonRunners {
   public static Iterator<ColumnarBatch> run(
       PythonCall call,
       Iterator<Iterator<InternalRow>> groups,
-      PythonCall.Filler filler,
+      BatchFiller filler,
       TaskContext task) {
 
     int mostRows =

@@ -4,7 +4,6 @@ import java.io.DataOutputStream;
 import java.util.stream.IntStream;
 import org.apache.arrow.vector.VectorSchemaRoot;
 import org.apache.arrow.vector.ipc.ArrowStreamWriter;
-import org.apache.commons.lang3.reflect.ConstructorUtils;
 import org.apache.spark.TaskContext;
 import org.apache.spark.api.python.BasePythonRunner;
 import org.apache.spark.api.python.ChainedPythonFunctions;
@@ -18,47 +17,24 @@ import org.apache.spark.sql.execution.python.PythonArrowInput;
 import org.apache.spark.sql.internal.SQLConf;
 import org.apache.spark.sql.types.DataType;
 import org.apache.spark.sql.types.DataType$;
-import org.apache.spark.sql.types.StructType;
 import org.apache.spark.sql.vectorized.ColumnarBatch;
 import scala.Option;
 import scala.Tuple2;
 import scala.collection.Iterator;
-import scala.collection.immutable.Map;
 import scala.collection.immutable.Seq;
 
 /** Spark 4.0's Python runners, with another way to make their batches. */
 public final class PythonRunners {
+  /** Whether this release's runners are those that Weft was compiled against. */
+  public static final boolean ARE_KNOWN =
+      PythonCall.fits(ArrowPythonRunner.class, Seq.class, int[][].class, 2)
+          && PythonCall.fits(
+              ArrowPythonWithNamedArgumentRunner.class, Seq.class, ArgumentMetadata[][].class, 2);
+
   private PythonRunners() {}
 
-  /** False also if this release's runners are not those that Weft was compiled against. */
   public static boolean suit(SQLConf session) {
-    return session.pythonUDFProfiler().isEmpty()
-        && ConstructorUtils.getAccessibleConstructor(
-                ArrowPythonRunner.class,
-                Seq.class,
-                int.class,
-                int[][].class,
-                StructType.class,
-                String.class,
-                boolean.class,
-                Map.class,
-                Map.class,
-                Option.class,
-                Option.class)
-            != null
-        && ConstructorUtils.getAccessibleConstructor(
-                ArrowPythonWithNamedArgumentRunner.class,
-                Seq.class,
-                int.class,
-                ArgumentMetadata[][].class,
-                StructType.class,
-                String.class,
-                boolean.class,
-                Map.class,
-                Map.class,
-                Option.class,
-                Option.class)
-            != null;
+    return session.pythonUDFProfiler().isEmpty();
   }
 
   public static Option<ResourceProfile> profileOf(MapInBatchExec node) {
@@ -69,7 +45,7 @@ public final class PythonRunners {
   public static Iterator<ColumnarBatch> run(
       PythonCall call,
       Iterator<Iterator<InternalRow>> groups,
-      PythonCall.Filler filler,
+      BatchFiller filler,
       TaskContext task) {
 
     SQLConf conf = SQLConf.get();

@@ -5,7 +5,6 @@ import java.io.OutputStream;
 import java.util.stream.IntStream;
 import org.apache.arrow.vector.VectorSchemaRoot;
 import org.apache.arrow.vector.ipc.ArrowStreamWriter;
-import org.apache.commons.lang3.reflect.ConstructorUtils;
 import org.apache.spark.TaskContext;
 import org.apache.spark.api.python.BasePythonRunner;
 import org.apache.spark.api.python.ChainedPythonFunctions;
@@ -21,53 +20,28 @@ import org.apache.spark.sql.execution.python.PythonArrowInput;
 import org.apache.spark.sql.internal.SQLConf;
 import org.apache.spark.sql.types.DataType;
 import org.apache.spark.sql.types.DataType$;
-import org.apache.spark.sql.types.StructType;
 import org.apache.spark.sql.types.UserDefinedType;
 import org.apache.spark.sql.vectorized.ColumnarBatch;
 import org.apache.spark.unsafe.Platform;
 import scala.Option;
 import scala.Tuple2;
 import scala.collection.Iterator;
-import scala.collection.immutable.Map;
 import scala.collection.immutable.Seq;
 
 /** Spark 4.1's Python runners, with another way to make their batches. */
 public final class PythonRunners {
+  /** Whether this release's runners are those that Weft was compiled against. */
+  public static final boolean ARE_KNOWN =
+      PythonCall.fits(ArrowPythonRunner.class, Seq.class, int[][].class, 3)
+          && PythonCall.fits(
+              ArrowPythonWithNamedArgumentRunner.class, Seq.class, ArgumentMetadata[][].class, 3);
+
   private PythonRunners() {}
 
-  /** False also if this release's runners are not those that Weft was compiled against. */
   public static boolean suit(SQLConf session) {
     return session.pythonUDFProfiler().isEmpty()
         && !session.pythonWorkerLoggingEnabled()
-        && session.arrowCompressionCodec().equals("none")
-        && ConstructorUtils.getAccessibleConstructor(
-                ArrowPythonRunner.class,
-                Seq.class,
-                int.class,
-                int[][].class,
-                StructType.class,
-                String.class,
-                boolean.class,
-                Map.class,
-                Map.class,
-                Option.class,
-                Option.class,
-                Option.class)
-            != null
-        && ConstructorUtils.getAccessibleConstructor(
-                ArrowPythonWithNamedArgumentRunner.class,
-                Seq.class,
-                int.class,
-                ArgumentMetadata[][].class,
-                StructType.class,
-                String.class,
-                boolean.class,
-                Map.class,
-                Map.class,
-                Option.class,
-                Option.class,
-                Option.class)
-            != null;
+        && session.arrowCompressionCodec().equals("none");
   }
 
   public static Option<ResourceProfile> profileOf(MapInBatchExec node) {
@@ -78,7 +52,7 @@ public final class PythonRunners {
   public static Iterator<ColumnarBatch> run(
       PythonCall call,
       Iterator<Iterator<InternalRow>> groups,
-      PythonCall.Filler filler,
+      BatchFiller filler,
       TaskContext task) {
 
     SQLConf conf = SQLConf.get();

@@ -13,10 +13,13 @@ import scala.collection.immutable.Seq;
 
 /** For the releases whose Python runners Weft does not know. Their functions stay Spark's. */
 public final class PythonRunners {
+  /** Whether this release's runners are those that Weft was compiled against. */
+  public static final boolean ARE_KNOWN = false;
+
   private PythonRunners() {}
 
   public static boolean suit(SQLConf session) {
-    return false;
+    return true;
   }
 
   public static Option<ResourceProfile> profileOf(MapInBatchExec node) {
@@ -27,7 +30,7 @@ public final class PythonRunners {
   public static Iterator<ColumnarBatch> run(
       PythonCall call,
       Iterator<Iterator<InternalRow>> groups,
-      PythonCall.Filler filler,
+      BatchFiller filler,
       TaskContext task) {
     throw new UnsupportedOperationException("Weft does not know this Spark's Python runners");
   }

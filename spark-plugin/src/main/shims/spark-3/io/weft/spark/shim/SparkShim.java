@@ -9,7 +9,6 @@ import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Dataset$;
 import org.apache.spark.sql.Row;
 import org.apache.spark.sql.SparkSession;
-import org.apache.spark.sql.catalyst.expressions.SpecializedGetters;
 import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan;
 import org.apache.spark.sql.internal.SQLConf;
 import scala.Option;
@@ -21,12 +20,6 @@ public final class SparkShim {
   public static TransportConf shuffleTransportConf(
       SparkConf conf, int cores, SecurityManager security) {
     return SparkTransportConf.fromSparkConf(conf, "shuffle", cores, Option.empty());
-  }
-
-  /** A variant's value and metadata. */
-  @SuppressWarnings("DoNotCallSuggester") // no column has the type
-  public static Object[] variantParts(SpecializedGetters source, int ordinal) {
-    throw new UnsupportedOperationException("Spark 3.5 has no variants");
   }
 
   public static Dataset<Row> dataFrame(SparkSession session, LogicalPlan plan) {

@@ -7,12 +7,10 @@ import org.apache.spark.network.netty.SparkTransportConf;
 import org.apache.spark.network.util.TransportConf;
 import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
-import org.apache.spark.sql.catalyst.expressions.SpecializedGetters;
 import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan;
 import org.apache.spark.sql.classic.Dataset$;
 import org.apache.spark.sql.classic.SparkSession;
 import org.apache.spark.sql.internal.SQLConf;
-import org.apache.spark.unsafe.types.VariantVal;
 import scala.Option;
 
 /** The signatures of Spark 4. */
@@ -23,12 +21,6 @@ public final class SparkShim {
       SparkConf conf, int cores, SecurityManager security) {
     return SparkTransportConf.fromSparkConf(
         conf, "shuffle", cores, Option.empty(), Option.apply(security.getRpcSSLOptions()));
-  }
-
-  /** A variant's value and metadata. */
-  public static Object[] variantParts(SpecializedGetters source, int ordinal) {
-    VariantVal variant = source.getVariant(ordinal);
-    return new Object[] {variant.getValue(), variant.getMetadata()};
   }
 
   public static Dataset<Row> dataFrame(
