@@ -60,6 +60,7 @@
     <!-- Tests of whole applications spend much of their time waiting, so two run at once. -->
     <weft.test.forks>2</weft.test.forks>
 
+    <weft.suites.jvm>-XX:TieredStopAtLevel=1</weft.suites.jvm>
     <weft.test.classArchive>true</weft.test.classArchive>
     <!-- The Java of the integration tests' drivers and executors. -->
     <weft.test.java>${java.home}</weft.test.java>
@@ -331,6 +332,10 @@
       <properties>
         <weft.test.skipMiddleVersions>false</weft.test.skipMiddleVersions>
         <weft.test.leftOut>nothing</weft.test.leftOut>
+        <!-- With the C2 compiler, which pays in a long run. -->
+        <weft.suites.jvm>-XX:+UseParallelGC</weft.suites.jvm>
+        <weft.suites>.</weft.suites>
+        <weft.suites.modes>rows,arrow,stock</weft.suites.modes>
         <weft.test.forks>1</weft.test.forks>
       </properties>
       <build>
@@ -341,8 +346,8 @@
               <configuration>
                 <systemPropertyVariables>
                   <weft.tpch.scale>1</weft.tpch.scale>
-                  <weft.suites>.</weft.suites>
-                  <weft.suites.modes>stock,rows,arrow</weft.suites.modes>
+                  <weft.suites>${weft.suites}</weft.suites>
+                  <weft.suites.modes>${weft.suites.modes}</weft.suites.modes>
                   <weft.chaos.faults>200</weft.chaos.faults>
                   <weft.soak.jobs>2000</weft.soak.jobs>
                 </systemPropertyVariables>

@@ -105,7 +105,7 @@
       <plugin>
         <artifactId>maven-failsafe-plugin</artifactId>
         <configuration>
-          <argLine>-Xmx4g -Xss4m -XX:TieredStopAtLevel=1 -XX:ReservedCodeCacheSize=256m ${spark.jvm.options}</argLine>
+          <argLine>-Xmx4g -Xss4m ${weft.suites.jvm} -XX:ReservedCodeCacheSize=512m ${spark.jvm.options}</argLine>
           <workingDirectory>${project.build.directory}</workingDirectory>
           <systemPropertyVariables>
             <spark.test.home>${weft.plugin.target}/spark-home</spark.test.home>

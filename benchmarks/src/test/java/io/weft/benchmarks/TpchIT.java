@@ -31,9 +31,12 @@ class TpchIT {
   private static final double SCALE =
       Double.parseDouble(System.getProperty("weft.tpch.scale", "0.05"));
 
-  /** The plugin's tests make the archive. A JVM does without one that is missing. */
+  /**
+   * The plugin's tests make the archive. A JVM does without one that is missing. Long runs use C2.
+   */
   private static final String QUICK_JVM =
-      "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:SharedArchiveFile="
+      (SCALE < 1 ? "-XX:TieredStopAtLevel=1 " : "")
+          + "-XX:+UseSerialGC -XX:SharedArchiveFile="
           + System.getenv("SPARK_HOME")
           + "/classes.jsa";
 

@@ -38,22 +38,22 @@ public final class Settings {
   public static final Setting<Long> HEAP_SIZE =
       size("heap.size", /* mayBeZero= */ true)
           .meaning(
-              "The most memory that one process commits. Unset means [a share of what is free](memory.md#the-heaps-size), and on YARN and Kubernetes 0, which is [to use files](memory.md#with-no-memory-of-its-own)");
+              "The size of Weft's memory in each process. Unset means [a share of what is free](memory.md#the-default-size). On YARN and Kubernetes it means 0, and Weft then [uses files](memory.md#with-no-memory-of-its-own)");
 
   public static final Setting<Long> DEVICE_SIZE =
       size("device.size", /* mayBeZero= */ false)
           .meaning(
-              "The most that one process holds on each accelerator. Unset means that shuffles take an eighth of a GPU, and at most a quarter of what is free, and that jobs may share as much as fits");
+              "The most that one process holds on each accelerator. [Use GPUs](accelerators.md#how-much-memory-weft-takes) explains the default");
 
   public static final Setting<Path> HEAP_DIRECTORY =
       path("heap.directory")
           .meaning(
-              "A tmpfs folder for the heaps, for containers that share one. Unset means anonymous memory");
+              "A tmpfs folder through which [containers share Weft's memory](memory.md#sharing-memory-between-containers)");
 
   public static final Setting<String> MEMORY =
       choice("memory", "host", "device")
           .meaning(
-              "`device` puts shuffles and broadcasts in [accelerator memory](accelerators.md), and `cuda,hip` in front of the default transports");
+              "`device` puts shuffles and broadcasts in [accelerator memory](accelerators.md). It also puts `cuda,hip` in front of the default transports");
 
   public static final Setting<List<String>> TRANSPORTS =
       new Setting<>(
@@ -62,7 +62,7 @@ public final class Settings {
               "a comma-separated list from " + String.join(", ", KNOWN_TRANSPORTS),
               Settings::parseTransports)
           .meaning(
-              "In order of preference. Without `spark`, executors that cannot map each other fail the job");
+              "The ways to reach another process's memory, in order of preference. Without `spark`, executors that cannot map each other fail the job");
 
   public static final Setting<Boolean> SHUFFLE_ENABLED =
       flag("shuffle.enabled", true).perQuery().meaning("`false` leaves shuffles to Spark");
@@ -70,28 +70,27 @@ public final class Settings {
   public static final Setting<Boolean> BROADCAST_ENABLED =
       flag("broadcast.enabled", true)
           .perQuery()
-          .meaning("`false` leaves [broadcasts](broadcast.md) to Spark");
+          .meaning("`false` leaves [broadcasts](sql.md#broadcasts) to Spark");
 
   public static final Setting<Long> BROADCAST_MIN_SIZE =
       new Setting<>(PREFIX + "broadcast.minSize", "256k", "a size", Settings::parseSize)
-          .meaning(
-              "Spark carries an object that serializes to less, since asking where it lies would cost more");
+          .meaning("Spark broadcasts any object that serializes to less than this");
 
   public static final Setting<String> EXCHANGE =
       choice("exchange", "auto", "rows", "arrow")
           .perQuery()
-          .meaning("How [SQL's shuffles](exchange.md) carry their data");
+          .meaning("How [SQL's shuffles](sql.md#rows-or-arrow) carry their data");
 
   public static final Setting<Boolean> HASH_JOIN_ENABLED =
       flag("hashJoin.enabled", true)
           .perQuery()
           .meaning(
-              "`false` keeps Spark's merge joins, in place of [Weft's merge join and hash join](joins.md)");
+              "`false` keeps Spark's merge joins, in place of [Weft's merge join and hash join](sql.md#joins)");
 
   public static final Setting<Boolean> SORT_ENABLED =
       flag("sort.enabled", true)
           .perQuery()
-          .meaning("`false` leaves [sorts](joins.md#sorts) to Spark's sorter");
+          .meaning("`false` leaves [sorts](sql.md#sorts) to Spark's sorter");
 
   public static final Setting<Boolean> PYTHON_UDFS_ENABLED =
       flag("python.udfs.enabled", true)
@@ -101,12 +100,12 @@ public final class Settings {
   public static final Setting<Boolean> STRICT =
       flag("strict", false)
           .meaning(
-              "Fail where Weft would leave shuffles or broadcasts to Spark, or pass over an accelerator. Spilling and the `spark` transport are not failures");
+              "`true` fails the job where Weft would have to leave shuffles or broadcasts to Spark, or to do without an accelerator. Spilling, the `spark` transport and operators left to Spark are not failures");
 
   public static final Setting<Integer> PORT =
       new Setting<>(PREFIX + "port", "0", "0, or a port from 1024 to 65535", Settings::parsePort)
           .meaning(
-              "Weft's port in each process; 0 is any. A taken port is followed by the next, up to `spark.port.maxRetries`");
+              "Weft's port in each process, where 0 means any. If the port is taken, Weft tries the next ones, up to `spark.port.maxRetries`");
 
   public static final Setting<List<Path>> LIBRARY_PATH =
       new Setting<>(
@@ -114,7 +113,7 @@ public final class Settings {
               "",
               "folders separated by colons or commas",
               text -> items(text, "[,:]").map(Path::of).toList())
-          .meaning("Searched first for native libraries");
+          .meaning("Weft searches these folders first for native libraries");
 
   public static final Setting<Path> REPORT_PATH =
       path("report.path")
@@ -127,7 +126,7 @@ public final class Settings {
               "120s",
               "a positive time, such as 500ms, 30s or 10min",
               Settings::parseTime)
-          .meaning("How long a [team](teams.md)'s member waits for another");
+          .meaning("How long a [team](api.md#teams)'s member waits for another");
 
   public static final Setting<Boolean> UCX_TRUSTED_NETWORK =
       flag("ucx.trustedNetwork", false)
@@ -154,7 +153,8 @@ public final class Settings {
           .meaning("Unset means `tcp`, or `sdma` with `memory=device`");
 
   public static final Setting<List<String>> DOCA_NIC =
-      pciAddresses("doca.nic").meaning("The cards that do so, in the same order");
+      pciAddresses("doca.nic")
+          .meaning("The network cards that copy for those GPUs, in the same order");
 
   public static final Setting<List<String>> DOCA_GPU =
       pciAddresses("doca.gpu").meaning("The GPUs that DOCA copies for");

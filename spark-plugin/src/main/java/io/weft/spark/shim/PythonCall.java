@@ -10,6 +10,7 @@ import org.apache.spark.api.python.ChainedPythonFunctions;
 import org.apache.spark.sql.execution.metric.SQLMetric;
 import org.apache.spark.sql.types.StructType;
 import scala.Option;
+import scala.Tuple2;
 import scala.collection.immutable.Map;
 
 /**
@@ -69,6 +70,10 @@ public record PythonCall(
         Stream.concat(leading, Collections.nCopies(options, Option.class).stream())
             .toArray(Class<?>[]::new);
     return ConstructorUtils.getAccessibleConstructor(runner, types) != null;
+  }
+
+  scala.collection.immutable.List<Tuple2<ChainedPythonFunctions, Object>> functionsWithIds() {
+    return eachChain(chain -> new Tuple2<>(chain.functions(), chain.resultId()));
   }
 
   int[][] offsets() {

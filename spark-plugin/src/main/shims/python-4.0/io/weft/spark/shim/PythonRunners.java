@@ -6,7 +6,6 @@ import org.apache.arrow.vector.VectorSchemaRoot;
 import org.apache.arrow.vector.ipc.ArrowStreamWriter;
 import org.apache.spark.TaskContext;
 import org.apache.spark.api.python.BasePythonRunner;
-import org.apache.spark.api.python.ChainedPythonFunctions;
 import org.apache.spark.resource.ResourceProfile;
 import org.apache.spark.sql.catalyst.InternalRow;
 import org.apache.spark.sql.execution.python.ArrowPythonRunner;
@@ -19,7 +18,6 @@ import org.apache.spark.sql.types.DataType;
 import org.apache.spark.sql.types.DataType$;
 import org.apache.spark.sql.vectorized.ColumnarBatch;
 import scala.Option;
-import scala.Tuple2;
 import scala.collection.Iterator;
 import scala.collection.immutable.Seq;
 
@@ -57,7 +55,7 @@ public final class PythonRunners {
     BasePythonRunner<Iterator<InternalRow>, ColumnarBatch> runner =
         call.kind() == PythonCall.Kind.SCALAR
             ? new ArrowPythonWithNamedArgumentRunner(
-                functions(call),
+                call.functionsWithIds(),
                 call.evalType(),
                 arguments(call),
                 call.schema(),
@@ -77,7 +75,7 @@ public final class PythonRunners {
               }
             }
             : new ArrowPythonRunner(
-                functions(call),
+                call.functionsWithIds(),
                 call.evalType(),
                 call.offsets(),
                 call.schema(),
@@ -109,10 +107,6 @@ public final class PythonRunners {
               + ", got "
               + found.mkString(", "));
     }
-  }
-
-  private static Seq<Tuple2<ChainedPythonFunctions, Object>> functions(PythonCall call) {
-    return call.eachChain(chain -> new Tuple2<>(chain.functions(), chain.resultId()));
   }
 
   private static ArgumentMetadata[][] arguments(PythonCall call) {

@@ -7,7 +7,6 @@ import org.apache.arrow.vector.VectorSchemaRoot;
 import org.apache.arrow.vector.ipc.ArrowStreamWriter;
 import org.apache.spark.TaskContext;
 import org.apache.spark.api.python.BasePythonRunner;
-import org.apache.spark.api.python.ChainedPythonFunctions;
 import org.apache.spark.api.python.PythonEvalType;
 import org.apache.spark.resource.ResourceProfile;
 import org.apache.spark.sql.catalyst.InternalRow;
@@ -24,7 +23,6 @@ import org.apache.spark.sql.types.UserDefinedType;
 import org.apache.spark.sql.vectorized.ColumnarBatch;
 import org.apache.spark.unsafe.Platform;
 import scala.Option;
-import scala.Tuple2;
 import scala.collection.Iterator;
 import scala.collection.immutable.Seq;
 
@@ -62,7 +60,7 @@ public final class PythonRunners {
         switch (call.kind()) {
           case SCALAR ->
               new ArrowPythonWithNamedArgumentRunner(
-                  functions(call),
+                  call.functionsWithIds(),
                   call.evalType(),
                   arguments(call),
                   call.schema(),
@@ -84,7 +82,7 @@ public final class PythonRunners {
               };
           case MAP ->
               new ArrowPythonRunner(
-                  functions(call),
+                  call.functionsWithIds(),
                   call.evalType(),
                   call.offsets(),
                   call.schema(),
@@ -135,10 +133,6 @@ public final class PythonRunners {
             each -> each instanceof UserDefinedType<?> defined ? defined.sqlType() : each));
   }
 
-  private static Seq<Tuple2<ChainedPythonFunctions, Object>> functions(PythonCall call) {
-    return call.eachChain(chain -> new Tuple2<>(chain.functions(), chain.resultId()));
-  }
-
   private static ArgumentMetadata[][] arguments(PythonCall call) {
     return call.chains().stream()
         .map(
@@ -165,7 +159,7 @@ public final class PythonRunners {
 
     GroupedRunner(PythonCall call, BatchSender sender) {
       super(
-          functions(call),
+          call.functionsWithIds(),
           call.evalType(),
           call.offsets(),
           call.schema(),
