@@ -54,7 +54,8 @@ class DirectoryScaleIT {
                 List.of(new Idle()),
                 MemoryBudget.fixed(0),
                 driver.client(),
-                new Fabric.Upkeep(Duration.ofMillis(200), Duration.ofHours(1))));
+                // Any more often, and so many threads would do nothing but wake up.
+                new Fabric.Upkeep(Duration.ofSeconds(2), Duration.ofHours(1))));
       }
       assertThat(driver.messages.get()).as("messages to join").isEqualTo(count);
       assertThat(ranks).allMatch(rank -> rank.knownPeers().size() == 0);
