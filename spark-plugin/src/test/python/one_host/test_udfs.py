@@ -160,7 +160,7 @@ def test_columns_come_straight_from_a_scan_or_an_arrow_exchange(spark, tmp_path)
     scan = spark.read.parquet(str(tmp_path / "rows"))
     shout = F.pandas_udf(lambda text: text + "!", "string")
     with settings(spark, {"spark.weft.exchange": "arrow", ROWS: 5000}):
-        for df in (scan.drop("wide"), scan.repartition(1)):
+        for df in (scan, scan.drop("wide"), scan.drop("wide").repartition(1)):
             succeeds(spark, lambda df=df: df.mapInArrow(described, "seen string"))
             succeeds(spark, lambda df=df: df.select("*", shout("text")))
             mapped = df.mapInArrow(described, "seen string")
