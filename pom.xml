@@ -39,8 +39,8 @@
     <maven.compiler.target>17</maven.compiler.target>
     <!-- Only the runtime jars are published. -->
     <maven.deploy.skip>true</maven.deploy.skip>
-    <!-- The jars for Spark 4.0 and 4.2 are always built, and run only with the long tests. -->
-    <weft.test.skipMiddleVersions>true</weft.test.skipMiddleVersions>
+    <!-- The jars for Spark 4.0, 4.2 and 4.3 are always built, and run only in the other two tiers. -->
+    <weft.test.skipOtherSpark4>true</weft.test.skipOtherSpark4>
 
     <!-- A module that builds for another Spark overrides these five. -->
     <spark.series>4.1</spark.series>
@@ -204,7 +204,7 @@
           <artifactId>maven-surefire-plugin</artifactId>
           <version>3.5.4</version>
           <configuration>
-            <argLine>-Xmx2g -XX:TieredStopAtLevel=1 -Darrow.memory.debug.allocator=true ${spark.jvm.options}</argLine>
+            <argLine>-Xmx2g -XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Darrow.memory.debug.allocator=true ${spark.jvm.options}</argLine>
             <groups>${weft.test.only}</groups>
             <excludedGroups>${weft.test.leftOut}</excludedGroups>
             <environmentVariables>
@@ -222,7 +222,7 @@
           <artifactId>maven-failsafe-plugin</artifactId>
           <version>3.5.4</version>
           <configuration>
-            <argLine>-Xmx3g -XX:TieredStopAtLevel=1 ${spark.jvm.options}</argLine>
+            <argLine>-Xmx3g -XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:ReservedCodeCacheSize=240m ${spark.jvm.options}</argLine>
             <jvm>${weft.test.java}/bin/java</jvm>
             <forkCount>${weft.test.forks}</forkCount>
             <!-- So that PythonIT, which takes longest, starts early. -->
@@ -321,6 +321,7 @@
     <profile>
       <id>environment</id>
       <properties>
+        <weft.test.skipOtherSpark4>false</weft.test.skipOtherSpark4>
         <weft.test.only>environment</weft.test.only>
         <weft.test.leftOut>long</weft.test.leftOut>
         <weft.test.forks>1</weft.test.forks>
@@ -330,7 +331,7 @@
     <profile>
       <id>reliability</id>
       <properties>
-        <weft.test.skipMiddleVersions>false</weft.test.skipMiddleVersions>
+        <weft.test.skipOtherSpark4>false</weft.test.skipOtherSpark4>
         <weft.test.leftOut>nothing</weft.test.leftOut>
         <!-- With the C2 compiler, which pays in a long run. -->
         <weft.suites.jvm>-XX:+UseParallelGC</weft.suites.jvm>
@@ -444,6 +445,7 @@
                     <arg>-J--add-opens=jdk.compiler/com.sun.tools.javac.code=ALL-UNNAMED</arg>
                     <arg>-J--add-opens=jdk.compiler/com.sun.tools.javac.comp=ALL-UNNAMED</arg>
                     <arg>-J-XX:TieredStopAtLevel=1</arg>
+                    <arg>-J-XX:+UseSerialGC</arg>
                     <arg>-Werror</arg>
                     <arg>-Xlint:-options</arg>
                     <!-- Silences the notice about sun.misc.Unsafe, which no annotation can. -->

@@ -23,6 +23,7 @@
   <properties>
     <!-- A few test classes are all that try these jars, and an archive would not pay for itself. -->
     <weft.test.leftOut>nothing</weft.test.leftOut>
+    <weft.test.only/>
     <weft.test.forks>1</weft.test.forks>
     <weft.test.classArchive>false</weft.test.classArchive>
     <weft.test.java21>${java.home}</weft.test.java21>

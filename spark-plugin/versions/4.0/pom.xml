@@ -21,7 +21,7 @@
     <weft.shim.checksums>until-4.0</weft.shim.checksums>
     <weft.test.java>${weft.test.java21}</weft.test.java>
     <maven.deploy.skip>false</maven.deploy.skip>
-    <skipITs>${weft.test.skipMiddleVersions}</skipITs>
+    <skipITs>${weft.test.skipOtherSpark4}</skipITs>
   </properties>
 
   <build>

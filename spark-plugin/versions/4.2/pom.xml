@@ -19,7 +19,7 @@
     <scala.version>2.13.18</scala.version>
     <arrow.version>19.0.0</arrow.version>
     <maven.deploy.skip>false</maven.deploy.skip>
-    <skipITs>${weft.test.skipMiddleVersions}</skipITs>
+    <skipITs>${weft.test.skipOtherSpark4}</skipITs>
   </properties>
 
   <build>

@@ -19,6 +19,7 @@
     <scala.version>2.13.18</scala.version>
     <arrow.version>19.0.0</arrow.version>
     <weft.test.java>${weft.test.java25}</weft.test.java>
+    <skipITs>${weft.test.skipOtherSpark4}</skipITs>
     <maven.deploy.skip>false</maven.deploy.skip>
   </properties>
 

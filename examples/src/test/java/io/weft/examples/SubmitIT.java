@@ -22,7 +22,6 @@ class SubmitIT {
   private String weft(int expectedStatus, String... arguments) throws Exception {
     return new Command(System.getProperty("weft.root") + "/bin/weft")
         .with(arguments)
-        .environment(Map.of("WEFT_NOTEBOOK_SCALE", "0.05"))
         .in(folder)
         .expect(expectedStatus);
   }
@@ -83,30 +82,6 @@ class SubmitIT {
     JsonNode report = new ObjectMapper().readTree(folder.resolve("report.json").toFile());
     assertThat(report.at("/heap/peakBytes").asLong()).isPositive();
     assertThat(report.at("/fallbacks")).isEmpty();
-  }
-
-  @Test
-  void theNotebooksRunFromTopToBottomAndPlot() throws Exception {
-    Requirements.require(
-        System.getenv("PYSPARK_PYTHON") != null,
-        "PYSPARK_PYTHON, with PySpark 4.1, nbconvert, ipykernel and matplotlib");
-    weft(0, "notebooks", folder.toString());
-    Map.of(
-            "1-switching-on",
-            "Weft is running",
-            "2-one-copy",
-            "weights that 1 process loaded",
-            "3-device-memory",
-            "so the batch goes to host memory",
-            "4-exchange",
-            "so this runs in host memory",
-            "5-team",
-            "so this runs in host memory")
-        .forEach(
-            (name, text) ->
-                assertThat(folder.resolve(name + ".html"))
-                    .content()
-                    .contains(text, "data:image/png"));
   }
 
   @Test

@@ -130,7 +130,11 @@ class ArrowExchangeIT {
     Dataset<Row> rows =
         spark
             .range(0, 50_000, 1, 2)
-            .selectExpr("id", "nullif(id % 7, 0) AS k", "string(id % 11) AS s", "cast(id / 4BD AS decimal(18, 2)) AS d");
+            .selectExpr(
+                "id",
+                "nullif(id % 7, 0) AS k",
+                "string(id % 11) AS s",
+                "cast(id / 4BD AS decimal(18, 2)) AS d");
     Dataset<Row> source;
     if (format.equals("shared")) {
       source = Weft.share(rows).toDataFrame();

@@ -39,7 +39,7 @@ class NoMemoryIT {
           .mapToObj(i -> "if(id %% 997 = %1$d, id, null) c%1$d".formatted(i))
           .collect(Collectors.joining(", ", "SELECT id, ", " FROM range(0, 400000, 1, 1)"));
   private static final String PADDED =
-      "SELECT id, rpad(string(id % 50), 1000, ' ') FROM range(0, 200000, 1, 1)";
+      "SELECT id, rpad(string(id % 50), 1000, space(1000)) FROM range(0, 200000, 1, 1)";
 
   @TempDir Path folder;
 

@@ -16,7 +16,7 @@ public final class QuickJvms {
   /** The setting that gives executors the compilers and the collector that production has. */
   public static final String NOT_FOR_EXECUTORS = "spark.executor.extraJavaOptions=-XX:+UseG1GC";
 
-  private static final String FOR_SHORT_RUNS = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC";
+  public static final String FOR_SHORT_RUNS = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC";
 
   private QuickJvms() {}
 

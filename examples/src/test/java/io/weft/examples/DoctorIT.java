@@ -1,4 +1,4 @@
-package io.weft.doctor;
+package io.weft.examples;
 
 import static org.assertj.core.api.Assertions.assertThat;
 
@@ -13,6 +13,7 @@ import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
 
+/** Here, and not in its own module, since the command needs the plugin's jar too. */
 class DoctorIT {
   private static final String WEFT = System.getProperty("weft.root") + "/bin/weft";
 
