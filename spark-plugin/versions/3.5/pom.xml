@@ -40,4 +40,31 @@
       </plugin>
     </plugins>
   </build>
+
+  <profiles>
+    <!-- SparkMismatchIT needs the default Spark's jar, so a parallel build must make that first. -->
+    <profile>
+      <id>after-the-default-jar</id>
+      <activation>
+        <property>
+          <name>!skipTests</name>
+        </property>
+      </activation>
+      <dependencies>
+        <dependency>
+          <groupId>io.weft</groupId>
+          <artifactId>weft-spark-4.1_2.13</artifactId>
+          <version>${project.version}</version>
+          <type>pom</type>
+          <scope>test</scope>
+          <exclusions>
+            <exclusion>
+              <groupId>*</groupId>
+              <artifactId>*</artifactId>
+            </exclusion>
+          </exclusions>
+        </dependency>
+      </dependencies>
+    </profile>
+  </profiles>
 </project>
