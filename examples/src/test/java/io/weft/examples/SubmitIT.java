@@ -137,6 +137,7 @@ class SubmitIT {
   @Test
   void mistakesAreNamed() throws Exception {
     assertThat(weft(2, "submitt")).contains("no command 'submitt'");
+    assertThat(weft(2, "notebooks", "pages", "9")).contains("no notebook with the number '9'");
     assertThat(weft(1, "bench", "--contenders", "weft", "--workloads", "narow-200"))
         .contains("no workload 'narow-200'");
   }
