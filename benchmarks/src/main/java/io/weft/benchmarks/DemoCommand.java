@@ -35,6 +35,8 @@ final class DemoCommand implements Callable<Integer> {
     Path tables = launcher.tables(DataSet.TPCH, scale, progress);
     System.out.println(
         "[2/2] A deduplication by window, and a repartitioning of pairs of longs, on two executor processes");
+    progress.accept(
+        "The warm-up does not count, and its first run also pays for starting the JVMs.");
     Path file = launcher.workFolder().resolve("demo-report.json");
     Outcomes outcomes =
         Launcher.JSON.readValue(
@@ -56,11 +58,16 @@ final class DemoCommand implements Callable<Integer> {
     JsonNode report = Launcher.JSON.readTree(file.toFile());
     System.out.printf(
         Locale.ROOT,
-        "The answers agree. Weft put %s in its heaps and %s in files; %s was read from shared memory and %s over sockets.%n",
+        "Both jobs gave the same answers with Weft off and on. Weft kept %s in shared memory, and wrote %s to files.%n",
         mebibytes(report, "/shuffle/heapBytes"),
-        mebibytes(report, "/shuffle/diskBytes", "/shuffle/spilledBytes"),
-        mebibytes(report, "/readBytes/shm"),
-        mebibytes(report, "/readBytes/spark"));
+        mebibytes(report, "/shuffle/diskBytes", "/shuffle/spilledBytes"));
+    for (JsonNode fallback : report.path("fallbacks")) {
+      System.out.printf(
+          "Weft took a slower path for %s: %s. To change that, %s.%n",
+          fallback.path("what").asText(),
+          fallback.path("reason").asText(),
+          fallback.path("remedy").asText());
+    }
     return 0;
   }
 

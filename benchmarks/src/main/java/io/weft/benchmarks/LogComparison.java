@@ -15,7 +15,13 @@ import org.jspecify.annotations.Nullable;
 final class LogComparison {
   private static final List<String> HEADINGS =
       List.of(
-          "Query and stages", "Off, s", "On, s", "Speed-up", "Off, CPU s", "On, CPU s", "Off / on");
+          "Query and stages",
+          "Off, s",
+          "On, s",
+          "Speed-up",
+          "Off, CPU s",
+          "On, CPU s",
+          "CPU speed-up");
   private static final int LONGEST_LABEL = 60;
 
   /** Retries and samples read a little more. */

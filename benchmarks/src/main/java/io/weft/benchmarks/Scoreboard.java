@@ -20,9 +20,9 @@ final class Scoreboard {
   /** Which runs of an application a figure is from. */
   enum Phase {
     WARM("Warm runs, in seconds", "Speed-up"),
-    WARM_CPU("The tasks' CPU time in warm runs, in seconds", "Stock / Weft"),
+    WARM_CPU("The tasks' CPU time in warm runs, in seconds", "CPU speed-up"),
     COLD("Cold runs, in seconds", "Speed-up"),
-    COLD_CPU("The tasks' CPU time in cold runs, in seconds", "Stock / Weft"),
+    COLD_CPU("The tasks' CPU time in cold runs, in seconds", "CPU speed-up"),
     QUERIES("Each query in warm runs, in seconds", "Speed-up"),
     SENT("Sent by the hosts in a cold run, in megabytes", "Stock / Weft");
 

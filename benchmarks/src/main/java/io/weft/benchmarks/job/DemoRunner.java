@@ -78,7 +78,8 @@ public final class DemoRunner {
       for (Trial trial : trials) {
         if (trial.answers().isEmpty()) {
           spark.conf().set("spark.weft.enabled", trial.isOn());
-          Progress.show("checking " + trial.name() + "'s answer");
+          Progress.show(
+              "checking " + trial.name() + "'s answer with Weft " + (trial.isOn() ? "on" : "off"));
           trial.answers().add(trial.workload().check());
         }
       }
