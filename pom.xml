@@ -57,7 +57,7 @@
     <!-- The profiles "environment" and "reliability" choose other tags. -->
     <weft.test.leftOut>environment,long</weft.test.leftOut>
     <weft.test.only/>
-    <!-- Tests of whole applications spend much of their time waiting, so two run at once. -->
+    <!-- One test of a whole application leaves a core idle at times, so two run at once. -->
     <weft.test.forks>2</weft.test.forks>
 
     <weft.suites.jvm>-XX:TieredStopAtLevel=1</weft.suites.jvm>

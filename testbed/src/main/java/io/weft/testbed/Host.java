@@ -75,7 +75,7 @@ public final class Host implements AutoCloseable {
     return new Command(inside(Command.shell(script))).expect(0);
   }
 
-  /** Starts a process here, with the environment and output of {@code builder}. */
+  /** Starts a process here, with the environment and output of {@code command}. */
   public Process start(Command command) throws IOException {
     Process process = command.builder.command(inside(command.builder.command())).start();
     started.add(process);
