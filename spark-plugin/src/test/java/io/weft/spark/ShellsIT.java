@@ -10,6 +10,7 @@ import io.weft.testbed.Command;
 import io.weft.testbed.Network;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.Map;
 import java.util.concurrent.TimeUnit;
 import org.junit.jupiter.api.Tag;
@@ -113,7 +114,7 @@ class ShellsIT {
   }
 
   private static void assertAnswersAgree(Command program) {
-    assertThat(program.run().output()).contains("ANSWERS AGREE");
+    assertThat(program.within(Duration.ofMinutes(5)).run().output()).contains("ANSWERS AGREE");
   }
 
   private JsonNode reportOfShufflesInMemory() throws Exception {

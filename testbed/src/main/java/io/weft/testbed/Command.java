@@ -20,11 +20,9 @@ public final class Command {
 
   public static final String JAVA = Path.of(System.getProperty("java.home"), "bin/java").toString();
 
-  /** Only a program that hangs takes longer. */
-  private static final Duration PATIENCE = Duration.ofMinutes(20);
-
   final ProcessBuilder builder;
   private @Nullable Path log;
+  private Duration patience = Duration.ofMinutes(20);
 
   public Command(List<String> words) {
     this.builder = new ProcessBuilder(new ArrayList<>(words)).redirectErrorStream(true);
@@ -60,20 +58,29 @@ public final class Command {
     return this;
   }
 
+  public Command within(Duration limit) {
+    patience = limit;
+    return this;
+  }
+
   public Process start() throws IOException {
     return builder.start();
   }
 
-  /** Waits for its end. */
+  /** Waits for its end. If its time runs out first, kills it and throws. */
   public Result run() {
     try {
       Path file = log == null ? Files.createTempFile("command", ".log") : log;
       Process process = builder.redirectOutput(file.toFile()).start();
       try {
-        process.waitFor(PATIENCE.toSeconds(), TimeUnit.SECONDS);
+        boolean ended = process.waitFor(patience.toSeconds(), TimeUnit.SECONDS);
         kill(process);
-        return new Result(
-            process.exitValue(), new String(Files.readAllBytes(file), StandardCharsets.UTF_8));
+        String output = new String(Files.readAllBytes(file), StandardCharsets.UTF_8);
+        if (!ended) {
+          throw new IllegalStateException(
+              "%s did not end within %s: %s".formatted(builder.command(), patience, output));
+        }
+        return new Result(process.exitValue(), output);
       } catch (InterruptedException e) {
         kill(process);
         Thread.currentThread().interrupt();

@@ -11,6 +11,7 @@ import java.io.IOException;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.time.Duration;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
@@ -63,7 +64,7 @@ public final class SparkSubmit {
 
   /** Fails the test unless it succeeds. {@code otherLogs} is a folder that may say why. */
   public SparkSubmit run(Path otherLogs, String... arguments) {
-    assertThat(command.with(arguments).run().status())
+    assertThat(command.with(arguments).within(Duration.ofMinutes(4)).run().status())
         .withFailMessage(() -> endsOfLogs(otherLogs) + endsOfLogs(folder.resolve("submit.log")))
         .isZero();
     return this;
