@@ -94,6 +94,13 @@ final class BenchCommand implements Callable<Integer> {
   private boolean onYarn;
 
   @Option(
+      names = "--setting",
+      paramLabel = "NAME",
+      description =
+          "Stands for a production cluster, with no memory for Weft: ${COMPLETION-CANDIDATES}. The defaults are then narrow-200 and wide-200, with default and weft. For cloud-disk, which needs root, they are wide-200 and wide-1000 at scale 3.")
+  private Production.@Nullable Setting setting;
+
+  @Option(
       names = "--whole-jobs",
       description =
           "The defaults are then tpch, tpch-joins, tpcds-joins, join-sink, sort, window and pagerank at scale 3, with default, comet and weft.")
@@ -147,7 +154,8 @@ final class BenchCommand implements Callable<Integer> {
     ApiScores api = new ApiScores();
     MemoryScores memory = new MemoryScores();
     try (Standalone hosts = twoHosts ? launcher.startHosts(1) : null;
-        Yarn yarn = onYarn ? launcher.startYarn() : null) {
+        Yarn yarn = onYarn ? launcher.startYarn() : null;
+        Production production = setting != null ? launcher.start(setting) : null) {
       for (int round = 1; round <= rounds; round++) {
         for (String workload : workloads) {
           if (workload.equals(ApiScores.WORKLOAD)) {
@@ -242,7 +250,8 @@ final class BenchCommand implements Callable<Integer> {
               warmRuns,
               round == 1 && !floor,
               floor,
-              launcher.sentBytesFiles());
+              launcher.sentBytesFiles(),
+              launcher.diskStatistics());
       Launcher.Result result =
           launcher.run(
               contender,
@@ -272,8 +281,12 @@ final class BenchCommand implements Callable<Integer> {
     }
     if (twoHosts) {
       chooseForTwoHosts();
-    } else if (onYarn) {
-      chooseForYarn();
+    } else if (onYarn || setting != null) {
+      chooseForProduction();
+    }
+    if ((wholeJobs || setting == Production.Setting.CLOUD_DISK)
+        && !requireNonNull(command).commandLine().getParseResult().hasMatchedOption("--scale")) {
+      scale = 3;
     }
   }
 
@@ -281,9 +294,6 @@ final class BenchCommand implements Callable<Integer> {
     defaultTo(
         List.of("tpch", "tpch-joins", "tpcds-joins", "join-sink", "sort", "window", "pagerank"),
         List.of(Contender.DEFAULT, Contender.COMET, Contender.WEFT));
-    if (!requireNonNull(command).commandLine().getParseResult().hasMatchedOption("--scale")) {
-      scale = 3;
-    }
   }
 
   private void chooseForTwoHosts() {
@@ -299,11 +309,16 @@ final class BenchCommand implements Callable<Integer> {
     }
   }
 
-  private void chooseForYarn() {
-    defaultTo(List.of("narrow-200", "wide-200"), List.of(Contender.DEFAULT, Contender.WEFT));
+  private void chooseForProduction() {
+    defaultTo(
+        setting == Production.Setting.CLOUD_DISK
+            ? List.of("wide-200", "wide-1000")
+            : List.of("narrow-200", "wide-200"),
+        List.of(Contender.DEFAULT, Contender.WEFT));
     if (contenders.contains(Contender.TUNED)
         || workloads.stream().anyMatch(SELF_CONTAINED::contains)) {
-      throw new BenchmarkException("tuned, api, python and broadcast-memory do not run on YARN");
+      throw new BenchmarkException(
+          "tuned, api, python and broadcast-memory do not run with --yarn or --setting");
     }
   }
 
@@ -328,8 +343,9 @@ final class BenchCommand implements Callable<Integer> {
   }
 
   private void checkOptions() {
-    if (Stream.of(twoHosts, onYarn, wholeJobs).filter(given -> given).count() > 1) {
-      throw new BenchmarkException("choose one of --two-hosts, --yarn and --whole-jobs");
+    if (Stream.of(twoHosts, onYarn, wholeJobs, setting != null).filter(given -> given).count()
+        > 1) {
+      throw new BenchmarkException("choose one of --two-hosts, --yarn, --setting and --whole-jobs");
     }
     if (!twoHosts
         && (workloads.contains(RemoteGet.WORKLOAD) || contenders.contains(Contender.UCX))) {

@@ -13,6 +13,7 @@ import io.weft.benchmarks.job.Progress;
 import io.weft.benchmarks.job.TpchData;
 import io.weft.benchmarks.job.WorkloadRunner;
 import io.weft.benchmarks.memory.MemoryRunner;
+import io.weft.testbed.CloudDisk;
 import io.weft.testbed.Network;
 import io.weft.testbed.Standalone;
 import io.weft.testbed.Yarn;
@@ -28,6 +29,7 @@ import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Locale;
 import java.util.Map;
+import java.util.Optional;
 import java.util.function.Consumer;
 import java.util.stream.Stream;
 import org.apache.commons.io.FileUtils;
@@ -52,6 +54,7 @@ final class Launcher {
   private final Path workFolder;
   private @Nullable Standalone hosts;
   private @Nullable Yarn yarn;
+  private @Nullable Production production;
 
   /** Takes its paths from {@code SPARK_HOME} and from the properties that {@code bin/weft} sets. */
   Launcher() {
@@ -103,6 +106,21 @@ final class Launcher {
     return yarn;
   }
 
+  /** From now on, applications run in it. The caller closes it. */
+  Production start(Production.Setting setting) throws IOException, InterruptedException {
+    production = new Production(setting, sparkHome, workFolder);
+    return production;
+  }
+
+  private Optional<CloudDisk> cloudDisk() {
+    return Optional.ofNullable(production).flatMap(Production::disk);
+  }
+
+  /** Empty unless the local folders have a disk of their own. */
+  String diskStatistics() {
+    return cloudDisk().map(disk -> disk.statistics().toString()).orElse("");
+  }
+
   List<String> sentBytesFiles() {
     return hosts == null
         ? List.of()
@@ -133,7 +151,8 @@ final class Launcher {
       Contender contender, Plan plan, Map<String, String> extraConf, Consumer<String> progress)
       throws IOException, InterruptedException {
     Path files = Files.createTempDirectory(Files.createDirectories(workFolder), "run");
-    Path local = contender == Contender.TUNED ? Files.createTempDirectory(TMPFS, "spark") : files;
+    Path disk = cloudDisk().map(CloudDisk::folder).orElse(files);
+    Path local = Files.createTempDirectory(contender == Contender.TUNED ? TMPFS : disk, "spark");
     try {
       Path report = files.resolve("report.json");
       File planFile = files.resolve("plan.json").toFile();
@@ -283,6 +302,9 @@ final class Launcher {
     if (yarn != null) {
       conf.putAll(yarn.settings());
     }
+    if (production != null) {
+      conf.putAll(production.conf());
+    }
     return conf;
   }
 
@@ -303,8 +325,8 @@ final class Launcher {
       List<String> arguments,
       Consumer<String> progress)
       throws IOException, InterruptedException {
-    List<String> command =
-        new ArrayList<>(List.of("bash", sparkHome.resolve("bin/spark-submit").toString()));
+    List<String> command = new ArrayList<>(cloudDisk().map(CloudDisk::enter).orElse(List.of()));
+    command.addAll(List.of("bash", sparkHome.resolve("bin/spark-submit").toString()));
     command.addAll(
         List.of(
             "--driver-memory",

@@ -20,11 +20,13 @@ final class Scoreboard {
   /** Which runs of an application a figure is from. */
   enum Phase {
     WARM("Warm runs, in seconds", "Speed-up"),
-    WARM_CPU("The tasks' CPU time in warm runs, in seconds", "CPU speed-up"),
+    WARM_CPU("The executors' CPU time in warm runs, in seconds", "CPU speed-up"),
     COLD("Cold runs, in seconds", "Speed-up"),
-    COLD_CPU("The tasks' CPU time in cold runs, in seconds", "CPU speed-up"),
+    COLD_CPU("The executors' CPU time in cold runs, in seconds", "CPU speed-up"),
     QUERIES("Each query in warm runs, in seconds", "Speed-up"),
-    SENT("Sent by the hosts in a cold run, in megabytes", "Stock / Weft");
+    SENT("Sent by the hosts in a cold run, in megabytes", "Stock / Weft"),
+    DISK_READS("Reads of the disk in a warm run", "Stock / Weft"),
+    DISK_READ("Read from the disk in a warm run, in megabytes", "Stock / Weft");
 
     final String title;
     final String ratio;
@@ -32,6 +34,14 @@ final class Scoreboard {
     Phase(String title, String ratio) {
       this.title = title;
       this.ratio = ratio;
+    }
+
+    String unit() {
+      return switch (this) {
+        case SENT, DISK_READ -> "megabytes";
+        case DISK_READS -> "reads";
+        default -> "seconds";
+      };
     }
   }
 
@@ -52,6 +62,10 @@ final class Scoreboard {
     }
     if (outcome.sentBytes() > 0) {
       add(Phase.SENT, outcome.workload(), contender, outcome.sentBytes() / 1e6);
+    }
+    if (outcome.disk().reads() > 0) {
+      add(Phase.DISK_READS, outcome.workload(), contender, outcome.disk().reads());
+      add(Phase.DISK_READ, outcome.workload(), contender, outcome.disk().bytes() / 1e6);
     }
     for (String answer : outcome.answers()) {
       answers
@@ -155,11 +169,7 @@ final class Scoreboard {
                     (contender, samples) ->
                         entry.put(
                             contender.toString(),
-                            Map.of(
-                                "median",
-                                samples.median(),
-                                phase == Phase.SENT ? "megabytes" : "seconds",
-                                samples.seconds())));
+                            Map.of("median", samples.median(), phase.unit(), samples.seconds())));
                 speedup(row).ifPresent(ratio -> entry.put("speedup", ratio));
                 byWorkload.put(workload, entry);
               });

@@ -3,6 +3,7 @@ package io.weft.benchmarks;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
+import io.weft.benchmarks.job.DiskReads;
 import io.weft.benchmarks.job.Outcome;
 import io.weft.benchmarks.job.Run;
 import java.util.List;
@@ -16,7 +17,8 @@ class ScoreboardTest {
 
   private void add(Contender contender, String answer, double cold, Double... warm) {
     List<Run> runs = Stream.of(warm).map(ScoreboardTest::run).toList();
-    scores.add(contender, new Outcome("job", 10.0, run(cold), runs, 0, Set.of(answer)));
+    scores.add(
+        contender, new Outcome("job", 10.0, run(cold), runs, 0, DiskReads.NONE, Set.of(answer)));
   }
 
   private static Run run(double seconds) {

@@ -56,7 +56,8 @@ class TpchIT {
             0,
             true,
             false,
-            List.of());
+            List.of(),
+            "");
     stockAnswers = run(launcher, Contender.DEFAULT, Map.of()).outcome().answers();
     assertThat(stockAnswers.iterator().next().split(" "))
         .hasSize(22)

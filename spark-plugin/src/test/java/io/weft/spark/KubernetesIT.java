@@ -97,7 +97,7 @@ class KubernetesIT {
     assertThat(pods)
         .extracting(Kubelet.Pod::memoryLimit)
         .containsExactly("1408Mi", "1408Mi", "1408Mi");
-    Traffic.of(report).assertOnDisk("disk", "spark");
+    Traffic.of(report).assertOnDisk("disk", "files");
     assertThat(report.broadcast().heapBytes()).as("the driver's pod has no room either").isZero();
     assertThat(report.broadcast().spilledBytes()).isGreaterThan(16L * EverydayJob.ROWS);
     assertThat(report.fallbacks()).isEmpty();

@@ -132,7 +132,7 @@ class LeavingExecutorsIT {
         decommissioning(
             "spark.dynamicAllocation.minExecutors=1", "spark.dynamicAllocation.maxExecutors=2")) {
       SharedTable table = Weft.share(cluster.spark.range(0, 100_000, 1, 8));
-      assertThat(readAfterTheyLeft(cluster, 1).read()).containsOnlyKeys("shm", "files");
+      assertThat(readAfterTheyLeft(cluster, 1).read()).containsOnlyKeys("shm", "disk");
       assertThat(table.toDataFrame().selectExpr("sum(id)").first().getLong(0))
           .isEqualTo(99_999L * 100_000 / 2);
     }

@@ -27,6 +27,8 @@ import org.apache.spark.sql.Row;
 import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** Heaps that are, or become, too small. */
 class MemoryPressureIT {
@@ -58,7 +60,50 @@ class MemoryPressureIT {
       assertThat(checksums.get()).hasSize(8).containsOnly(Payloads.expectedChecksum(16));
 
       // Each reader began in the heap and ended in the file, on the owner and on its peer.
-      for (String path : List.of("shm", "disk", "spark")) {
+      for (String path : List.of("shm", "disk", "files")) {
+        assertThat(cluster.report().readBytes().get(path))
+            .as(path)
+            .isGreaterThan(before.readBytes().get(path));
+      }
+    }
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"rows", "arrow"})
+  void aReaderGoesOnInTheMiddleOfALongRow(String exchange) throws Exception {
+    try (Cluster cluster =
+        Cluster.weft(
+            "spark.master=local[2]",
+            "spark.weft.heap.size=16m",
+            // Whose reader copies, and so does not keep the batches from being spilled.
+            "spark.weft.transports=opaque",
+            "spark.weft.exchange=" + exchange)) {
+      Gate gate = new Gate(folder.toString());
+      Future<List<Boolean>> intact =
+          cluster
+              .spark
+              .range(0, 80, 1, 1)
+              .selectExpr("id", "repeat(string(id), if(id % 2 = 0, 1, 100000)) AS s")
+              .repartition(1, col("id"))
+              .javaRDD()
+              .map(
+                  row -> {
+                    long id = row.getLong(0);
+                    // As rows, this one's frame ends with the start of the next.
+                    if (id == 40) {
+                      gate.pass();
+                    }
+                    return row.getString(1).equals(("" + id).repeat(id % 2 == 0 ? 1 : 100_000));
+                  })
+              .collectAsync();
+      gate.awaitTasks(1);
+      Payloads.shuffled(cluster, 14, 2, 2).count();
+
+      Report before = cluster.report();
+      gate.open();
+
+      assertThat(intact.get()).hasSize(80).containsOnly(true);
+      for (String path : List.of("opaque", "disk")) {
         assertThat(cluster.report().readBytes().get(path))
             .as(path)
             .isGreaterThan(before.readBytes().get(path));

@@ -1,6 +1,5 @@
 package io.weft.spark;
 
-import static org.apache.spark.sql.functions.col;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
@@ -8,19 +7,15 @@ import io.weft.arrow.testing.SampleBatches;
 import io.weft.spark.testing.Cluster;
 import io.weft.spark.testing.Payloads;
 import io.weft.spark.testing.Tmpfs;
-import io.weft.spark.testing.Traffic;
 import io.weft.spark.testing.Web;
 import java.io.File;
 import java.io.IOException;
 import java.io.RandomAccessFile;
-import java.lang.ref.Reference;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.List;
 import java.util.function.Function;
-import java.util.stream.Collectors;
-import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import org.apache.arrow.vector.VectorSchemaRoot;
 import org.apache.spark.SparkEnv;
@@ -29,18 +24,9 @@ import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
-import org.junit.jupiter.params.ParameterizedTest;
-import org.junit.jupiter.params.provider.CsvSource;
 
 /** Executors that have no memory for a heap, as in a container of the default size. */
 class NoMemoryIT {
-  private static final String SPARSE =
-      IntStream.range(0, 60)
-          .mapToObj(i -> "if(id %% 997 = %1$d, id, null) c%1$d".formatted(i))
-          .collect(Collectors.joining(", ", "SELECT id, ", " FROM range(0, 400000, 1, 1)"));
-  private static final String PADDED =
-      "SELECT id, rpad(string(id % 50), 1000, space(1000)) FROM range(0, 200000, 1, 1)";
-
   @TempDir Path folder;
 
   private static Cluster start(String... settings) {
@@ -54,24 +40,8 @@ class NoMemoryIT {
   private static List<File> ownFiles() {
     List<File> files = new ArrayList<>();
     SparkEnv.get().blockManager().diskBlockManager().getAllFiles().foreach(files::add);
-    files.removeIf(file -> !file.getName().matches("(temp_local|shuffle)_.*"));
+    files.removeIf(file -> !file.getName().matches("(temp_)?shuffle_.*"));
     return files;
-  }
-
-  @ParameterizedTest
-  @CsvSource({"0, rows arrow", "8m, rows"})
-  void filesOfManyPartitionsStayCloseToStocksInSize(String heap, String exchanges) {
-    try (Cluster cluster = start("spark.master=local[2]", "spark.weft.heap.size=" + heap)) {
-      for (String query : List.of(SPARSE, PADDED)) {
-        long stock = bytesInFiles(cluster, query, false);
-        for (String exchange : exchanges.split(" ", -1)) {
-          cluster.spark.conf().set("spark.weft.exchange", exchange);
-          assertThat(bytesInFiles(cluster, query, true))
-              .as(exchange)
-              .isBetween(stock / 10, stock * 3 / 2);
-        }
-      }
-    }
   }
 
   @Test
@@ -103,19 +73,6 @@ class NoMemoryIT {
     }
   }
 
-  private static long bytesInFiles(Cluster cluster, String query, boolean carried) {
-    cluster.spark.conf().set("spark.weft.enabled", carried);
-    Dataset<Row> rows = cluster.spark.sql(query).repartition(4000, col("id"));
-    Traffic traffic = cluster.traffic(() -> rows.queryExecution().toRdd());
-    assertThat(traffic.stock() == 0).isEqualTo(carried);
-    long bytes = ownFiles().stream().mapToLong(File::length).sum();
-    Reference.reachabilityFence(rows);
-
-    cluster.removeAllShuffles();
-    assertThat(ownFiles()).isEmpty();
-    return bytes;
-  }
-
   @Test
   void neighboursReadTheFilesAndSparkRecomputesThoseThatAreLostOrDamaged() {
     try (Cluster cluster = start("spark.stage.maxConsecutiveAttempts=8")) {
@@ -138,7 +95,8 @@ class NoMemoryIT {
   }
 
   private static boolean harmFiles(String harm) throws IOException {
-    for (File file : ownFiles()) {
+    for (File file :
+        ownFiles().stream().filter(each -> each.getName().endsWith(".data")).toList()) {
       try (RandomAccessFile bytes = new RandomAccessFile(file, "rw")) {
         bytes.seek(bytes.length() / 2);
         switch (harm) {
@@ -154,7 +112,7 @@ class NoMemoryIT {
   private static long openShuffleFiles() throws IOException {
     long open = 0;
     for (File descriptor : new File("/proc/self/fd").listFiles()) {
-      open += descriptor.getCanonicalPath().contains("temp_local_") ? 1 : 0;
+      open += descriptor.getCanonicalPath().contains("/shuffle_") ? 1 : 0;
     }
     return open;
   }

@@ -63,7 +63,7 @@ class OtherPathsIT {
     try (Cluster cluster = Cluster.weft("spark.weft.heap.size=1m")) {
       Traffic traffic = runScenarios(cluster);
       assertThat(traffic.spilled()).isGreaterThan(traffic.heap());
-      assertThat(traffic.read()).containsKeys("disk", "spark");
+      assertThat(traffic.read()).containsKeys("disk", "files");
       assertThat(cluster.report().shuffle().arrowBytes()).isGreaterThan(10 << 20);
       assertThat(cluster.report().heap().peakBytes()).isBetween(1L, 1L << 20);
       assertThat(cluster.report().fallbacks())
@@ -73,7 +73,7 @@ class OtherPathsIT {
       Cluster.Probe<Long> spillFiles =
           () -> {
             var files = SparkEnv.get().blockManager().diskBlockManager().getAllFiles();
-            return (long) files.count(file -> file.getName().startsWith("temp_local"));
+            return (long) files.count(file -> file.getName().startsWith("shuffle_"));
           };
       JavaPairRDD<Integer, byte[]> held = Payloads.shuffled(cluster, 4, 2, 2);
       held.count();

@@ -16,18 +16,17 @@ import io.weft.spark.net.IoCipher;
 import io.weft.spark.shuffle.format.BlockRange;
 import io.weft.spark.shuffle.format.FetchReply;
 import io.weft.spark.shuffle.format.FetchRequest;
-import io.weft.spark.shuffle.format.FileLocation;
 import io.weft.spark.shuffle.format.Frame;
 import io.weft.spark.shuffle.format.FrameIndex;
 import io.weft.spark.shuffle.format.FramePacker;
 import io.weft.spark.shuffle.format.HeapLocation;
 import io.weft.spark.shuffle.format.LocateMessages;
-import java.io.File;
 import java.io.Serializable;
 import java.nio.ByteBuffer;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import net.jqwik.api.ForAll;
 import net.jqwik.api.Property;
 import net.jqwik.api.PropertyDefaults;
@@ -75,9 +74,7 @@ class ParserFuzzTest {
         bytes -> FetchRequest.decode(ByteBuffer.wrap(bytes)));
     HeapLocation location = new HeapLocation(new Guard(1, 8, 2), new FrameIndex.Place(2, 64, 4));
     Damage.assertWithstood(
-        bytesOf(
-            LocateMessages.reply(
-                Map.of(5L, location, 6L, new FileLocation(new File("/a"), location.index())))),
+        bytesOf(LocateMessages.reply(Map.of(5L, Optional.of(location), 6L, Optional.empty()))),
         seed,
         bytes -> LocateMessages.readReply(ByteBuffer.wrap(bytes)));
 

@@ -107,7 +107,7 @@ class SecurityIT {
       assertThat(
               packetsHaveMarker(
                   cluster,
-                  () -> assertThat(shuffleMarkers(cluster).read()).containsKeys("spark", "disk")))
+                  () -> assertThat(shuffleMarkers(cluster).read()).containsKeys("files", "disk")))
           .isEqualTo(!encrypted);
       assertThat(cluster.onEachExecutor(SecurityIT::filesWithMarker))
           .as("spill files, as stock Spark's are")

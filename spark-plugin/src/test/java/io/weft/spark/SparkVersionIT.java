@@ -8,12 +8,14 @@ import io.weft.fabric.Team;
 import io.weft.fabric.testing.Footprint;
 import io.weft.spark.testing.Cluster;
 import io.weft.spark.testing.Plans;
+import io.weft.spark.testing.Traffic;
 import io.weft.spark.testing.Web;
 import java.io.IOException;
 import java.lang.ref.Reference;
 import java.nio.file.Path;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.HashSet;
 import java.util.List;
 import java.util.Map;
 import java.util.TreeMap;
@@ -121,6 +123,19 @@ class SparkVersionIT {
         .assertInMemory("shm");
     assertThat(cluster.report().shuffle().arrowBytes() > arrowBefore)
         .isEqualTo(exchange.equals("arrow"));
+  }
+
+  @Test
+  void itsOwnCodecReadsWhatWeftWritesToFiles() {
+    SparkSession spark = session("rows");
+    // Too many for a heap.
+    spark.conf().set("spark.sql.shuffle.partitions", 40_000);
+    Dataset<Long> ids = spark.range(0, 30_000, 1, 2).repartition(col("id").mod(3));
+
+    Traffic traffic =
+        cluster.traffic(() -> assertThat(new HashSet<>(ids.collectAsList())).hasSize(30_000));
+
+    assertThat(traffic.disk()).isPositive();
   }
 
   @ParameterizedTest

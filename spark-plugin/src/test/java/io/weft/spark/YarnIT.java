@@ -6,6 +6,7 @@ import static org.assertj.core.api.Assertions.assertThat;
 import io.weft.nativeloader.testing.Requirements;
 import io.weft.spark.report.Report;
 import io.weft.spark.testing.EverydayJob;
+import io.weft.spark.testing.PushingJob;
 import io.weft.spark.testing.ShuffleServiceOnYarn;
 import io.weft.spark.testing.SparkSubmit;
 import io.weft.spark.testing.Traffic;
@@ -31,6 +32,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
+import org.junit.jupiter.params.provider.ValueSource;
 
 /** Hadoop's own YARN, whose monitor kills a container for its resident or its virtual size. */
 @Tag("environment")
@@ -208,10 +210,32 @@ class YarnIT {
                     "spark.dynamicAllocation.executorIdleTimeout=3s"));
 
     Traffic traffic = Traffic.of(report);
-    traffic.assertOnDisk("files");
-    assertThat(traffic.read().get("files"))
+    traffic.assertOnDisk("disk");
+    assertThat(traffic.read().get("disk"))
         .as("written once, read twice")
         .isGreaterThan(traffic.disk() * 3 / 2);
+  }
+
+  @ParameterizedTest
+  @ValueSource(strings = {"0", "256m"})
+  void pushedBlocksAreMergedAndRead(String heap) throws Exception {
+    Report report =
+        runJvmJob(
+            PushingJob.class,
+            submit("client")
+                .conf(
+                    "spark.weft.heap.size=" + heap,
+                    "spark.serializer=org.apache.spark.serializer.KryoSerializer",
+                    "spark.shuffle.service.enabled=true",
+                    "spark.shuffle.push.enabled=true",
+                    "spark.shuffle.push.mergersMinStaticThreshold=1",
+                    "spark.shuffle.push.minShuffleSizeToWait=0",
+                    "spark.shuffle.push.finalize.timeout=2s",
+                    "spark.hadoop.test.folder=" + yarnFolder));
+
+    Traffic traffic = Traffic.of(report);
+    assertThat(heap.equals("0") ? traffic.disk() : traffic.heap()).isPositive();
+    assertThat(traffic.stock() + traffic.spilled()).isZero();
   }
 
   /** Reads a shuffle again once all executors have left. */

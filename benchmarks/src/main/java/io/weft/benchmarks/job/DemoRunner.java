@@ -31,7 +31,8 @@ public final class DemoRunner {
   private record Trial(
       String name, Workload workload, boolean isOn, List<Run> runs, Set<String> answers) {
     Outcome outcome() {
-      return new Outcome(name, 0, runs.get(0), runs.subList(1, runs.size()), 0, answers);
+      return new Outcome(
+          name, 0, runs.get(0), runs.subList(1, runs.size()), 0, DiskReads.NONE, answers);
     }
   }
 
@@ -55,7 +56,6 @@ public final class DemoRunner {
                   new HashSet<>()));
         }
       }
-      TaskCpu cpu = TaskCpu.of(spark.sparkContext());
       long end = System.nanoTime() + ROUNDS_TIME.toNanos();
       for (int round = 0; round <= LEAST_ROUNDS || System.nanoTime() - end < 0; round++) {
         // Neither always comes first.
@@ -63,7 +63,7 @@ public final class DemoRunner {
         Collections.swap(trials, 2, 3);
         for (Trial trial : trials) {
           spark.conf().set("spark.weft.enabled", trial.isOn());
-          Run run = WorkloadRunner.time(trial.workload(), cpu, trial.answers());
+          Run run = WorkloadRunner.time(trial.workload(), spark.sparkContext(), trial.answers());
           trial.runs().add(run);
           Progress.show(
               String.format(

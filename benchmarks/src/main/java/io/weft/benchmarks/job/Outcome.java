@@ -8,6 +8,7 @@ import java.util.Set;
  *
  * @param startUpSeconds from the application's first line until every executor had run a task
  * @param sentBytes by all hosts, in the cold run
+ * @param disk in a warm run, if the local folders have a disk of their own
  * @param answers the distinct digests of its runs
  */
 public record Outcome(
@@ -16,4 +17,5 @@ public record Outcome(
     Run cold,
     List<Run> warm,
     long sentBytes,
+    DiskReads disk,
     Set<String> answers) {}

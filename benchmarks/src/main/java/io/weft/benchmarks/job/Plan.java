@@ -10,6 +10,7 @@ import java.util.List;
  *     warm
  * @param check whether to find answers that take a run of their own
  * @param sentBytesFiles the hosts' counters, if there are several hosts
+ * @param diskStatistics the counters of the local folders' disk, or empty
  */
 public record Plan(
     String workload,
@@ -19,4 +20,5 @@ public record Plan(
     int warmRuns,
     boolean check,
     boolean withoutShuffle,
-    List<String> sentBytesFiles) {}
+    List<String> sentBytesFiles,
+    String diskStatistics) {}

@@ -5,7 +5,7 @@ import java.util.Map;
 /**
  * The times of one run of a workload.
  *
- * @param cpuSeconds of its tasks' threads
+ * @param cpuSeconds of the executors' processes
  * @param partSeconds of each of its queries, if it has several
  */
 public record Run(double seconds, double cpuSeconds, Map<String, Double> partSeconds) {}

@@ -3,7 +3,6 @@ package io.weft.benchmarks.job;
 import com.fasterxml.jackson.databind.ObjectMapper;
 import java.io.File;
 import java.io.IOException;
-import java.io.Serializable;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
@@ -14,7 +13,6 @@ import java.util.Locale;
 import java.util.Set;
 import java.util.concurrent.TimeoutException;
 import org.apache.spark.SparkContext;
-import org.apache.spark.api.java.JavaSparkContext;
 import org.apache.spark.sql.SparkSession;
 
 /** Times a workload. Arguments: a file with the {@link Plan}, and one for the {@link Outcome}. */
@@ -37,33 +35,34 @@ public final class WorkloadRunner {
           .ifPresent(data -> data.createViews(spark, Path.of(plan.tables())));
       Workload workload =
           new Workloads(spark, plan.scale()).create(plan.workload(), plan.withoutShuffle());
-      json.writeValue(
-          new File(args[1]), measure(workload, TaskCpu.of(spark.sparkContext()), plan, startUp));
+      json.writeValue(new File(args[1]), measure(workload, spark.sparkContext(), plan, startUp));
     }
   }
 
-  private static Outcome measure(Workload workload, TaskCpu cpu, Plan plan, double startUp)
-      throws IOException, InterruptedException, TimeoutException {
+  private static Outcome measure(Workload workload, SparkContext spark, Plan plan, double startUp)
+      throws IOException, InterruptedException {
     Set<String> answers = new HashSet<>();
     long sentBefore = sentBytes(plan);
-    Run cold = time(workload, cpu, answers);
+    Run cold = time(workload, spark, answers);
     long sent = sentBytes(plan) - sentBefore;
     // By time, not by count: the JIT compiler needs so many seconds, however fast the contender is.
     double spent = cold.seconds();
     while (spent < plan.warmUpSeconds()) {
-      spent += time(workload, cpu, answers).seconds();
+      spent += time(workload, spark, answers).seconds();
     }
+    DiskReads before = DiskReads.soFar(plan.diskStatistics());
     List<Run> warm = new ArrayList<>();
     for (int run = 0; run < plan.warmRuns(); run++) {
-      warm.add(time(workload, cpu, answers));
+      warm.add(time(workload, spark, answers));
     }
+    DiskReads disk = DiskReads.soFar(plan.diskStatistics()).perRunSince(before, warm.size());
     if (plan.check() && answers.isEmpty()) {
       answers.add(workload.check());
     }
     StringBuilder line = new StringBuilder(plan.workload() + ": cold " + describe(cold));
     warm.forEach(run -> line.append(", warm ").append(describe(run)));
     Progress.show(line.toString());
-    return new Outcome(plan.workload(), startUp, cold, warm, sent, answers);
+    return new Outcome(plan.workload(), startUp, cold, warm, sent, disk, answers);
   }
 
   private static String describe(Run run) {
@@ -78,18 +77,19 @@ public final class WorkloadRunner {
     return sum;
   }
 
-  static Run time(Workload workload, TaskCpu cpu, Set<String> answers)
-      throws InterruptedException, TimeoutException {
+  static Run time(Workload workload, SparkContext spark, Set<String> answers)
+      throws InterruptedException {
     // Lets Spark remove the last run's shuffles, whoever holds them. Spark's listeners keep a
     // write's plan reachable for a moment, so one collection can be too early.
     for (int round = 0; round < 2; round++) {
       System.gc();
       Thread.sleep(CLEANER_WAIT.toMillis());
     }
-    cpu.take();
+    double cpuBefore = ExecutorCpu.seconds(spark);
     long start = System.nanoTime();
     workload.run().ifPresent(answers::add);
-    return new Run((System.nanoTime() - start) / 1e9, cpu.take(), workload.partSeconds());
+    double seconds = (System.nanoTime() - start) / 1e9;
+    return new Run(seconds, ExecutorCpu.seconds(spark) - cpuBefore, workload.partSeconds());
   }
 
   static void awaitBothCores(SparkSession spark) throws InterruptedException, TimeoutException {
@@ -104,24 +104,6 @@ public final class WorkloadRunner {
       Thread.sleep(50);
     }
     // An executor registers before its plugins have started; it takes a task only afterwards.
-    JavaSparkContext.fromSparkContext(context)
-        .parallelize(List.of(0, 1), 2)
-        .rdd()
-        .barrier()
-        .mapPartitions(
-            new PassThrough(), false, scala.reflect.ClassTag$.MODULE$.apply(Integer.class))
-        .count();
-  }
-
-  private static final class PassThrough
-      extends scala.runtime.AbstractFunction1<
-          scala.collection.Iterator<Integer>, scala.collection.Iterator<Integer>>
-      implements Serializable {
-    private static final long serialVersionUID = 1L;
-
-    @Override
-    public scala.collection.Iterator<Integer> apply(scala.collection.Iterator<Integer> records) {
-      return records;
-    }
+    ExecutorCpu.seconds(context);
   }
 }

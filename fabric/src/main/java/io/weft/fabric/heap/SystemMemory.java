@@ -13,11 +13,13 @@ import java.util.OptionalLong;
 public final class SystemMemory {
   public static final long UNLIMITED = Long.MAX_VALUE;
 
-  private record CgroupFiles(String limit, String usage, String statPrefix) {}
+  private record CgroupFiles(List<String> limits, String usage, String statPrefix) {}
 
   private static final CgroupFiles V1 =
-      new CgroupFiles("memory.limit_in_bytes", "memory.usage_in_bytes", "total_");
-  private static final CgroupFiles V2 = new CgroupFiles("memory.max", "memory.current", "");
+      new CgroupFiles(List.of("memory.limit_in_bytes"), "memory.usage_in_bytes", "total_");
+
+  /** Above {@code memory.high} the kernel stalls a process that has no page to give back. */
+  private static final CgroupFiles V2 = new CgroupFiles(List.of("memory.max", "memory.high"), "memory.current", "");
 
   /**
    * The host's memory, or that of a cgroup which this process is in.
@@ -56,7 +58,7 @@ public final class SystemMemory {
       folder = mount;
     }
     for (; folder != null && folder.startsWith(mount); folder = folder.getParent()) {
-      if (Files.exists(folder.resolve(files.limit()))) {
+      if (Files.exists(folder.resolve(files.limits().get(0)))) {
         cgroups.add(new Cgroup(folder, files));
       }
     }
@@ -66,7 +68,7 @@ public final class SystemMemory {
   public long total() {
     long total = kibibytes(lines(proc.resolve("meminfo")), "MemTotal:").orElse(UNLIMITED);
     for (Cgroup cgroup : cgroups) {
-      total = Math.min(total, number(cgroup, cgroup.files().limit()).orElse(UNLIMITED));
+      total = Math.min(total, limit(cgroup));
     }
     return total;
   }
@@ -85,7 +87,7 @@ public final class SystemMemory {
         .ifPresent(
             available -> pools.add(pool(true, hostTotal, available, kibibytes(host, "Shmem:"))));
     for (Cgroup cgroup : cgroups) {
-      long limit = number(cgroup, cgroup.files().limit()).orElse(UNLIMITED);
+      long limit = limit(cgroup);
       if (limit < hostTotal) {
         List<String> stat = lines(cgroup.folder().resolve("memory.stat"));
         String prefix = cgroup.files().statPrefix();
@@ -130,6 +132,12 @@ public final class SystemMemory {
   /** The private memory that this process has touched so far. */
   public long residentPrivate() {
     return kibibytes(lines(proc.resolve("self/status")), "RssAnon:").orElse(0);
+  }
+
+  private static long limit(Cgroup cgroup) {
+    return cgroup.files().limits().stream()
+        .mapToLong(file -> number(cgroup, file).orElse(UNLIMITED))
+        .reduce(UNLIMITED, Math::min);
   }
 
   private static OptionalLong number(Cgroup cgroup, String file) {

@@ -37,6 +37,10 @@ class SystemMemoryTest {
     write("sys/fs/cgroup/pod/memory.stat", "shmem 700\ninactive_file 200\nactive_file 100\n");
     assertThat(new SystemMemory(root).total()).isEqualTo(5000);
     assertThat(new SystemMemory(root).available()).isEqualTo(1300);
+
+    write("sys/fs/cgroup/pod/memory.high", "4500\n");
+    assertThat(new SystemMemory(root).total()).isEqualTo(4500);
+    assertThat(new SystemMemory(root).available()).isEqualTo(800);
   }
 
   @Test

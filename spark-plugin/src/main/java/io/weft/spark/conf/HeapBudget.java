@@ -5,6 +5,7 @@ import io.weft.fabric.heap.HeapSizing;
 import io.weft.fabric.heap.MemoryBudget;
 import io.weft.fabric.heap.SystemMemory;
 import java.util.Optional;
+import java.util.function.LongSupplier;
 import org.apache.spark.SparkConf;
 
 /** How much one of Spark's processes lets its heap commit, so that Weft never gets it killed. */
@@ -14,8 +15,9 @@ public final class HeapBudget implements MemoryBudget {
    * What is known of the process.
    *
    * @param hostShare its part of the host's processors, from 0 to 1
+   * @param roomInTmpfs how much more memory the files in its local folders can take
    */
-  public record Jvm(boolean isDriver, long maxHeap, double hostShare) {}
+  public record Jvm(boolean isDriver, long maxHeap, double hostShare, LongSupplier roomInTmpfs) {}
 
   /** Kept free even when every promise is met, for as long as giving back takes. */
   private static final long LARGEST_MARGIN = 2L << 30;
@@ -28,6 +30,8 @@ public final class HeapBudget implements MemoryBudget {
   private final long jvmBytes;
   private final long pythonBytes;
   private final long limit;
+  private final LongSupplier roomInTmpfs;
+  private final boolean executorsMayHaveMemory;
   private final boolean takesHalf;
   private final boolean hasOwnMemory;
   private final boolean limitsDevice;
@@ -49,6 +53,11 @@ public final class HeapBudget implements MemoryBudget {
     // A cluster manager has budgeted for the containers beside this one.
     this.neighbours =
         container.isPresent() ? Optional.empty() : Optional.of(new Neighbours(system));
+    this.roomInTmpfs = jvm.roomInTmpfs();
+    this.executorsMayHaveMemory =
+        conf.find(Settings.HEAP_SIZE)
+            .map(size -> size > 0)
+            .orElse(ContainerRequest.of(spark, /* isDriver= */ false).isEmpty());
     this.takesHalf = container.isEmpty() && conf.find(Settings.HEAP_SIZE).isEmpty();
     long own =
         container.map(request -> limitIn(request, conf)).orElseGet(() -> limitOnHost(conf, jvm));
@@ -85,6 +94,11 @@ public final class HeapBudget implements MemoryBudget {
    */
   public boolean hasOwnMemory() {
     return hasOwnMemory;
+  }
+
+  /** If not, the settings give no executor memory for shuffles, and none need be asked. */
+  public boolean executorsMayHaveMemory() {
+    return executorsMayHaveMemory;
   }
 
   @Override
@@ -124,8 +138,10 @@ public final class HeapBudget implements MemoryBudget {
             + pythonBytes
             + neighbours.map(others -> others.promisedIn(pool)).orElse(0L);
     long margin = Math.min(pool.total() / 16, LARGEST_MARGIN);
+    // Spilling to a tmpfs takes memory before it frees any.
+    long forFiles = Math.min(roomInTmpfs.getAsLong(), limit / 2);
     // By default all heaps together leave as much as they take, for neighbours that nobody can see.
-    return Math.max(promised, margin) + (takesHalf ? pool.shared() : 0);
+    return Math.max(promised, margin) + forFiles + (takesHalf ? pool.shared() : 0);
   }
 
   @Override

@@ -57,7 +57,7 @@ public final class OperatorPolicy {
   public boolean takes(Kind kind, SparkPlan node, Optional<String> limit) {
     Optional<String> reason = whyOff(kind).or(() -> limit);
     if (reason.isEmpty() && kind == Kind.EXCHANGE) {
-      reason = shuffles.whyNotExchange(node.outputPartitioning().numPartitions());
+      reason = shuffles.whyNotExchange();
     }
     reason.ifPresent(text -> left.accept(new Details.LeftOperator(nameOf(node), text)));
     return reason.isEmpty();

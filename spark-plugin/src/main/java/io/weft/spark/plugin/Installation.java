@@ -3,7 +3,6 @@ package io.weft.spark.plugin;
 import io.weft.fabric.memory.Sizes;
 import io.weft.spark.conf.ContainerRequest;
 import io.weft.spark.conf.HeapBudget;
-import io.weft.spark.conf.OutputFiles;
 import io.weft.spark.conf.Settings;
 import io.weft.spark.conf.SqlAccelerator;
 import io.weft.spark.conf.WeftConf;
@@ -140,15 +139,13 @@ final class Installation {
 
   private void checkFeaturesThatNeedStockFiles() {
 
-    refuse("spark.shuffle.push.enabled", "push-based shuffle reads Spark's own files");
-
     refuse(
         "spark.shuffle.useOldFetchProtocol",
         "the old protocol gives all attempts of a map task one id");
 
-    if (OutputFiles.of(spark) != OutputFiles.NEVER && !streamsConcatenate()) {
+    if (!streamsConcatenate()) {
       stepAside(
-          "the shuffle's files are read many blocks at a time, which this codec does not allow",
+          "the shuffle's files are joined from several streams, which this codec does not allow",
           "set spark.io.compression.codec to one of Spark's own");
     }
     String storage = spark.get(STORAGE_KEY, STOCK_STORAGE);

@@ -11,9 +11,12 @@ import java.io.InputStream;
 import java.io.OutputStream;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.List;
 import java.util.Optional;
 import java.util.Set;
 import java.util.function.Consumer;
+import java.util.function.LongSupplier;
+import java.util.stream.Stream;
 import org.apache.spark.SparkEnv;
 
 /** Spark's local folders, under its I/O encryption if that is on. */
@@ -21,12 +24,28 @@ record SparkDisk(SparkEnv env, Consumer<Fallback> fallbacks) implements Spillabl
   /** The first local folder, unless its files take memory. */
   static Optional<Path> folderOnDisk(SparkEnv env) {
     Path folder = env.blockManager().diskBlockManager().localDirs()[0].toPath();
+    return takesMemory(folder) ? Optional.empty() : Optional.of(folder);
+  }
+
+  /** How much more memory the files in the local folders can take, whenever it is asked. */
+  static LongSupplier foldersInMemory(SparkEnv env) {
+    List<File> folders =
+        Stream.of(env.blockManager().diskBlockManager().localDirs())
+            .filter(folder -> takesMemory(folder.toPath()))
+            .toList();
+    return () -> folders.stream().mapToLong(SparkDisk::room).max().orElse(0);
+  }
+
+  /** A ramfs, or a tmpfs with no limit, states no size. */
+  private static long room(File folder) {
+    return folder.getTotalSpace() == 0 ? Long.MAX_VALUE : folder.getUsableSpace();
+  }
+
+  private static boolean takesMemory(Path folder) {
     try {
-      return Set.of("tmpfs", "ramfs").contains(Files.getFileStore(folder).type())
-          ? Optional.empty()
-          : Optional.of(folder);
+      return Set.of("tmpfs", "ramfs").contains(Files.getFileStore(folder).type());
     } catch (IOException unknown) {
-      return Optional.empty();
+      return true;
     }
   }
 

@@ -1,6 +1,5 @@
 package io.weft.spark.plugin;
 
-import io.weft.fabric.rank.Peer;
 import io.weft.fabric.rank.Rank;
 import io.weft.fabric.transport.Transport;
 import io.weft.fabric.transport.TransportProvider;
@@ -105,13 +104,6 @@ final class Transports {
         "the transport " + name,
         "it cannot start in process " + where + ": " + reason,
         remedy(name));
-  }
-
-  /** Whether or not they share memory. */
-  static boolean areOnOneHost(Peer one, Peer other) {
-    Optional<String> host = one.contact(ShmTransport.NAME).map(ShmTransport::hostOf);
-    return host.isPresent()
-        && host.equals(other.contact(ShmTransport.NAME).map(ShmTransport::hostOf));
   }
 
   static boolean isAccelerated(String name) {

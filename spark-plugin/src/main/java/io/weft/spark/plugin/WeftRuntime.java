@@ -100,6 +100,7 @@ public final class WeftRuntime implements AutoCloseable {
       SparkEnv env,
       WeftConf conf,
       HeapBudget budget,
+      int cores,
       Fabric fabric,
       boolean heapIsOnDisk,
       Endpoint endpoint,
@@ -132,8 +133,8 @@ public final class WeftRuntime implements AutoCloseable {
             new ShuffleService.Room(
                 device,
                 budget.hasOwnMemory() || conf.wantsDeviceMemory(),
-                disk::newFile,
-                peer -> Transports.areOnOneHost(fabric.self(), peer)),
+                budget.executorsMayHaveMemory() || conf.wantsDeviceMemory(),
+                cores),
             leases,
             endpoint,
             fallbacks);
@@ -183,7 +184,8 @@ public final class WeftRuntime implements AutoCloseable {
             new HeapBudget.Jvm(
                 isDriver(env.executorId()),
                 Runtime.getRuntime().maxMemory(),
-                (double) cores / processors),
+                (double) cores / processors,
+                SparkDisk.foldersInMemory(env)),
             new SystemMemory(Path.of("/")));
     Endpoint endpoint = new Endpoint(conf.spark(), env.securityManager(), place.address(), cores);
     Transports transports =
@@ -204,7 +206,8 @@ public final class WeftRuntime implements AutoCloseable {
       throw Fallback.forbidden(forbidden);
     }
     WeftRuntime runtime =
-        new WeftRuntime(env, conf, budget, fabric, transports.heapIsOnDisk(), endpoint, driver);
+        new WeftRuntime(
+            env, conf, budget, cores, fabric, transports.heapIsOnDisk(), endpoint, driver);
     Services.add(runtime);
     if (!forbidden.isEmpty()) {
       Services.add(new Services.Refusal(() -> Fallback.forbidden(forbidden)));

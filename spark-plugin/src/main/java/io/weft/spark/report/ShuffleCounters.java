@@ -13,10 +13,10 @@ import org.jspecify.annotations.Nullable;
  * each task's result: exact once a job has ended, and at no extra message.
  */
 public final class ShuffleCounters extends AccumulatorV2<Void, String> {
-  /** Stands beside the transports for reads of Weft's files on the reader's own host. */
+  /** Stands beside the transports for reads of files that the reader opens on its own host. */
   public static final String DISK = "disk";
 
-  /** Stands beside them for reads of Spark's own shuffle files. */
+  /** Stands beside them for reads of files that another process sends. */
   public static final String FILES = "files";
 
   static final String ON_DISK = "diskBytes";

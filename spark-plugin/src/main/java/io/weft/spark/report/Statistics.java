@@ -4,7 +4,6 @@ import static java.util.concurrent.TimeUnit.NANOSECONDS;
 
 import io.weft.fabric.rank.LocalDirectory;
 import io.weft.fabric.rank.Rank;
-import io.weft.spark.conf.OutputFiles;
 import io.weft.spark.conf.WeftConf;
 import java.util.ArrayList;
 import java.util.Comparator;
@@ -53,10 +52,7 @@ public final class Statistics {
     this.fallbacks = fallbacks;
     this.stages = new ShuffleStages(shuffles, /* allAreStock= */ !carriesShuffles);
     this.paths = new ArrayList<>(conf.transports());
-    paths.addAll(List.of("shm", "spark", ShuffleCounters.DISK));
-    if (OutputFiles.of(spark.conf()) != OutputFiles.NEVER) {
-      paths.add(ShuffleCounters.FILES);
-    }
+    paths.addAll(List.of("shm", "spark", ShuffleCounters.DISK, ShuffleCounters.FILES));
     spark.register(shuffleCounters);
   }
 

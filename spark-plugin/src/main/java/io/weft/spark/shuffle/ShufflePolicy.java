@@ -10,9 +10,6 @@ import org.apache.spark.ShuffleDependency;
 
 /** Decides, on the driver, whether Weft or Spark carries each shuffle. */
 public final class ShufflePolicy {
-  /** Beyond this, frames get so short that a task's index of them could fill the JVM's heap. */
-  private static final int MOST_PARTITIONS = 1 << 15;
-
   /** A reader keeps a route and a connection to each of them. */
   private static final int MOST_EXECUTORS = 10_000;
 
@@ -48,10 +45,10 @@ public final class ShufflePolicy {
     return isOn.getAsBoolean();
   }
 
-  /** Why Weft cannot carry SQL's rows to so many partitions with no serializer. */
-  public Optional<String> whyNotExchange(int partitions) {
+  /** Why Weft cannot carry SQL's rows with no serializer. */
+  public Optional<String> whyNotExchange() {
     return readsRowsItself
-        ? obstacle("a shuffle", partitions, executors.getAsInt()).map(Fallback::reason)
+        ? obstacle("a shuffle", executors.getAsInt()).map(Fallback::reason)
         : Optional.of("this Spark's row serializer has other fields");
   }
 
@@ -63,19 +60,12 @@ public final class ShufflePolicy {
     if (!isOn()) {
       return false;
     }
-    Optional<Fallback> obstacle =
-        obstacle(
-            "shuffle " + shuffleId, dependency.partitioner().numPartitions(), executors.getAsInt());
+    Optional<Fallback> obstacle = obstacle("shuffle " + shuffleId, executors.getAsInt());
     obstacle.ifPresent(stepAside);
     return obstacle.isEmpty();
   }
 
-  static Optional<Fallback> obstacle(String shuffle, int partitions, int executors) {
-    if (partitions > MOST_PARTITIONS) {
-      return Optional.of(
-          new Fallback(
-              shuffle, "it has " + partitions + " partitions", "use at most " + MOST_PARTITIONS));
-    }
+  static Optional<Fallback> obstacle(String shuffle, int executors) {
     if (executors > MOST_EXECUTORS) {
       return Optional.of(
           new Fallback(

@@ -4,13 +4,13 @@ import io.weft.fabric.heap.FirstTier;
 import io.weft.fabric.heap.Tier;
 import io.weft.fabric.lease.Leases;
 import io.weft.fabric.rank.Fabric;
-import io.weft.fabric.rank.Peer;
 import io.weft.fabric.rank.Rank;
-import io.weft.spark.conf.OutputFiles;
 import io.weft.spark.net.Endpoint;
 import io.weft.spark.net.IoCipher;
 import io.weft.spark.net.Operation;
 import io.weft.spark.report.Fallback;
+import io.weft.spark.shuffle.format.BlockEncoder;
+import io.weft.spark.shuffle.format.ExchangeSerializer;
 import io.weft.spark.shuffle.format.FramePacker;
 import io.weft.spark.shuffle.format.HostRecords;
 import io.weft.spark.shuffle.format.WeftShuffleHandle;
@@ -20,24 +20,23 @@ import io.weft.spark.shuffle.read.ReadContext;
 import io.weft.spark.shuffle.read.ReadFallbacks;
 import io.weft.spark.shuffle.read.ReadRequest;
 import io.weft.spark.shuffle.read.WeftShuffleReader;
-import io.weft.spark.shuffle.store.MapOutputCommitter;
+import io.weft.spark.shuffle.store.MapOutputId;
 import io.weft.spark.shuffle.store.MapOutputServer;
 import io.weft.spark.shuffle.store.MapOutputStore;
 import io.weft.spark.shuffle.store.MapOutputWriter;
 import io.weft.spark.shuffle.store.SparkFiles;
 import io.weft.spark.shuffle.store.Spill;
-import io.weft.spark.shuffle.write.SizeBudget;
-import io.weft.spark.shuffle.write.SizeEstimator;
+import io.weft.spark.shuffle.store.WriterMemory;
 import io.weft.spark.shuffle.write.WeftShuffleWriter;
-import java.io.File;
 import java.nio.ByteBuffer;
 import java.util.Optional;
 import java.util.function.Consumer;
-import java.util.function.Predicate;
-import java.util.function.Supplier;
 import org.apache.spark.SparkConf;
 import org.apache.spark.SparkEnv;
 import org.apache.spark.TaskContext;
+import org.apache.spark.memory.MemoryManager;
+import org.apache.spark.memory.TaskMemoryManager;
+import org.apache.spark.serializer.Serializer;
 import org.apache.spark.shuffle.ShuffleReadMetricsReporter;
 import org.apache.spark.shuffle.ShuffleReader;
 import org.apache.spark.shuffle.ShuffleWriteMetricsReporter;
@@ -45,21 +44,25 @@ import org.apache.spark.shuffle.ShuffleWriter;
 
 /** One process's part in the shuffle: it keeps map output, serves it and reads that of others. */
 public final class ShuffleService {
+  /** Beyond this, a heap's index of each map would take more room than many a map's records. */
+  private static final int MOST_PARTITIONS_IN_HEAP = 1 << 15;
+
+  /** Of the frames that wait to be written to a file, so many need no asking. */
+  private static final long FREE_FOR_FRAMES = 4 << 20;
+
   /**
    * Where map output can go.
    *
    * @param inHeap if false, it goes straight to files
+   * @param inAnyHeap whether that of any executor can be in its heap
+   * @param cores how many tasks share this process's memory
    */
-  public record Room(
-      FirstTier device, boolean inHeap, Supplier<File> files, Predicate<Peer> isOnThisHost) {}
+  public record Room(FirstTier device, boolean inHeap, boolean inAnyHeap, int cores) {}
 
-  private final SparkConf conf;
-  private final boolean usesHeap;
-  private final FramePacker packer;
+  private final SparkEnv env;
+  private final Room room;
   private final MapOutputStore store;
-  private final MapOutputCommitter committer;
   private final MapOutputClient client;
-
   private final Consumer<Fallback> fallbacks;
 
   public ShuffleService(
@@ -70,14 +73,13 @@ public final class ShuffleService {
       Endpoint endpoint,
       Consumer<Fallback> fallbacks) {
     FolderOwner.declare(env);
-    this.conf = env.conf();
-    this.usesHeap = room.inHeap();
+    this.env = env;
+    this.room = room;
     this.fallbacks = fallbacks;
-    OutputFiles policy = OutputFiles.of(conf);
-    this.packer = new FramePacker(conf, IoCipher.of(env.securityManager()));
-    this.store =
-        new MapOutputStore(fabric, room.device(), leases, packer, room.files(), policy, fallbacks);
-    this.committer = new MapOutputCommitter(store, new SparkFiles(packer), policy);
+    SparkConf conf = env.conf();
+    boolean hasService = conf.getBoolean("spark.shuffle.service.enabled", false);
+    FramePacker packer = new FramePacker(conf, IoCipher.of(env.securityManager()));
+    this.store = new MapOutputStore(fabric, leases, new SparkFiles(env), hasService, fallbacks);
     MapOutputServer server = new MapOutputServer(store, packer, endpoint::isCongested);
     endpoint.serve(Operation.LOCATE_MAP_OUTPUTS, server::locate);
     endpoint.serve(Operation.HOLD_SHUFFLE, server::hold);
@@ -94,11 +96,8 @@ public final class ShuffleService {
                 fabric,
                 FetchLimits.of(conf),
                 packer,
-                policy,
-                usesHeap,
-                conf.getBoolean("spark.shuffle.readHostLocalDisk", true)
-                    ? room.isOnThisHost()
-                    : owner -> false,
+                hasService,
+                room.inAnyHeap(),
                 new ReadFallbacks(fabric.self().rank(), fallbacks)),
             leases,
             endpoint,
@@ -111,20 +110,39 @@ public final class ShuffleService {
       TaskContext context,
       ShuffleWriteMetricsReporter metrics) {
 
-    SizeEstimator estimator = new SizeEstimator(conf, packer, handle);
     return new WeftShuffleWriter<>(
-        handle, mapId, () -> newOutput(handle, estimator), committer, estimator, context, metrics);
+        handle, mapId, () -> newOutput(handle, mapId, context), context, metrics);
   }
 
-  private MapOutputWriter newOutput(WeftShuffleHandle<?, ?, ?> handle, SizeEstimator estimator) {
+  private MapOutputWriter newOutput(
+      WeftShuffleHandle<?, ?, ?> handle, long mapId, TaskContext context) {
     int partitions = handle.dependency().partitioner().numPartitions();
-    if (!usesHeap) {
-      return store.newOutputOnDisk(
-          handle.shuffleId(), partitions, new SizeBudget(estimator::stockLength));
+    Serializer serializer = handle.dependency().serializer();
+    // The store keeps this, and must not keep a large serializer for each map.
+    Serializer ofSql = serializer instanceof ExchangeSerializer ? serializer : env.serializer();
+    TaskMemoryManager manager = context.taskMemoryManager();
+    MapOutputWriter output =
+        new MapOutputWriter(
+            store,
+            serializer instanceof HostRecords ? FirstTier.NONE : room.device(),
+            new MapOutputId(handle.shuffleId(), mapId, partitions),
+            () -> new BlockEncoder(env.conf(), ofSql),
+            new WriterMemory(
+                manager,
+                FREE_FOR_FRAMES,
+                bytes -> !handle.isBypassedOnStock() || isIdle(bytes, manager)));
+    if (!room.inHeap() || partitions > MOST_PARTITIONS_IN_HEAP) {
+      output.beginInFile();
     }
-    return handle.dependency().serializer() instanceof HostRecords
-        ? store.newOutputOnHost(handle.shuffleId(), partitions)
-        : store.newOutput(handle.shuffleId(), partitions);
+    return output;
+  }
+
+  /** Whether a task can have more memory with no cached block dropped and no operator spilled. */
+  private boolean isIdle(long bytes, TaskMemoryManager task) {
+    MemoryManager memory = env.memoryManager();
+    long idle = memory.maxOnHeapStorageMemory() - memory.onHeapStorageMemoryUsed();
+    long share = (idle + memory.onHeapExecutionMemoryUsed()) / room.cores();
+    return bytes <= idle && task.getMemoryConsumptionForThisTask() + bytes <= share;
   }
 
   public <K, C> ShuffleReader<K, C> reader(
@@ -138,7 +156,7 @@ public final class ShuffleService {
 
   /** For a library that fetches an output's blocks itself. Harmless for an unknown output. */
   public void provideFiles(int shuffleId, long mapId) {
-    if (committer.writeFiles(shuffleId, mapId)) {
+    if (store.writeFiles(shuffleId, mapId)) {
       fallbacks.accept(
           new Fallback(
               "some shuffle reads",
@@ -156,8 +174,8 @@ public final class ShuffleService {
         ByteBuffer.allocate(Integer.BYTES + Long.BYTES).putInt(shuffleId).putLong(mapId).flip());
   }
 
-  public MapOutputCommitter committer() {
-    return committer;
+  MapOutputStore store() {
+    return store;
   }
 
   /** Frees heap space for other uses; empty if there is nothing to move. */
@@ -168,6 +186,6 @@ public final class ShuffleService {
   /** Harmless for an unknown shuffle. Spark may write the same id again afterwards. */
   public void remove(int shuffleId) {
     client.forget(shuffleId);
-    committer.remove(shuffleId);
+    store.remove(shuffleId);
   }
 }

@@ -1,23 +1,27 @@
 package io.weft.spark.shuffle;
 
-import io.weft.spark.shuffle.store.MapOutputCommitter;
+import io.weft.spark.shuffle.store.MapOutputStore;
+import java.io.EOFException;
+import java.io.UncheckedIOException;
 import java.util.List;
 import java.util.Optional;
 import java.util.function.Supplier;
 import org.apache.spark.SparkConf;
+import org.apache.spark.network.buffer.FileSegmentManagedBuffer;
 import org.apache.spark.network.buffer.ManagedBuffer;
 import org.apache.spark.shuffle.IndexShuffleBlockResolver;
 import org.apache.spark.shuffle.ShuffleBlockInfo;
 import org.apache.spark.storage.BlockId;
 import org.apache.spark.storage.ShuffleBlockBatchId;
 import org.apache.spark.storage.ShuffleBlockId;
+import org.apache.spark.storage.ShuffleMergedBlockId;
 import org.slf4j.Logger;
 import org.slf4j.LoggerFactory;
 import scala.Option;
 import scala.Tuple2;
 
 /**
- * Writes Spark's files of Weft's map output when something asks for blocks rather than for a
+ * Writes Spark's files of map output in the heap when something asks for blocks rather than for a
  * reader: decommissioning, or a library with a fetcher of its own.
  */
 public final class WeftBlockResolver extends IndexShuffleBlockResolver {
@@ -39,8 +43,8 @@ public final class WeftBlockResolver extends IndexShuffleBlockResolver {
     List<ShuffleBlockInfo> wefts =
         service
             .get()
-            .map(ShuffleService::committer)
-            .map(MapOutputCommitter::withoutFiles)
+            .map(ShuffleService::store)
+            .map(MapOutputStore::withoutFiles)
             .orElse(List.of());
     scala.collection.immutable.List<ShuffleBlockInfo> all = super.getStoredShuffles().toList();
     for (ShuffleBlockInfo output : wefts) {
@@ -55,7 +59,7 @@ public final class WeftBlockResolver extends IndexShuffleBlockResolver {
     try {
       service
           .get()
-          .map(ShuffleService::committer)
+          .map(ShuffleService::store)
           .ifPresent(outputs -> outputs.writeFiles(output.shuffleId(), output.mapId()));
     } catch (RuntimeException e) {
       // Spark would never count the output as done, and so never let the executor go.
@@ -69,12 +73,33 @@ public final class WeftBlockResolver extends IndexShuffleBlockResolver {
    */
   @Override
   public ManagedBuffer getBlockData(BlockId id, Option<String[]> folders) {
-    if (id instanceof ShuffleBlockId block) {
-      provideFiles(block.shuffleId(), block.mapId(), folders);
-    } else if (id instanceof ShuffleBlockBatchId blocks) {
-      provideFiles(blocks.shuffleId(), blocks.mapId(), folders);
+    try {
+      return whole(super.getBlockData(id, folders));
+    } catch (Exception missing) {
+      if (id instanceof ShuffleBlockId block) {
+        provideFiles(block.shuffleId(), block.mapId(), folders);
+      } else if (id instanceof ShuffleBlockBatchId blocks) {
+        provideFiles(blocks.shuffleId(), blocks.mapId(), folders);
+      }
+      return whole(super.getBlockData(id, folders));
     }
-    return super.getBlockData(id, folders);
+  }
+
+  @Override
+  public scala.collection.immutable.List<ManagedBuffer> getMergedBlockData(
+      ShuffleMergedBlockId id, Option<String[]> folders) {
+    var chunks = super.getMergedBlockData(id, folders).toList();
+    chunks.foreach(WeftBlockResolver::whole);
+    return chunks;
+  }
+
+  /** Spark would take a file that is cut off between two of its codec's blocks for complete. */
+  private static ManagedBuffer whole(ManagedBuffer block) {
+    if (block instanceof FileSegmentManagedBuffer range
+        && range.getFile().length() < range.getOffset() + range.getLength()) {
+      throw new UncheckedIOException(new EOFException(range.getFile() + " is missing or cut off"));
+    }
+    return block;
   }
 
   private void provideFiles(int shuffleId, long mapId, Option<String[]> folders) {
@@ -84,8 +109,7 @@ public final class WeftBlockResolver extends IndexShuffleBlockResolver {
     }
     if (folders.isEmpty()) {
       shuffles.get().provideFiles(shuffleId, mapId);
-    } else if (!getIndexFile(shuffleId, mapId, folders).exists()
-        || !getDataFile(shuffleId, mapId, folders).exists()) {
+    } else {
       FolderOwner.of(folders.get())
           .ifPresent(owner -> shuffles.get().askForFiles(owner, shuffleId, mapId));
     }

@@ -1,6 +1,7 @@
 package io.weft.spark.conf;
 
 import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.within;
 
 import io.weft.fabric.heap.SystemMemory;
 import java.io.IOException;
@@ -17,6 +18,7 @@ class HeapBudgetTest {
 
   private final SparkConf conf = new SparkConf();
   private long sharedMib;
+  private long tmpfsMib;
 
   private HeapBudget budget(double hostShare, long availableMib) throws IOException {
     Files.writeString(
@@ -25,7 +27,7 @@ class HeapBudgetTest {
             .formatted(32 << 20, availableMib << 10, sharedMib << 10));
     return new HeapBudget(
         new WeftConf(conf),
-        new HeapBudget.Jvm(false, 3072 * MIB, hostShare),
+        new HeapBudget.Jvm(false, 3072 * MIB, hostShare, () -> tmpfsMib * MIB),
         new SystemMemory(root));
   }
 
@@ -97,12 +99,25 @@ class HeapBudgetTest {
   }
 
   @Test
+  void localFoldersOnATmpfsKeepRoomForWhatTheHeapWouldSpill() throws IOException {
+    conf.set("spark.weft.heap.size", "4g");
+    long onDisk = budget(1, 20_000).headroom();
+
+    tmpfsMib = 500;
+    assertThat(budget(1, 20_000).headroom()).isCloseTo(onDisk - 500 * MIB, within(100 * MIB));
+    tmpfsMib = 16_000;
+    assertThat(budget(1, 20_000).headroom()).isCloseTo(onDisk - 2048 * MIB, within(100 * MIB));
+  }
+
+  @Test
   void aDriverAndItsExecutorsFitOneHost() throws IOException {
     conf.setMaster("spark://localhost:7077");
     long executors = 2 * budget(0.5, 0).limit();
     long driver =
         new HeapBudget(
-                new WeftConf(conf), new HeapBudget.Jvm(true, 3072 * MIB, 1), new SystemMemory(root))
+                new WeftConf(conf),
+                new HeapBudget.Jvm(true, 3072 * MIB, 1, () -> 0),
+                new SystemMemory(root))
             .limit();
 
     assertThat(driver).isPositive();

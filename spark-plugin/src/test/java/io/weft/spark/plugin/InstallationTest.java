@@ -27,7 +27,6 @@ class InstallationTest {
   @CsvSource({
     "spark.shuffle.manager, org.example.OtherManager",
     "spark.shuffle.sort.io.plugin.class, org.example.OtherStorage",
-    "spark.shuffle.push.enabled, true",
     "spark.shuffle.useOldFetchProtocol, true",
     "spark.executor.userClassPathFirst, true"
   })

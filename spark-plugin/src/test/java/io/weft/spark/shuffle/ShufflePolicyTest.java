@@ -19,17 +19,13 @@ class ShufflePolicyTest {
 
     assertThat(fallbacks).hasSize(told).allMatch(each -> each.reason().contains("row serializer"));
     assertThat(policy.isOn()).isEqualTo(isOn);
-    assertThat(policy.whyNotExchange(200).isEmpty()).isEqualTo(readsRows);
+    assertThat(policy.whyNotExchange().isEmpty()).isEqualTo(readsRows);
   }
 
   @Test
   void oneTooManyIsNamedWithTheLimit() {
-    assertThat(ShufflePolicy.obstacle("shuffle 1", 32_768, 10_000)).isEmpty();
-    assertThat(ShufflePolicy.obstacle("shuffle 1", 32_769, 1))
-        .get()
-        .asString()
-        .contains("32769 partitions", "at most 32768");
-    assertThat(ShufflePolicy.obstacle("shuffle 1", 1, 10_001))
+    assertThat(ShufflePolicy.obstacle("shuffle 1", 10_000)).isEmpty();
+    assertThat(ShufflePolicy.obstacle("shuffle 1", 10_001))
         .get()
         .asString()
         .contains("10001 executors", "at most 10000");

@@ -28,9 +28,13 @@ public final class Payloads {
         .flatMapToPair(
             map ->
                 IntStream.range(map * count / maps, (map + 1) * count / maps)
-                    .mapToObj(key -> new Tuple2<>(key, Bytes.random(key, RECORD_LENGTH)))
+                    .mapToObj(Payloads::record)
                     .iterator())
         .partitionBy(new HashPartitioner(reducers));
+  }
+
+  public static Tuple2<Integer, byte[]> record(int key) {
+    return new Tuple2<>(key, Bytes.random(key, RECORD_LENGTH));
   }
 
   public static long expectedChecksum(int megabytes) {

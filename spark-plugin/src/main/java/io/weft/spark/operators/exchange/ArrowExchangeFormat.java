@@ -2,7 +2,7 @@ package io.weft.spark.operators.exchange;
 
 import io.weft.spark.columns.Layout;
 import io.weft.spark.operators.exchange.plan.ExchangeFormat;
-import io.weft.spark.shuffle.format.BatchesAsRows;
+import io.weft.spark.shuffle.format.ColumnsSerializer;
 import org.apache.spark.rdd.RDD;
 import org.apache.spark.serializer.Serializer;
 import org.apache.spark.sql.catalyst.InternalRow;
@@ -32,7 +32,7 @@ record ArrowExchangeFormat() implements ExchangeFormat {
 
   @Override
   public Serializer serializer(StructType schema, SQLMetric dataSize) {
-    return BatchesAsRows.serializer(Layout.stored(schema), dataSize);
+    return new ColumnsSerializer(Layout.stored(schema), dataSize);
   }
 
   @Override

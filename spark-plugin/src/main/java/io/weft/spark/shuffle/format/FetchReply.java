@@ -4,7 +4,8 @@ import io.weft.spark.columns.DamagedOutputException;
 import java.nio.ByteBuffer;
 
 /**
- * Packed frames that an owner serves, and where the next request starts.
+ * Packed frames that an owner serves, and where the next request starts. A reply with nothing says
+ * that the first range has left the heap.
  *
  * <pre>
  * | ranges completed: 4 | frames read of the range after them: 4 |
@@ -33,8 +34,10 @@ public final class FetchReply {
     this.rangesCompleted = body.getInt();
     this.framesOfNextRange = body.getInt();
     check(rangesCompleted >= 0 && rangesCompleted <= rangeCount && framesOfNextRange >= 0);
-    check(rangesCompleted > 0 || body.hasRemaining());
     check(rangesCompleted < rangeCount || framesOfNextRange == 0);
+    if (rangesCompleted == 0 && !body.hasRemaining()) {
+      throw new OutputMovedException();
+    }
   }
 
   public int rangesCompleted() {

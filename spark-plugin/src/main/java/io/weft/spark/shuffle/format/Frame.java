@@ -42,10 +42,10 @@ public final class Frame {
     return buffer();
   }
 
-  /** Holds as much of the stream as fits. Returns false at its end. */
+  /** Holds what one read gives. Returns false at the end of the stream. */
   public boolean readFrom(InputStream in) throws IOException {
     reset(MAX_LENGTH);
-    length = in.readNBytes(bytes, 0, MAX_LENGTH);
+    length = Math.max(0, in.read(bytes, 0, MAX_LENGTH));
     return length > 0;
   }
 

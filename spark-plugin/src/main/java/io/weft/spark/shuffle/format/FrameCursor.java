@@ -1,14 +1,19 @@
 package io.weft.spark.shuffle.format;
 
+import io.weft.fabric.memory.HostWindow;
+import io.weft.fabric.rank.Peer;
 import io.weft.spark.columns.DamagedOutputException;
 import java.nio.ByteBuffer;
 import java.util.Objects;
+import java.util.function.BooleanSupplier;
 
-/** Walks the frames of a block range, through the index, wherever they are stored. */
+/** Walks the frames of a block range, in a heap, through the index. */
 public final class FrameCursor {
   private static final int ENTRIES_AT_ONCE = 256;
 
-  private final OutputBytes bytes;
+  private final Peer owner;
+  private final HeapLocation location;
+  private final BooleanSupplier holds;
   private final FrameIndex.Place index;
   private final int first;
   private final int end;
@@ -18,20 +23,26 @@ public final class FrameCursor {
   private int entriesEnd;
   private int lastRegionId;
 
-  public FrameCursor(OutputBytes bytes, FrameIndex.Place index, BlockRange range) {
+  /**
+   * While the reader {@code holds} the shuffle, frames that are mapped are borrowed, not copied.
+   */
+  public FrameCursor(Peer owner, HeapLocation location, BlockRange range, BooleanSupplier holds) {
+    this.index = location.index();
     Objects.checkFromToIndex(range.startPartition(), range.endPartition(), index.partitions());
-    this.bytes = bytes;
-    this.index = index;
+    this.owner = owner;
+    this.location = location;
+    this.holds = holds;
     boolean adjacent = range.endPartition() == range.startPartition() + 1;
     ByteBuffer boundaries = ByteBuffer.allocate(2 * FrameIndex.BOUNDARY_LENGTH);
     if (!adjacent) {
-      bytes.get(
+      location.get(
+          owner,
           index.regionId(),
           index.boundary(range.endPartition()),
           boundaries.position(FrameIndex.BOUNDARY_LENGTH));
       boundaries.flip();
     }
-    bytes.get(index.regionId(), index.boundary(range.startPartition()), boundaries);
+    location.get(owner, index.regionId(), index.boundary(range.startPartition()), boundaries);
     this.first = FrameIndex.firstFrame(boundaries.clear(), 0);
     this.end = FrameIndex.firstFrame(boundaries, 1);
     if (range.skippedFrames() < 0 || range.skippedFrames() > end - first) {
@@ -57,18 +68,9 @@ public final class FrameCursor {
     return end - next;
   }
 
-  /** Copies the next frame as it is stored. Returns false at the end. */
+  /** Gets the next frame. Returns false at the end. */
   public boolean nextFrame(Frame into) {
     return next(into, 0);
-  }
-
-  /** As {@link #nextFrame}, but unpacked if it is stored packed. */
-  public boolean nextUnpacked(FramePacker packer, Frame scratch, Frame into) {
-    boolean more = nextFrame(bytes.isPacked() ? scratch : into);
-    if (more && bytes.isPacked()) {
-      packer.unpack(scratch.buffer(), into);
-    }
-    return more;
   }
 
   /** Like {@link #nextFrame}, but takes small frames that lie side by side in one copy. */
@@ -82,14 +84,23 @@ public final class FrameCursor {
     }
     if (next >= entriesEnd) {
       int count = Math.min(ENTRIES_AT_ONCE, end - next);
-      bytes.get(
-          index.regionId(), index.entry(next), entries.limit(count * FrameIndex.ENTRY_LENGTH));
+      location.get(
+          owner,
+          index.regionId(),
+          index.entry(next),
+          entries.limit(count * FrameIndex.ENTRY_LENGTH));
       entriesStart = next;
       entriesEnd = next + count;
     }
     FrameIndex.Run run =
         FrameIndex.run(entries, next - entriesStart, entriesEnd - entriesStart, longestRun);
-    bytes.get(run.regionId(), run.offset(), run.length(), into);
+    if (holds.getAsBoolean()
+        && owner.isIntact(location.guard())
+        && owner.window(run.regionId()) instanceof HostWindow mapped) {
+      into.borrow(mapped, run.offset(), run.length());
+    } else {
+      location.get(owner, run.regionId(), run.offset(), into.reset(run.length()));
+    }
     next += run.frames();
     lastRegionId = run.regionId();
     return true;

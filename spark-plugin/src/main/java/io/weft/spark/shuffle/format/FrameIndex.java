@@ -7,8 +7,7 @@ import java.util.Arrays;
 import java.util.Objects;
 
 /**
- * Says where each partition's frames lie. One is built per map output, in the heap or at the end of
- * a spill file, big-endian:
+ * Says where each partition's frames lie. One is built per map output, big-endian:
  *
  * <pre>
  * | number of its first frame: 4 | the same, inverted: 4 |     per partition, and one for the end
@@ -16,8 +15,7 @@ import java.util.Objects;
  * </pre>
  *
  * The inverted copy and the parity expose damage that would drop frames, or name other valid ones.
- * In a file the region is unused, and the length is the packed one. The CRC is zero unless readers
- * may get the frame across a network by themselves.
+ * The CRC is zero unless readers may get the frame across a network by themselves.
  */
 public final class FrameIndex {
   static final int BOUNDARY_LENGTH = 2 * Integer.BYTES;
@@ -158,7 +156,7 @@ public final class FrameIndex {
     int length = length(entries, entry);
     long withParity = entries.getLong(entry * ENTRY_LENGTH + OFFSET_OFFSET);
     if (length <= 0
-        || length > FramePacker.MAX_LENGTH
+        || length > Frame.MAX_LENGTH
         || parity(regionId(entries, entry) ^ checksum(entries, entry), length, withParity) != 0) {
       throw new DamagedOutputException("its index names an impossible frame");
     }

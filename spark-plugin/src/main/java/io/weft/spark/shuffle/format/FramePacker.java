@@ -8,7 +8,7 @@ import java.nio.ByteBuffer;
 import org.apache.spark.SparkConf;
 
 /**
- * Compresses, encrypts and checksums a frame that leaves memory, for a file or the network.
+ * Compresses, encrypts and checksums a frame that its owner sends.
  *
  * <pre>
  * | CRC-32C of the rest: 4 | frame length: 4 | stored length: 4 | IV: 16 | stored bytes |
@@ -41,12 +41,8 @@ public final class FramePacker {
   }
 
   public void pack(byte[] frame, int length, Frame into) {
-    pack(frame, length, /* mayCompress= */ true, into);
-  }
-
-  public void pack(byte[] frame, int length, boolean mayCompress, Frame into) {
     int stored = length;
-    if (compress && mayCompress && length >= WORTH_COMPRESSING) {
+    if (compress && length >= WORTH_COMPRESSING) {
       stored = Math.min(length, codec.compress(frame, length, into, header));
     }
     // Shortening keeps the array, and with it the compressed bytes.
@@ -57,14 +53,6 @@ public final class FramePacker {
     cipher.encrypt(into.bytes(), IV_OFFSET, stored);
     packed.putInt(LENGTH_OFFSET, length).putInt(STORED_LENGTH_OFFSET, stored);
     packed.putInt(0, checksum(into.bytes(), 0, stored));
-  }
-
-  /** Whether one packed frame is compressed, or would not be anyway. */
-  public boolean isAsShortAsItGets(Frame packed) {
-    ByteBuffer bytes = packed.buffer();
-    return !compress
-        || packed.length() < header + WORTH_COMPRESSING
-        || bytes.getInt(STORED_LENGTH_OFFSET) != bytes.getInt(LENGTH_OFFSET);
   }
 
   /** Unpacks the frame at the position of {@code packed}, a heap buffer, and uses it up. */

@@ -2,7 +2,9 @@ package io.weft.spark.shuffle.format;
 
 import io.weft.fabric.FabricException;
 
-/** The map output has left the heap. What was just copied is void; its owner can serve the rest. */
+/**
+ * The map output has left the heap. What was just copied is void; the rest must come another way.
+ */
 public final class OutputMovedException extends FabricException {
   private static final long serialVersionUID = 1L;
 

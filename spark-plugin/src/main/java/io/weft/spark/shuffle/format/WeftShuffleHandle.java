@@ -1,11 +1,9 @@
 package io.weft.spark.shuffle.format;
 
-import io.weft.spark.conf.OutputFiles;
 import io.weft.spark.conf.WeftConf;
 import io.weft.spark.report.ShuffleCounters;
 import org.apache.spark.HashPartitioner;
 import org.apache.spark.ShuffleDependency;
-import org.apache.spark.SparkConf;
 import org.apache.spark.SparkEnv;
 import org.apache.spark.shuffle.BaseShuffleHandle;
 import org.apache.spark.shuffle.ShuffleHandle;
@@ -36,6 +34,7 @@ public final class WeftShuffleHandle<K, V, C> extends BaseShuffleHandle<K, V, C>
   private final Encoding encoding;
   private final boolean blocksConcatenate;
   private final boolean readsRanges;
+  private final boolean isBypassedOnStock;
   private final ShuffleCounters counters;
   private final boolean readInOrder;
   private final @Nullable KryoShortcuts shortcuts;
@@ -51,11 +50,9 @@ public final class WeftShuffleHandle<K, V, C> extends BaseShuffleHandle<K, V, C>
     this.readInOrder = readInOrder;
     this.shortcuts = KryoShortcuts.of(dependency.serializer()).orElse(null);
     this.blocksConcatenate = dependency.serializer().supportsRelocationOfSerializedObjects();
-    SparkConf conf = SparkEnv.get().conf();
-    // In Spark's own files, each encrypted block is a stream that cannot run on into the next.
-    this.readsRanges =
-        blocksConcatenate
-            && !(WeftConf.encryptsIo(conf) && OutputFiles.of(conf) != OutputFiles.NEVER);
+    this.isBypassedOnStock = stock instanceof BypassMergeSortShuffleHandle<?, ?>;
+    // In Spark's files, each encrypted block is a stream that cannot run on into the next.
+    this.readsRanges = blocksConcatenate && !WeftConf.encryptsIo(SparkEnv.get().conf());
     // Combining before routing needs a partitioner that keeps equal keys together.
     if (dependency.mapSideCombine()
         && (dependency.keyOrdering().isDefined()
@@ -66,7 +63,7 @@ public final class WeftShuffleHandle<K, V, C> extends BaseShuffleHandle<K, V, C>
           dependency.serializer() instanceof ColumnsSerializer ? Encoding.COLUMNS : Encoding.ROWS;
     } else if (blocksConcatenate) {
       encoding = Encoding.SHARED_STREAM;
-    } else if (stock instanceof BypassMergeSortShuffleHandle<?, ?>
+    } else if (isBypassedOnStock
         || (dependency.mapSideCombine()
             && dependency.partitioner().numPartitions() <= MOST_STREAMS)) {
       // A sorter would keep the objects, and jobs that reuse theirs are right on stock Spark.
@@ -88,6 +85,11 @@ public final class WeftShuffleHandle<K, V, C> extends BaseShuffleHandle<K, V, C>
   /** Whether adjacent blocks are fetched as one. */
   public boolean readsRanges() {
     return readsRanges;
+  }
+
+  /** Whether stock Spark would write a file for each partition, and hold no execution memory. */
+  public boolean isBypassedOnStock() {
+    return isBypassedOnStock;
   }
 
   public ShuffleCounters counters() {

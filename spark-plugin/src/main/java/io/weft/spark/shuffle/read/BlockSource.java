@@ -5,11 +5,14 @@ import io.weft.spark.shuffle.format.Frame;
 
 /** A stretch of a task's input that comes from one owner by one path. */
 interface BlockSource {
-  /** A source that needs no help from its owner, and can say where it failed. */
-  interface Direct extends BlockSource {
+  /** A source of frames in a heap, which can say where it failed. */
+  interface FromHeap extends BlockSource {
     Peer owner();
 
     RemainingBlocks rest();
+
+    /** Whether the last frame crossed a socket. */
+    boolean isRemote();
   }
 
   /** Returns false at the end. */
@@ -21,12 +24,9 @@ interface BlockSource {
   /** The report's name for the way that the last frame came. */
   String path();
 
-  /** Whether the last frame crossed a socket. */
-  boolean isRemote();
-
-  /** Whether {@link #prefetch} takes up one of the task's replies in flight. */
-  default boolean prefetches() {
-    return false;
+  /** How much it may have asked for and not yet given, once {@link #prefetch} is called. */
+  default long bytesInFlight() {
+    return 0;
   }
 
   /** Asks for frames unless that is under way, so that it overlaps with the task's work. */

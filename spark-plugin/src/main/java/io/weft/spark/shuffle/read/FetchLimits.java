@@ -1,6 +1,5 @@
 package io.weft.spark.shuffle.read;
 
-import io.weft.spark.shuffle.format.FetchReply;
 import org.apache.spark.SparkConf;
 
 /** Spark's bounds on what one task has asked for and not yet read. */
@@ -10,10 +9,5 @@ public record FetchLimits(long bytes, int requests, int blocksPerAddress) {
         conf.getSizeAsMb("spark.reducer.maxSizeInFlight", "48m") << 20,
         conf.getInt("spark.reducer.maxReqsInFlight", Integer.MAX_VALUE),
         conf.getInt("spark.reducer.maxBlocksInFlightPerAddress", Integer.MAX_VALUE));
-  }
-
-  /** How many replies a task may be waiting for. */
-  int replies() {
-    return (int) Math.max(1, Math.min(bytes / FetchReply.TARGET_LENGTH, requests));
   }
 }

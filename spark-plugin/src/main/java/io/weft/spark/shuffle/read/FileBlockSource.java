@@ -6,19 +6,22 @@ import io.weft.fabric.FabricException;
 import io.weft.spark.report.ShuffleCounters;
 import io.weft.spark.shuffle.format.BlockRange;
 import io.weft.spark.shuffle.format.Frame;
+import io.weft.spark.shuffle.format.NarrowedFrames;
 import io.weft.spark.shuffle.format.WeftShuffleHandle;
 import java.io.IOException;
 import java.io.InputStream;
-import java.util.ArrayDeque;
-import java.util.Deque;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
+import java.util.Optional;
 import org.apache.commons.io.IOUtils;
+import org.apache.spark.SparkConf;
 import org.apache.spark.SparkEnv;
 import org.apache.spark.TaskContext;
+import org.apache.spark.network.util.JavaUtils;
 import org.apache.spark.storage.BlockId;
+import org.apache.spark.storage.BlockManager;
 import org.apache.spark.storage.BlockManagerId;
 import org.apache.spark.storage.ShuffleBlockBatchId;
 import org.apache.spark.storage.ShuffleBlockFetcherIterator;
@@ -26,56 +29,53 @@ import org.apache.spark.storage.ShuffleBlockId;
 import org.jspecify.annotations.Nullable;
 import scala.Tuple2;
 import scala.Tuple3;
+import scala.collection.Iterator;
 import scala.collection.mutable.ArrayBuffer;
 
 /**
- * Blocks in Spark's own files, wherever those are: with the shuffle service, on an executor to
- * which they have migrated, or in the fallback storage. Spark's own fetcher brings them.
+ * Blocks in Spark's files, wherever those are: on this host, with another executor or a shuffle
+ * service, or in the fallback storage. Spark's own fetcher brings them, and fails the task.
  */
 final class FileBlockSource implements BlockSource {
-  private final WeftShuffleHandle<?, ?, ?> handle;
+  /** What all of one task's sources of files go by. */
+  record Reader(
+      WeftShuffleHandle<?, ?, ?> handle,
+      FetchLimits limits,
+      Optional<NarrowedFrames> narrowed,
+      TaskContext context,
+      ReadMetrics metrics) {}
 
-  private final TaskContext context;
-  private final ReadMetrics metrics;
-  private final Deque<RemainingBlocks> parts = new ArrayDeque<>();
+  private final SparkEnv env = SparkEnv.get();
+  private final Reader reader;
+  private final List<BlockRequest> wanted;
   private final Map<BlockId, BlockRequest> byBlock = new HashMap<>();
-
-  private @Nullable ShuffleBlockFetcherIterator blocks;
-  private InputStream block = InputStream.nullInputStream();
+  private @Nullable Iterator<Tuple2<BlockId, InputStream>> blocks;
+  private volatile InputStream block = InputStream.nullInputStream();
   private BlockRequest current;
+  private String path = ShuffleCounters.FILES;
   private long bytesToSkip;
 
-  FileBlockSource(
-      WeftShuffleHandle<?, ?, ?> handle,
-      RemainingBlocks rest,
-      TaskContext context,
-      ReadMetrics metrics) {
-
-    this.handle = handle;
-
-    this.context = context;
-    this.metrics = metrics;
-    List<BlockRequest> wanted = rest.wanted();
+  /** Blocks come in any order, so only a single one can have {@code bytesToSkip}. */
+  FileBlockSource(Reader reader, List<BlockRequest> wanted, long bytesToSkip) {
+    this.reader = reader;
+    this.wanted = wanted;
     this.current = wanted.get(0);
-    // Blocks come in any order, but one that was begun may have stopped within a record.
-    int begun = rest.skippedBytes() > 0 ? 1 : 0;
-    parts.add(
-        new RemainingBlocks(wanted.subList(0, begun), rest.skippedFrames(), rest.skippedBytes()));
-    parts.add(RemainingBlocks.allOf(wanted.subList(begun, wanted.size())));
-    parts.removeIf(part -> part.wanted().isEmpty());
+    this.bytesToSkip = bytesToSkip;
   }
 
   @Override
-  public boolean prefetches() {
-    return true;
+  public long bytesInFlight() {
+    long bytes = 0;
+    for (BlockRequest each : wanted) {
+      bytes += isOnThisHost(each.owner()) ? 0 : each.estimatedBytes();
+    }
+    return Math.min(bytes, reader.limits().bytes());
   }
 
   @Override
   public void prefetch() {
-    if (blocks == null && !parts.isEmpty()) {
-      RemainingBlocks part = parts.remove();
-      bytesToSkip = part.skippedBytes();
-      blocks = fetch(part.wanted());
+    if (blocks == null) {
+      blocks = fetch();
     }
   }
 
@@ -96,29 +96,39 @@ final class FileBlockSource implements BlockSource {
   private boolean nextBlock() throws IOException {
     block.close();
     block = InputStream.nullInputStream();
-    if (blocks != null && !blocks.hasNext()) {
-      blocks = null;
-    }
     prefetch();
-    if (blocks == null) {
+    if (!requireNonNull(blocks).hasNext()) {
       return false;
     }
-    long start = System.nanoTime();
     Tuple2<BlockId, InputStream> next = blocks.next();
-    metrics.addWait(System.nanoTime() - start);
-    current = requireNonNull(byBlock.remove(next._1()));
-    block = SparkEnv.get().serializerManager().wrapStream(next._1(), next._2());
+    BlockRequest known = byBlock.remove(next._1());
+    // A merged block comes in chunks, or as the blocks of its maps if it cannot be read.
+    current = known != null ? known : current.anotherOfIt();
+    path =
+        known != null && isOnThisHost(known.owner()) ? ShuffleCounters.DISK : ShuffleCounters.FILES;
+    block = next._2();
     // Not skip(), which lets a file's end go unnoticed.
     IOUtils.skipFully(block, bytesToSkip);
     bytesToSkip = 0;
     return true;
   }
 
-  private ShuffleBlockFetcherIterator fetch(List<BlockRequest> wanted) {
+  private boolean isOnThisHost(BlockManagerId owner) {
+    BlockManager self = env.blockManager();
+    return owner.executorId().equals(env.executorId())
+        || (self.hostLocalDirManager().isDefined()
+            && owner.host().equals(self.blockManagerId().host()));
+  }
+
+  private Iterator<Tuple2<BlockId, InputStream>> fetch() {
+    // Spark fetches ids of one kind at a time, and explains damage only in a single block.
+    boolean asBatches =
+        wanted.stream()
+            .anyMatch(each -> each.range().endPartition() - each.range().startPartition() > 1);
     Map<BlockManagerId, ArrayBuffer<Tuple3<BlockId, Object, Object>>> byAddress =
         new LinkedHashMap<>();
     for (BlockRequest each : wanted) {
-      BlockId id = blockId(each.range());
+      BlockId id = each.merged() != null ? each.merged() : blockId(each.range(), asBatches);
       byBlock.put(id, each);
       byAddress
           .computeIfAbsent(each.owner(), address -> new ArrayBuffer<>())
@@ -127,36 +137,48 @@ final class FileBlockSource implements BlockSource {
     ArrayBuffer<Tuple2<BlockManagerId, scala.collection.Seq<Tuple3<BlockId, Object, Object>>>> all =
         new ArrayBuffer<>();
     byAddress.forEach((address, ids) -> all.$plus$eq(new Tuple2<>(address, ids)));
-    SparkEnv env = SparkEnv.get();
-    FetchLimits limits = FetchLimits.of(env.conf());
+    SparkConf conf = env.conf();
+    FetchLimits limits = reader.limits();
     return new ShuffleBlockFetcherIterator(
-        context,
-        env.blockManager().blockStoreClient(),
-        env.blockManager(),
-        env.mapOutputTracker(),
-        all.iterator(),
-        (id, bytes) -> bytes,
-        limits.bytes(),
-        limits.requests(),
-        limits.blocksPerAddress(),
-        env.conf().getSizeAsBytes("spark.network.maxRemoteBlockSizeFetchToMem", "200m"),
-        env.conf().getInt("spark.shuffle.maxAttemptsOnNettyOOM", 10),
-        /* detectCorrupt= */ false,
-        /* detectCorruptUseExtraMemory= */ false,
-        /* checksumEnabled= */ false,
-        /* checksumAlgorithm= */ "",
-        // Weft counts the bytes itself, uncompressed.
-        new org.apache.spark.executor.TempShuffleReadMetrics(),
-        /* doBatchFetch= */ false,
-        new org.apache.spark.util.SystemClock());
+            reader.context(),
+            env.blockManager().blockStoreClient(),
+            env.blockManager(),
+            env.mapOutputTracker(),
+            all.iterator(),
+            this::decoding,
+            limits.bytes(),
+            limits.requests(),
+            limits.blocksPerAddress(),
+            conf.getSizeAsBytes("spark.network.maxRemoteBlockSizeFetchToMem", "200m"),
+            conf.getInt("spark.shuffle.maxAttemptsOnNettyOOM", 10),
+            conf.getBoolean("spark.shuffle.detectCorrupt", true),
+            conf.getBoolean("spark.shuffle.detectCorrupt.useExtraMemory", false),
+            conf.getBoolean("spark.shuffle.checksum.enabled", true),
+            conf.get("spark.shuffle.checksum.algorithm", "ADLER32"),
+            reader.metrics().reporter(),
+            /* doBatchFetch= */ false,
+            new org.apache.spark.util.SystemClock())
+        .toCompletionIterator();
   }
 
-  /** Spark fetches ids of one kind at a time, and at most one batch of each map. */
-  private BlockId blockId(BlockRange range) {
-    return handle.readsRanges()
+  /** Inside the fetcher, which then diagnoses whatever does not decode. */
+  private InputStream decoding(BlockId id, InputStream bytes) {
+    InputStream frames = env.serializerManager().wrapStream(id, bytes);
+    return reader.narrowed().map(narrowed -> narrowed.widening(frames)).orElse(frames);
+  }
+
+  private BlockId blockId(BlockRange range, boolean asBatch) {
+    int shuffleId = reader.handle().shuffleId();
+    return asBatch
         ? new ShuffleBlockBatchId(
-            handle.shuffleId(), range.mapId(), range.startPartition(), range.endPartition())
-        : new ShuffleBlockId(handle.shuffleId(), range.mapId(), range.startPartition());
+            shuffleId, range.mapId(), range.startPartition(), range.endPartition())
+        : new ShuffleBlockId(shuffleId, range.mapId(), range.startPartition());
+  }
+
+  /** Spark's fetcher leaves a file open until it is garbage collected. */
+  @Override
+  public void close() {
+    JavaUtils.closeQuietly(block);
   }
 
   @Override
@@ -166,11 +188,6 @@ final class FileBlockSource implements BlockSource {
 
   @Override
   public String path() {
-    return ShuffleCounters.FILES;
-  }
-
-  @Override
-  public boolean isRemote() {
-    return !current.owner().host().equals(SparkEnv.get().blockManager().blockManagerId().host());
+    return path;
   }
 }

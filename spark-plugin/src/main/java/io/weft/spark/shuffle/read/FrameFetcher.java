@@ -6,11 +6,11 @@ import io.weft.fabric.memory.Garbage;
 import io.weft.fabric.memory.Leftovers;
 import io.weft.fabric.rank.Peer;
 import io.weft.fabric.rank.Rank;
-import io.weft.spark.conf.OutputFiles;
 import io.weft.spark.shuffle.format.BlockRange;
 import io.weft.spark.shuffle.format.Frame;
 import io.weft.spark.shuffle.format.FrameGatherer;
 import io.weft.spark.shuffle.format.HeapLocation;
+import io.weft.spark.shuffle.format.NarrowedFrames;
 import io.weft.spark.shuffle.format.OutputMovedException;
 import io.weft.spark.shuffle.format.WeftShuffleHandle;
 import java.util.ArrayDeque;
@@ -18,11 +18,14 @@ import java.util.ArrayList;
 import java.util.Collections;
 import java.util.Comparator;
 import java.util.Deque;
+import java.util.LinkedHashMap;
 import java.util.List;
+import java.util.Map;
 import java.util.Optional;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.ThreadLocalRandom;
 import java.util.function.BooleanSupplier;
+import java.util.stream.Stream;
 import org.apache.spark.TaskContext;
 import org.apache.spark.shuffle.FetchFailedException;
 import org.apache.spark.unsafe.Platform;
@@ -40,13 +43,17 @@ final class FrameFetcher implements FrameSource {
   private final TaskContext context;
   private final ReadMetrics metrics;
   private final Deque<BlockSource> sources = new ArrayDeque<>();
-  private final Deque<BlockSource> notYetRequested = new ArrayDeque<>();
+
+  /** Those that cross a network, in order, with what each may have in flight. */
+  private final Map<BlockSource, Long> remote = new LinkedHashMap<>();
+
+  private final FileBlockSource.Reader files;
+  private final boolean hasOneOwner;
 
   /** All in one source, so that Spark's limits hold for them together. */
   private final List<BlockRequest> inFiles = new ArrayList<>();
 
   private final List<Lease.Retention> holds = new CopyOnWriteArrayList<>();
-  private final Frame packed = new Frame();
   private volatile boolean mayBeMidFrame;
   private volatile @Nullable BlockSource reading;
   private @Nullable BlockRequest last;
@@ -62,16 +69,24 @@ final class FrameFetcher implements FrameSource {
     this.handle = handle;
     this.context = context;
     this.metrics = metrics;
+    this.files =
+        new FileBlockSource.Reader(
+            handle,
+            client.context().limits(),
+            NarrowedFrames.of(handle.dependency().serializer()),
+            context,
+            metrics);
+    this.hasOneOwner = byOwner.size() == 1;
     List<List<BlockRequest>> ordered =
         handle.isReadInOrder()
             ? inMapOrder(byOwner)
             : inAnyOrder(byOwner, client.context().fabric().self().rank());
     try {
-      client.connect(byOwner.stream().map(wanted -> wanted.get(0).rank()).toList());
+      client.connect(
+          byOwner.stream().filter(this::mayBeInHeap).map(wanted -> wanted.get(0).rank()).toList());
     } catch (FabricException e) {
       // Planning meets the same failure, and knows whom to blame.
     }
-
     try {
       ordered.forEach(this::planOrFail);
     } finally {
@@ -79,12 +94,15 @@ final class FrameFetcher implements FrameSource {
       context.addTaskCompletionListener((TaskCompletionListener) ended -> endHolds());
     }
     if (!inFiles.isEmpty()) {
-      sources.add(fromFiles(RemainingBlocks.allOf(inFiles)));
+      sources.add(new FileBlockSource(files, inFiles, 0));
     }
-    sources.stream().filter(BlockSource::prefetches).forEach(notYetRequested::add);
-    for (int i = client.context().limits().replies(); i > 0 && !notYetRequested.isEmpty(); i--) {
-      requestAnother();
-    }
+    sources.forEach(source -> remote.put(source, source.bytesInFlight()));
+    remote.values().removeIf(bytes -> bytes == 0);
+    requestAhead();
+  }
+
+  private boolean mayBeInHeap(List<BlockRequest> ofOneOwner) {
+    return client.context().shufflesUseHeaps() && ofOneOwner.get(0).merged() == null;
   }
 
   /** Shuffled, or every task would start on the same owner. Own output first, as on stock Spark. */
@@ -124,10 +142,23 @@ final class FrameFetcher implements FrameSource {
     }
   }
 
-  private void requestAnother() {
-    BlockSource source = notYetRequested.poll();
-    if (source != null) {
-      source.prefetch();
+  /** As far as Spark's limits allow, and always from one source. */
+  private void requestAhead() {
+    FetchLimits limits = client.context().limits();
+    long bytes = 0;
+    int requests = 0;
+    for (Map.Entry<BlockSource, Long> source : remote.entrySet()) {
+      bytes += source.getValue();
+      if (++requests > 1 && (bytes > limits.bytes() || requests > limits.requests())) {
+        return;
+      }
+      source.getKey().prefetch();
+    }
+  }
+
+  private void removeFirst() {
+    if (remote.remove(sources.remove()) != null) {
+      requestAhead();
     }
   }
 
@@ -142,18 +173,17 @@ final class FrameFetcher implements FrameSource {
         BlockRequest wanted = source.current();
         beganRange = wanted != last;
         last = wanted;
-        metrics.addFrame(
-            source.path(), source.isRemote(), into.length(), beganRange ? wanted.blocks() : 0);
+        metrics.addFrame(source.path(), into.length());
+        if (source instanceof BlockSource.FromHeap heap) {
+          metrics.addFromHeap(heap.isRemote(), into.length(), beganRange ? wanted.blocks() : 0);
+        }
         if (into.base() == null) {
           metrics.addInPlace(into.length());
         }
         metrics.addReadTime(System.nanoTime() - start);
         return true;
       }
-      sources.remove().close();
-      if (source.prefetches()) {
-        requestAnother();
-      }
+      removeFirst();
     }
     mayBeMidFrame = false;
     metrics.finish();
@@ -171,22 +201,41 @@ final class FrameFetcher implements FrameSource {
     try {
       return source.next(into);
     } catch (FabricException e) {
-      if (source instanceof BlockSource.Direct direct && !Thread.currentThread().isInterrupted()) {
-        return failOver(direct, e, into);
+      boolean hasAnotherWay =
+          !(source instanceof RpcBlockSource) || e instanceof OutputMovedException;
+      if (source instanceof BlockSource.FromHeap heap
+          && hasAnotherWay
+          && !Thread.currentThread().isInterrupted()) {
+        return failOver(heap, e, into);
       }
       throw fetchFailure(source.current(), e);
     }
   }
 
-  /** Goes on at the same place another way. If the owner has died, that fails in its turn. */
-  private boolean failOver(BlockSource.Direct failed, FabricException cause, Frame into) {
-    boolean hasFiles = client.context().policy() == OutputFiles.ALWAYS;
-    sources.remove().close();
-    sources.addFirst(hasFiles ? fromFiles(failed.rest()) : served(failed.owner(), failed.rest()));
+  /**
+   * Goes on at the same place another way: from the heap to its owner, and from there to the files.
+   * If the owner has died, that fails in its turn.
+   */
+  private boolean failOver(BlockSource.FromHeap failed, FabricException cause, Frame into) {
+    boolean hasService = client.context().hasService();
+    RemainingBlocks rest = failed.rest();
+    removeFirst();
+    if (hasService || failed instanceof RpcBlockSource) {
+      List<BlockRequest> others = rest.wanted().subList(1, rest.wanted().size());
+      if (!hasService && !others.isEmpty()) {
+        sources.addFirst(served(failed.owner(), RemainingBlocks.allOf(others)));
+      } else {
+        new ArrayDeque<>(inOrder(others)).descendingIterator().forEachRemaining(sources::addFirst);
+      }
+      sources.addFirst(
+          new FileBlockSource(files, rest.wanted().subList(0, 1), rest.skippedBytes()));
+    } else {
+      sources.addFirst(served(failed.owner(), rest));
+    }
     boolean more = nextOfFirst(into);
     if (cause instanceof OutputMovedException) {
       client.locateAgain(failed.owner(), handle.shuffleId());
-    } else if (!hasFiles && !(failed instanceof DiskBlockSource)) {
+    } else if (!hasService) {
       client.context().fallbacks().failedGet(failed.owner(), cause);
     }
     return more;
@@ -222,8 +271,12 @@ final class FrameFetcher implements FrameSource {
 
   /** For ranges of one owner. Keeps their order, so that one executor reads as stock Spark does. */
   private void plan(List<BlockRequest> blocks) {
+    if (!mayBeInHeap(blocks)) {
+      addFromFiles(blocks);
+      return;
+    }
     Peer owner;
-    List<MapOutputLocation> places;
+    List<Optional<HeapLocation>> places;
     try {
       owner = client.peer(blocks.get(0).rank());
       places = client.locate(owner, handle.shuffleId(), blocks);
@@ -235,52 +288,56 @@ final class FrameFetcher implements FrameSource {
       return;
     }
     for (int start = 0, end = 0; start < blocks.size(); start = end) {
-      MapOutputLocation.Kind kind = places.get(start).kind();
-      while (end < blocks.size() && places.get(end).kind() == kind) {
+      boolean isInHeap = places.get(start).isPresent();
+      while (end < blocks.size() && places.get(end).isPresent() == isInHeap) {
         end++;
       }
       List<BlockRequest> stretch = blocks.subList(start, end);
-      switch (kind) {
-        case HEAP -> addFromHeap(owner, stretch, places.subList(start, end));
-        case DISK -> addFromDisk(owner, stretch, places.subList(start, end));
-        case OWNER -> sources.add(served(owner, RemainingBlocks.allOf(stretch)));
-        case FILES -> addFromFiles(stretch);
+      if (!isInHeap) {
+        addFromFiles(stretch);
+      } else if (client.reachesHeapOf(owner)) {
+        addFromHeap(
+            owner, stretch, places.subList(start, end).stream().map(Optional::get).toList());
+      } else {
+        sources.add(served(owner, RemainingBlocks.allOf(stretch)));
       }
     }
   }
 
   private void addFromFiles(List<BlockRequest> blocks) {
-    if (handle.isReadInOrder()) {
-      // Spark's fetcher brings blocks in any order.
-      blocks.forEach(each -> sources.add(fromFiles(RemainingBlocks.allOf(List.of(each)))));
+    if (handle.isReadInOrder() || hasOneOwner || isOwn(blocks)) {
+      sources.addAll(inOrder(blocks));
     } else {
       inFiles.addAll(blocks);
     }
   }
 
-  private void addFromDisk(Peer owner, List<BlockRequest> blocks, List<MapOutputLocation> places) {
-    for (int i = 0; i < blocks.size(); i++) {
-      sources.add(
-          new DiskBlockSource(
-              client.context().packer(), owner, blocks.get(i), places.get(i).onDisk(), packed));
-    }
+  /** Spark's fetcher brings other executors' blocks in any order. */
+  private List<BlockSource> inOrder(List<BlockRequest> blocks) {
+    boolean oneByOne = blocks.isEmpty() || (handle.isReadInOrder() && !isOwn(blocks));
+    return (oneByOne ? blocks.stream().map(List::of) : Stream.of(blocks))
+        .<BlockSource>map(some -> new FileBlockSource(files, some, 0))
+        .toList();
   }
 
-  private void addFromHeap(Peer owner, List<BlockRequest> blocks, List<MapOutputLocation> places) {
+  private boolean isOwn(List<BlockRequest> blocks) {
+    return blocks.get(0).rank().equals(client.context().fabric().self().rank());
+  }
+
+  private void addFromHeap(Peer owner, List<BlockRequest> blocks, List<HeapLocation> places) {
     if (!client.isSelf(owner) && owner.transport().crossesNetwork()) {
       List<FrameGatherer.Source> ranges = new ArrayList<>();
       for (int i = 0; i < blocks.size(); i++) {
-        ranges.add(new FrameGatherer.Source(blocks.get(i).range(), places.get(i).inHeap()));
+        ranges.add(new FrameGatherer.Source(blocks.get(i).range(), places.get(i)));
       }
       client.context().fallbacks().refusals(owner);
       sources.add(
           new RemoteHeapBlockSource(owner, blocks, client.gatherer(owner, ranges), metrics));
       return;
     }
-    BooleanSupplier isHeld = hold(owner, places.get(0).inHeap());
+    BooleanSupplier isHeld = hold(owner, places.get(0));
     for (int i = 0; i < blocks.size(); i++) {
-      sources.add(
-          new HeapBlockSource(client, owner, blocks.get(i), places.get(i).inHeap(), isHeld));
+      sources.add(new HeapBlockSource(client, owner, blocks.get(i), places.get(i), isHeld));
     }
   }
 
@@ -302,9 +359,5 @@ final class FrameFetcher implements FrameSource {
 
   private BlockSource served(Peer owner, RemainingBlocks rest) {
     return new RpcBlockSource(client, owner, handle.shuffleId(), rest, metrics);
-  }
-
-  private BlockSource fromFiles(RemainingBlocks rest) {
-    return new FileBlockSource(handle, rest, context, metrics);
   }
 }

@@ -11,7 +11,7 @@ import java.util.function.BooleanSupplier;
 import org.jspecify.annotations.Nullable;
 
 /** Frames that the reader gets from the owner's heap by itself, for as long as they stay there. */
-final class HeapBlockSource implements BlockSource.Direct {
+final class HeapBlockSource implements BlockSource.FromHeap {
   private final MapOutputClient client;
   private final Peer owner;
 
@@ -43,7 +43,7 @@ final class HeapBlockSource implements BlockSource.Direct {
   @Override
   public boolean next(Frame into) {
     if (cursor == null) {
-      cursor = new FrameCursor(location.bytesAt(owner, holds), location.index(), wanted.range());
+      cursor = new FrameCursor(owner, location, wanted.range(), holds);
     }
     boolean more = cursor.nextRun(into);
     if (more) {

@@ -11,16 +11,13 @@ import io.weft.fabric.rank.PeerLostException;
 import io.weft.fabric.rank.Rank;
 import io.weft.fabric.rank.Replies;
 import io.weft.fabric.rank.Wire;
-import io.weft.spark.conf.OutputFiles;
 import io.weft.spark.net.Endpoint;
 import io.weft.spark.net.Operation;
 import io.weft.spark.net.SparkTransport;
 import io.weft.spark.shuffle.format.FetchRequest;
-import io.weft.spark.shuffle.format.FileLocation;
 import io.weft.spark.shuffle.format.FrameGatherer;
 import io.weft.spark.shuffle.format.HeapLocation;
 import io.weft.spark.shuffle.format.LocateMessages;
-import io.weft.spark.shuffle.format.OutputLocation;
 import io.weft.spark.shuffle.store.MapOutputServer;
 import java.nio.ByteBuffer;
 import java.time.Duration;
@@ -51,9 +48,7 @@ public final class MapOutputClient {
   private final Executor gathering =
       ThreadUtils.newDaemonCachedThreadPool("weft-gather", GATHERING_THREADS, 10);
 
-  /** By shuffle, owner and map. An output that migrates has another owner. */
-  private final Map<Integer, Map<Rank, Map<Long, MapOutputLocation>>> locations =
-      new ConcurrentHashMap<>();
+  private final OutputLocations locations = new OutputLocations();
 
   /** Their output may be read from its files for a long time yet. */
   private final Set<Rank> departed = ConcurrentHashMap.newKeySet();
@@ -69,7 +64,7 @@ public final class MapOutputClient {
   }
 
   public void forget(int shuffleId) {
-    locations.remove(shuffleId);
+    locations.forget(shuffleId);
     held.drop(id -> id == shuffleId);
   }
 
@@ -96,7 +91,7 @@ public final class MapOutputClient {
 
   /** Whether output at this address can be read with no executor there. */
   boolean filesMayRemain(BlockManagerId address) {
-    return context.policy() == OutputFiles.ALWAYS
+    return context.hasService()
         || address.equals(org.apache.spark.storage.FallbackStorage.FALLBACK_BLOCK_MANAGER_ID());
   }
 
@@ -108,51 +103,19 @@ public final class MapOutputClient {
     return owner.rank().equals(fabric.self().rank());
   }
 
-  /** For each of an owner's ranges. It is asked once for all its outputs of the shuffle. */
-  List<MapOutputLocation> locate(Peer owner, int shuffleId, List<BlockRequest> wanted) {
-    boolean reachesHeap = isSelf(owner) || owner.transport().isOneSided();
-    boolean mayReachFiles = isSelf(owner) || context.mayOpenFilesOf().test(owner);
+  boolean reachesHeapOf(Peer owner) {
+    return isSelf(owner) || owner.transport().isOneSided();
+  }
+
+  /** For each of an owner's ranges; empty if it is to be read from Spark's files. */
+  List<Optional<HeapLocation>> locate(Peer owner, int shuffleId, List<BlockRequest> wanted) {
     // The shuffle service sends bytes that are compressed already.
-    if (!reachesHeap
-        && (context.policy() == OutputFiles.ALWAYS
-            || (context.policy() == OutputFiles.NEVER && !mayReachFiles))) {
-      return Collections.nCopies(wanted.size(), unlisted());
-    }
-
-    Map<Long, MapOutputLocation> known =
-        locations
-            .computeIfAbsent(shuffleId, id -> new ConcurrentHashMap<>())
-            .computeIfAbsent(owner.rank(), rank -> new ConcurrentHashMap<>());
-    if (!wanted.stream().allMatch(each -> known.containsKey(each.range().mapId()))) {
-      list(owner, shuffleId)
-          .forEach(
-              (mapId, location) -> known.put(mapId, wayTo(location, reachesHeap, mayReachFiles)));
-    }
-    return wanted.stream()
-        .map(each -> known.computeIfAbsent(each.range().mapId(), absent -> unlisted()))
-        .toList();
+    return context.hasService() && !reachesHeapOf(owner)
+        ? Collections.nCopies(wanted.size(), Optional.empty())
+        : locations.of(shuffleId, wanted, () -> list(owner, shuffleId));
   }
 
-  private static MapOutputLocation wayTo(
-      OutputLocation location, boolean reachesHeap, boolean mayReachFiles) {
-    if (location instanceof FileLocation onDisk) {
-      // Containers may not see each other's folders.
-      return mayReachFiles && onDisk.file().canRead()
-          ? new MapOutputLocation(MapOutputLocation.Kind.DISK, onDisk)
-          : MapOutputLocation.WITH_OWNER;
-    }
-    return reachesHeap
-        ? new MapOutputLocation(MapOutputLocation.Kind.HEAP, location)
-        : MapOutputLocation.WITH_OWNER;
-  }
-
-  private MapOutputLocation unlisted() {
-    return context.policy() == OutputFiles.NEVER
-        ? MapOutputLocation.WITH_OWNER
-        : MapOutputLocation.IN_FILES;
-  }
-
-  private Map<Long, OutputLocation> list(Peer owner, int shuffleId) {
+  private Map<Long, Optional<HeapLocation>> list(Peer owner, int shuffleId) {
     return isSelf(owner)
         ? localServer.locations(shuffleId)
         : LocateMessages.readReply(
@@ -190,10 +153,7 @@ public final class MapOutputClient {
 
   /** For when some output was not where its owner had said. */
   void locateAgain(Peer owner, int shuffleId) {
-    Map<Rank, Map<Long, MapOutputLocation>> known = locations.get(shuffleId);
-    if (known != null) {
-      known.remove(owner.rank());
-    }
+    locations.forget(shuffleId, owner.rank());
   }
 
   /** Starts a fetch; the result waits for its reply. */
@@ -205,9 +165,7 @@ public final class MapOutputClient {
     return () -> {
       ByteBuffer body = reply.get();
       // Only now: a dead peer cannot be mapped either, and that is no news.
-      if (context.shufflesUseHeap()) {
-        context.fallbacks().refusals(owner);
-      }
+      context.fallbacks().refusals(owner);
       return body;
     };
   }
@@ -223,7 +181,7 @@ public final class MapOutputClient {
           return Replies.await(attempt);
         } catch (PeerLostException e) {
           if (retries >= endpoint.maxRetries()
-              || context.policy() == OutputFiles.ALWAYS
+              || context.hasService()
               || departsWithin(endpoint.retryWait(), owner.rank())) {
             throw e;
           }

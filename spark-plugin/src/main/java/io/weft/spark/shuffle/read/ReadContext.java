@@ -1,17 +1,18 @@
 package io.weft.spark.shuffle.read;
 
 import io.weft.fabric.rank.Fabric;
-import io.weft.fabric.rank.Peer;
-import io.weft.spark.conf.OutputFiles;
 import io.weft.spark.shuffle.format.FramePacker;
-import java.util.function.Predicate;
 
-/** What all of a process's shuffle readers go by. */
+/**
+ * What all of a process's shuffle readers go by.
+ *
+ * @param hasService whether every output has files, which the external shuffle service serves
+ * @param shufflesUseHeaps whether any executor's output can be in its heap
+ */
 public record ReadContext(
     Fabric fabric,
     FetchLimits limits,
     FramePacker packer,
-    OutputFiles policy,
-    boolean shufflesUseHeap,
-    Predicate<Peer> mayOpenFilesOf,
+    boolean hasService,
+    boolean shufflesUseHeaps,
     ReadFallbacks fallbacks) {}

@@ -49,9 +49,18 @@ final class ReadMetrics implements TaskCompletionListener {
     readNanos += nanos;
   }
 
-  /** As on stock Spark, whatever does not cross a socket is local. */
-  void addFrame(String path, boolean remote, int length, int blocks) {
+  /** Spark's fetcher does its own counting, of the bytes as they lie in files. */
+  ShuffleReadMetricsReporter reporter() {
+    return reporter;
+  }
+
+  void addFrame(String path, int length) {
     counters.addRead(shuffleId, path, length);
+    flushRecords();
+  }
+
+  /** As on stock Spark, whatever does not cross a socket is local. */
+  void addFromHeap(boolean remote, int length, int blocks) {
     if (remote) {
       reporter.incRemoteBytesRead(length);
       reporter.incRemoteBlocksFetched(blocks);
@@ -59,7 +68,6 @@ final class ReadMetrics implements TaskCompletionListener {
       reporter.incLocalBytesRead(length);
       reporter.incLocalBlocksFetched(blocks);
     }
-    flushRecords();
   }
 
   void finish() {

@@ -2,6 +2,7 @@ package io.weft.spark.shuffle.read;
 
 import io.weft.fabric.rank.Peer;
 import io.weft.fabric.rank.Replies;
+import io.weft.spark.shuffle.format.FetchReply;
 import io.weft.spark.shuffle.format.Frame;
 import io.weft.spark.shuffle.format.FrameGatherer;
 import java.util.Collections;
@@ -11,7 +12,7 @@ import java.util.concurrent.CompletableFuture;
 import org.jspecify.annotations.Nullable;
 
 /** Frames that the reader gets across a network by itself, a haul ahead of need. */
-final class RemoteHeapBlockSource implements BlockSource.Direct {
+final class RemoteHeapBlockSource implements BlockSource.FromHeap {
   private final Peer owner;
   private final List<BlockRequest> wanted;
   private final FrameGatherer gatherer;
@@ -31,8 +32,8 @@ final class RemoteHeapBlockSource implements BlockSource.Direct {
   }
 
   @Override
-  public boolean prefetches() {
-    return true;
+  public long bytesInFlight() {
+    return FetchReply.TARGET_LENGTH;
   }
 
   @Override

@@ -4,7 +4,6 @@ import static java.util.Objects.requireNonNull;
 
 import io.weft.fabric.rank.Peer;
 import io.weft.spark.net.SparkTransport;
-import io.weft.spark.report.ShuffleCounters;
 import io.weft.spark.shuffle.format.BlockRange;
 import io.weft.spark.shuffle.format.FetchReply;
 import io.weft.spark.shuffle.format.FetchRequest;
@@ -15,8 +14,8 @@ import java.util.List;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
-/** Frames that their owner sends, because they are on disk or out of reach. */
-final class RpcBlockSource implements BlockSource {
+/** Frames that their owner sends, because its heap is out of reach. */
+final class RpcBlockSource implements BlockSource.FromHeap {
   private static final int MOST_RANGES = 1024;
 
   private final MapOutputClient client;
@@ -35,6 +34,11 @@ final class RpcBlockSource implements BlockSource {
   private int replyStart;
   private int current;
 
+  /** The last range that gave a frame, and how much of it has been read. */
+  private int begunRange;
+
+  private long bytesRead;
+
   RpcBlockSource(
       MapOutputClient client,
       Peer owner,
@@ -46,12 +50,13 @@ final class RpcBlockSource implements BlockSource {
     this.shuffleId = shuffleId;
     this.wanted = rest.wanted();
     this.skippedFrames = rest.skippedFrames();
+    this.bytesRead = rest.skippedBytes();
     this.metrics = metrics;
   }
 
   @Override
-  public boolean prefetches() {
-    return true;
+  public long bytesInFlight() {
+    return FetchReply.TARGET_LENGTH;
   }
 
   @Override
@@ -88,7 +93,20 @@ final class RpcBlockSource implements BlockSource {
       prefetch();
     }
     current = replyStart + reply.range();
+    bytesRead = (current == begunRange ? bytesRead : 0) + into.length();
+    begunRange = current;
     return true;
+  }
+
+  @Override
+  public Peer owner() {
+    return owner;
+  }
+
+  @Override
+  public RemainingBlocks rest() {
+    return new RemainingBlocks(
+        wanted.subList(nextRange, wanted.size()), skippedFrames, skippedFrames > 0 ? bytesRead : 0);
   }
 
   @Override
@@ -98,7 +116,7 @@ final class RpcBlockSource implements BlockSource {
 
   @Override
   public String path() {
-    return isRemote() ? SparkTransport.NAME : ShuffleCounters.DISK;
+    return SparkTransport.NAME;
   }
 
   @Override

@@ -7,15 +7,15 @@ import io.weft.spark.shuffle.format.FetchRequest;
 import io.weft.spark.shuffle.format.Frame;
 import io.weft.spark.shuffle.format.FrameCursor;
 import io.weft.spark.shuffle.format.FramePacker;
+import io.weft.spark.shuffle.format.HeapLocation;
 import io.weft.spark.shuffle.format.LocateMessages;
-import io.weft.spark.shuffle.format.OutputBytes;
-import io.weft.spark.shuffle.format.OutputLocation;
 import io.weft.spark.shuffle.format.OutputMovedException;
 import java.nio.ByteBuffer;
 import java.util.Map;
+import java.util.Optional;
 import java.util.function.BooleanSupplier;
 
-/** Answers readers that cannot get a map output by themselves, or do not know yet where it is. */
+/** Answers readers that cannot reach the heap, or do not know yet where a map output is. */
 public final class MapOutputServer {
   private final MapOutputStore store;
   private final FramePacker packer;
@@ -33,7 +33,7 @@ public final class MapOutputServer {
     return LocateMessages.reply(locations(LocateMessages.readRequest(request)));
   }
 
-  public Map<Long, OutputLocation> locations(int shuffleId) {
+  public Map<Long, Optional<HeapLocation>> locations(int shuffleId) {
     return store.locations(shuffleId);
   }
 
@@ -66,7 +66,6 @@ public final class MapOutputServer {
     private final int shuffleId;
     private final FetchReply.Builder reply = new FetchReply.Builder(congested.getAsBoolean());
     private final Frame stored = new Frame();
-    private final Frame unpacked = new Frame();
     private final Frame packed = new Frame();
     private int framesRead;
 
@@ -74,40 +73,23 @@ public final class MapOutputServer {
       this.shuffleId = shuffleId;
     }
 
-    /** Returns whether the rest of the range fitted. */
+    /** Returns false if the reply is full, or the output is not in the heap. */
     boolean addRange(int ordinal, BlockRange range) {
-      try {
-        return addFrames(ordinal, range);
-      } catch (OutputMovedException e) {
-        // It is in a file now, from where it cannot move again.
-        return addFrames(ordinal, range.resumedAt(framesRead));
+      Optional<StoredOutput> output = store.inHeap(shuffleId, range.mapId());
+      if (output.isEmpty()) {
+        return false;
       }
-    }
-
-    private boolean addFrames(int ordinal, BlockRange range) {
-      StoredOutput output = store.get(shuffleId, range.mapId());
-      try (OutputBytes bytes = output.open()) {
-        FrameCursor cursor = new FrameCursor(bytes, output.index(), range);
-        while (!reply.isFull()
-            && (bytes.isPacked() ? cursor.nextFrame(stored) : cursor.nextRun(stored))) {
-          reply.add(ordinal, forTheNetwork(bytes.isPacked()));
+      try {
+        FrameCursor cursor = output.get().frames(range);
+        while (!reply.isFull() && cursor.nextRun(stored)) {
+          packer.pack(stored.bytes(), stored.length(), packed);
+          reply.add(ordinal, packed);
           framesRead = cursor.framesRead();
         }
         return cursor.framesLeft() == 0;
+      } catch (OutputMovedException e) {
+        return false;
       }
-    }
-
-    /** What was not worth compressing for the page cache is worth it here. */
-    private Frame forTheNetwork(boolean isPacked) {
-      if (isPacked && packer.isAsShortAsItGets(stored)) {
-        return stored;
-      }
-      if (isPacked) {
-        packer.unpack(stored.buffer(), unpacked);
-      }
-      Frame frame = isPacked ? unpacked : stored;
-      packer.pack(frame.bytes(), frame.length(), packed);
-      return packed;
     }
   }
 }

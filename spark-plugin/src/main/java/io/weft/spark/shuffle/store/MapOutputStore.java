@@ -2,20 +2,18 @@ package io.weft.spark.shuffle.store;
 
 import static java.util.Objects.requireNonNull;
 
-import io.weft.fabric.FabricException;
 import io.weft.fabric.device.DeviceFailureException;
-import io.weft.fabric.heap.FirstTier;
 import io.weft.fabric.heap.HeapFullException;
 import io.weft.fabric.heap.Tier;
 import io.weft.fabric.lease.Leases;
 import io.weft.fabric.lease.ObjectId;
 import io.weft.fabric.rank.Fabric;
-import io.weft.spark.conf.OutputFiles;
 import io.weft.spark.report.Fallback;
-import io.weft.spark.shuffle.format.FramePacker;
-import io.weft.spark.shuffle.format.OutputLocation;
-import io.weft.spark.shuffle.format.OutputMovedException;
-import java.io.File;
+import io.weft.spark.shuffle.format.BlockEncoder;
+import io.weft.spark.shuffle.format.BlockRange;
+import io.weft.spark.shuffle.format.Frame;
+import io.weft.spark.shuffle.format.FrameCursor;
+import io.weft.spark.shuffle.format.HeapLocation;
 import java.util.ArrayDeque;
 import java.util.ArrayList;
 import java.util.Deque;
@@ -31,17 +29,21 @@ import org.apache.spark.shuffle.ShuffleBlockInfo;
 import org.jspecify.annotations.Nullable;
 
 /**
- * The finished map outputs of this process. Every attempt's output stays until its shuffle is
- * removed, since only the driver knows which one won. When the heap is full, the shuffles that were
- * used longest ago move to disk; one is dropped only if Spark's own files have it too.
+ * The finished map outputs of this process, each in the heap, in Spark's files, or in both. Every
+ * attempt's output stays until its shuffle is removed, since only the driver knows which one won.
+ * When the heap is full, the shuffles that were used longest ago move to files.
  */
 public final class MapOutputStore {
+  /** Its lock is held while its files are written or removed. */
   private static final class Entry {
-    volatile StoredOutput output;
-    boolean removed;
+    final MapOutputId id;
+    volatile @Nullable StoredOutput inHeap;
 
-    Entry(StoredOutput output) {
-      this.output = output;
+    /** Null once it has files, or is removed. */
+    volatile @Nullable Supplier<BlockEncoder> encoders;
+
+    Entry(MapOutputId id) {
+      this.id = id;
     }
   }
 
@@ -51,74 +53,67 @@ public final class MapOutputStore {
     /** In the heap, and no thread is moving them yet. */
     final Deque<Entry> spillable = new ArrayDeque<>();
 
-    final int id;
-
-    Shuffle(int id) {
-      this.id = id;
-    }
-
     Optional<Entry> firstSpillable(Tier tier) {
       return spillable.stream()
-          .filter(entry -> ((StoredOutput.InHeap) entry.output).isWorthSpillingFrom(tier))
+          .filter(entry -> requireNonNull(entry.inHeap).isWorthSpillingFrom(tier))
           .findFirst();
     }
   }
 
   private final Fabric fabric;
-  private final FirstTier device;
   private final ShufflePins holds;
-  private final FramePacker packer;
-  private final Supplier<File> files;
-  private final OutputFiles policy;
+  private final Disk disk;
+  private final boolean alwaysHasFiles;
   private final Consumer<Fallback> fallbacks;
+
   private final Map<Integer, Shuffle> shuffles = new HashMap<>();
 
   /** The shuffles that may have spillable output, coldest first. */
   private final Set<Integer> byLastUse = new LinkedHashSet<>();
 
+  /** Output {@code alwaysHasFiles} if Spark expects it to outlive this process. */
   public MapOutputStore(
       Fabric fabric,
-      FirstTier device,
       Leases leases,
-      FramePacker packer,
-      Supplier<File> files,
-      OutputFiles policy,
+      Disk disk,
+      boolean alwaysHasFiles,
       Consumer<Fallback> fallbacks) {
     this.fabric = fabric;
-    this.device = device;
     this.holds = new ShufflePins(leases);
-    this.packer = packer;
-    this.files = files;
-    this.policy = policy;
+    this.disk = disk;
+    this.alwaysHasFiles = alwaysHasFiles;
     this.fallbacks = fallbacks;
   }
 
-  /** Starts an output, which becomes readable once it is finished and {@link #add}ed. */
-  public MapOutputWriter newOutput(int shuffleId, int partitions) {
-    return new MapOutputWriter(this, fabric, device, shuffleId, partitions);
+  Fabric fabric() {
+    return fabric;
   }
 
-  /** As {@link #newOutput}, for records that the device has had no room for. */
-  public MapOutputWriter newOutputOnHost(int shuffleId, int partitions) {
-    return new MapOutputWriter(this, fabric, FirstTier.NONE, shuffleId, partitions);
+  Disk disk() {
+    return disk;
   }
 
-  /** As {@link #newOutput}, for a process whose heap is not for shuffles. */
-  public MapOutputWriter newOutputOnDisk(int shuffleId, int partitions, Compression compression) {
-    MapOutputWriter writer = newOutputOnHost(shuffleId, partitions);
-    writer.beginOnDisk(compression);
-    return writer;
-  }
-
-  /** Takes over {@code output}. */
-  public synchronized void add(int shuffleId, long mapId, StoredOutput output) {
-    Shuffle shuffle = shuffles.computeIfAbsent(shuffleId, Shuffle::new);
-    Entry entry = new Entry(output);
-    shuffle.byMapId.put(mapId, entry);
-    if (output instanceof StoredOutput.InHeap) {
-      shuffle.spillable.add(entry);
+  /** Takes over {@code output}, unless this throws. Returns its file's lengths, or none. */
+  long[] add(MapOutputId id, StoredOutput output, Supplier<BlockEncoder> encoders) {
+    long[] lengths = alwaysHasFiles ? write(id, output, encoders.get()) : new long[0];
+    Entry entry = new Entry(id);
+    entry.inHeap = output;
+    entry.encoders = alwaysHasFiles ? null : encoders;
+    synchronized (this) {
+      add(entry).spillable.add(entry);
+      touch(id.shuffleId());
     }
-    touch(shuffleId);
+    return lengths;
+  }
+
+  void addFiles(MapOutputId id) {
+    add(new Entry(id));
+  }
+
+  private synchronized Shuffle add(Entry entry) {
+    Shuffle shuffle = shuffles.computeIfAbsent(entry.id.shuffleId(), id -> new Shuffle());
+    shuffle.byMapId.put(entry.id.mapId(), entry);
+    return shuffle;
   }
 
   /** Marks the shuffle as the last one to spill. */
@@ -129,16 +124,20 @@ public final class MapOutputStore {
     }
   }
 
+  /** Harmless for an unknown shuffle. */
   public void remove(int shuffleId) {
-    List<StoredOutput> outputs = new ArrayList<>();
+    Shuffle shuffle;
     synchronized (this) {
       byLastUse.remove(shuffleId);
-      Shuffle shuffle = shuffles.remove(shuffleId);
-      if (shuffle != null) {
-        for (Entry entry : shuffle.byMapId.values()) {
-          entry.removed = true;
-          outputs.add(entry.output);
-        }
+      shuffle = shuffles.remove(shuffleId);
+    }
+    List<StoredOutput> outputs = new ArrayList<>();
+    for (Entry entry : shuffle == null ? List.<Entry>of() : shuffle.byMapId.values()) {
+      synchronized (entry) {
+        Optional.ofNullable(entry.inHeap).ifPresent(outputs::add);
+        entry.inHeap = null;
+        entry.encoders = null;
+        disk.remove(entry.id);
       }
     }
     holds.free(shuffleId, outputs);
@@ -149,36 +148,69 @@ public final class MapOutputStore {
     return shuffles.containsKey(shuffleId) ? Optional.of(holds.idOf(shuffleId)) : Optional.empty();
   }
 
-  synchronized Optional<StoredOutput> find(int shuffleId, long mapId) {
-    return Optional.ofNullable(shuffles.get(shuffleId))
-        .map(shuffle -> shuffle.byMapId.get(mapId))
-        .map(entry -> entry.output);
+  private synchronized Optional<Entry> find(int shuffleId, long mapId) {
+    return Optional.ofNullable(shuffles.get(shuffleId)).map(shuffle -> shuffle.byMapId.get(mapId));
   }
 
-  StoredOutput get(int shuffleId, long mapId) {
-    return find(shuffleId, mapId)
-        .orElseThrow(
-            () ->
-                new FabricException(
-                    "executor %s has no output of map task %d in shuffle %d"
-                        .formatted(fabric.self().rank(), mapId, shuffleId)));
+  Optional<StoredOutput> inHeap(int shuffleId, long mapId) {
+    return find(shuffleId, mapId).map(entry -> entry.inHeap);
   }
 
-  synchronized List<ShuffleBlockInfo> outputs() {
-    List<ShuffleBlockInfo> all = new ArrayList<>();
-    shuffles.forEach(
-        (id, shuffle) ->
-            shuffle.byMapId.keySet().forEach(map -> all.add(new ShuffleBlockInfo(id, map))));
-    return all;
+  /** The outputs that Spark would not find among its files. */
+  public synchronized List<ShuffleBlockInfo> withoutFiles() {
+    return shuffles.values().stream()
+        .flatMap(shuffle -> shuffle.byMapId.values().stream())
+        .filter(entry -> entry.encoders != null)
+        .map(entry -> new ShuffleBlockInfo(entry.id.shuffleId(), entry.id.mapId()))
+        .toList();
   }
 
-  synchronized Map<Long, OutputLocation> locations(int shuffleId) {
-    Map<Long, OutputLocation> locations = new HashMap<>();
-    Shuffle shuffle = shuffles.get(shuffleId);
-    if (shuffle != null) {
-      shuffle.byMapId.forEach((mapId, entry) -> locations.put(mapId, entry.output.location()));
-    }
+  /** By map; empty for one that is only in files. */
+  synchronized Map<Long, Optional<HeapLocation>> locations(int shuffleId) {
+    Map<Long, Optional<HeapLocation>> locations = new HashMap<>();
+    shuffles
+        .getOrDefault(shuffleId, new Shuffle())
+        .byMapId
+        .forEach(
+            (mapId, entry) ->
+                locations.put(
+                    mapId, Optional.ofNullable(entry.inHeap).map(StoredOutput::location)));
     return locations;
+  }
+
+  /** Returns false for an output that this process does not hold, or that has files already. */
+  public boolean writeFiles(int shuffleId, long mapId) {
+    return find(shuffleId, mapId).map(this::writeFiles).orElse(false);
+  }
+
+  private boolean writeFiles(Entry entry) {
+    synchronized (entry) {
+      Supplier<BlockEncoder> encoders = entry.encoders;
+      if (encoders != null) {
+        write(entry.id, requireNonNull(entry.inHeap), encoders.get());
+        entry.encoders = null;
+      }
+      return encoders != null;
+    }
+  }
+
+  private long[] write(MapOutputId id, StoredOutput output, BlockEncoder encoder) {
+    FileOutputWriter file = new FileOutputWriter(disk, id, encoder, null);
+    try {
+      file.beginPass(/* isLast= */ true);
+      FrameJoiner joiner = new FrameJoiner(file);
+      Frame frame = new Frame();
+      for (int partition = 0; partition < id.partitions(); partition++) {
+        FrameCursor frames = output.frames(BlockRange.of(id.mapId(), partition));
+        while (frames.nextRun(frame)) {
+          joiner.add(partition, frame);
+        }
+      }
+      joiner.flush();
+      return file.commit();
+    } finally {
+      file.discard();
+    }
   }
 
   /** Moves one output of any shuffle to disk; empty if there was none. */
@@ -202,20 +234,12 @@ public final class MapOutputStore {
       }
       entry = shuffle.firstSpillable(tier).orElseThrow();
       shuffle.spillable.remove(entry);
-      if (policy == OutputFiles.ALWAYS) {
-        shuffle.byMapId.values().remove(entry);
-      }
     }
-    if (policy == OutputFiles.ALWAYS) {
-      holds.free(shuffle.id, List.of(entry.output));
-      return Optional.of(new Spill(shuffle.id, 0));
-    }
-    StoredOutput.InHeap inHeap = (StoredOutput.InHeap) entry.output;
-    StoredOutput onDisk;
+    boolean wrote;
     try {
-      onDisk = copyToDisk(inHeap);
-    } catch (OutputMovedException | DeviceFailureException removedOrUnreadable) {
-      return Optional.of(new Spill(shuffle.id, 0));
+      wrote = writeFiles(entry);
+    } catch (DeviceFailureException unreadable) {
+      return Optional.of(new Spill(entry.id.shuffleId(), 0));
     } catch (RuntimeException | Error e) {
       synchronized (this) {
         shuffle.spillable.add(entry);
@@ -223,13 +247,16 @@ public final class MapOutputStore {
       throw e;
     }
     StoredOutput unneeded;
-    synchronized (this) {
-      // Before the guard is revoked, so that a reader who sees that is served from the file.
-      entry.output = onDisk;
-      unneeded = entry.removed ? onDisk : inHeap;
+    synchronized (entry) {
+      // Before the guard is revoked, so that a reader who sees that is sent to the files.
+      unneeded = entry.inHeap;
+      entry.inHeap = null;
     }
-    holds.free(shuffle.id, List.of(unneeded));
-    return Optional.of(new Spill(shuffle.id, inHeap.length()));
+    if (unneeded == null) {
+      return Optional.of(new Spill(entry.id.shuffleId(), 0));
+    }
+    holds.free(entry.id.shuffleId(), List.of(unneeded));
+    return Optional.of(new Spill(entry.id.shuffleId(), wrote ? unneeded.length() : 0));
   }
 
   private @Nullable Shuffle coldest(Tier tier, int keptShuffleId) {
@@ -245,26 +272,6 @@ public final class MapOutputStore {
       }
     }
     return null;
-  }
-
-  private StoredOutput copyToDisk(StoredOutput.InHeap output) {
-    OutputFileWriter file = newFile(output.index().partitions(), Compression.ALWAYS);
-    try {
-      output.forEachFrame(
-          packer, (partition, frame) -> file.append(partition, frame.bytes(), frame.length()));
-      return file.finish();
-    } catch (RuntimeException | Error e) {
-      file.discard();
-      throw e;
-    }
-  }
-
-  OutputFileWriter newFile(int partitions, Compression compression) {
-    return new OutputFileWriter(
-        files.get(),
-        packer,
-        partitions,
-        policy == OutputFiles.ALWAYS ? Compression.SCRATCH : compression);
   }
 
   void reportFull(HeapFullException full) {

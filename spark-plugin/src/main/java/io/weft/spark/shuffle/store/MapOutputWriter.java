@@ -10,50 +10,87 @@ import io.weft.fabric.heap.HeapFullException;
 import io.weft.fabric.heap.Tier;
 import io.weft.fabric.rank.Fabric;
 import io.weft.fabric.rank.Seal;
+import io.weft.spark.shuffle.format.BlockEncoder;
 import io.weft.spark.shuffle.format.Frame;
 import io.weft.spark.shuffle.format.FrameIndex;
 import io.weft.spark.shuffle.format.HeapLocation;
 import java.nio.ByteBuffer;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
 import java.util.Optional;
+import java.util.function.Function;
+import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
 /**
  * Stores one running map task's frames, for one thread. They go to the device, if that is wanted
  * and has room, or else to the heap; if that is full and nothing colder can make way, the whole
- * output goes to a file. It never waits for space.
+ * output goes to Spark's files. It never waits for space.
  */
 public final class MapOutputWriter {
   private static final long MIN_SEGMENT = 2L * Frame.MAX_LENGTH;
   private static final long MAX_SEGMENT = 1 << 20;
 
+  /**
+   * A finished output.
+   *
+   * @param sizes like those of stock Spark's blocks
+   * @param fileLengths of the blocks in Spark's data file, or none if it has not been written
+   */
+  @SuppressWarnings("ArrayRecordComponent") // never compared
+  public record Committed(boolean isInHeap, long[] sizes, long[] fileLengths) {}
+
+  private enum Order {
+    ANY,
+    BY_PARTITION,
+    BY_PARTITION_TO_THE_END
+  }
+
   private final MapOutputStore store;
   private final Fabric fabric;
   private final FirstTier device;
-  private final int shuffleId;
-  private final int partitions;
+  private final MapOutputId id;
+  private final Supplier<BlockEncoder> encoders;
+  private final WriterMemory memory;
   private final FrameIndex index;
   private final boolean needsChecksums;
   private final List<Block> blocks = new ArrayList<>();
   private @Nullable Block segment;
   private long segmentUsed;
   private @Nullable Guard guard;
-  private @Nullable OutputFileWriter file;
-  private boolean begunOnDisk;
+  private @Nullable FileOutputWriter file;
+  private Order order = Order.ANY;
   private long length;
   private long finalLength = -1;
   private final List<Spill> evicted = new ArrayList<>();
 
-  MapOutputWriter(
-      MapOutputStore store, Fabric fabric, FirstTier device, int shuffleId, int partitions) {
+  /** {@code memory} is for the frames that wait to be written to a file. */
+  public MapOutputWriter(
+      MapOutputStore store,
+      FirstTier device,
+      MapOutputId id,
+      Supplier<BlockEncoder> encoders,
+      WriterMemory memory) {
     this.store = store;
-    this.fabric = fabric;
+    this.fabric = store.fabric();
     this.device = device;
-    this.shuffleId = shuffleId;
-    this.partitions = partitions;
-    this.index = new FrameIndex(partitions);
+    this.id = id;
+    this.encoders = encoders;
+    this.memory = memory;
+    this.index = new FrameIndex(id.partitions());
     this.needsChecksums = fabric.getsAcrossNetwork();
+  }
+
+  /** Before the first frame, for an output that is not meant for the heap. */
+  public void beginInFile() {
+    FileOutputWriter target = new FileOutputWriter(store.disk(), id, encoders.get(), memory);
+    memory.whenAsked(target::spill);
+    file = target;
+  }
+
+  public boolean isInFile() {
+    return file != null;
   }
 
   /** Adds the first {@code frameLength} bytes, at most {@link Frame#MAX_LENGTH}, to a partition. */
@@ -67,7 +104,7 @@ public final class MapOutputWriter {
             partition, target.regionId(), target.offset() + segmentUsed, frameLength, checksum);
         segmentUsed += frameLength;
       } catch (HeapFullException full) {
-        moveToDisk(full);
+        moveToFile(full);
       }
     }
     if (file != null) {
@@ -76,15 +113,32 @@ public final class MapOutputWriter {
     length += frameLength;
   }
 
-  /** Before the first frame. */
-  void beginOnDisk(Compression compression) {
-    file = store.newFile(partitions, compression);
-    begunOnDisk = true;
+  /** The frames that {@code appends} adds come by rising partition, and none waits in memory. */
+  public void spill(Runnable appends) {
+    if (order == Order.ANY) {
+      begin(Order.BY_PARTITION);
+      appends.run();
+      order = Order.ANY;
+      if (file != null) {
+        file.endPass();
+      }
+    } else {
+      appends.run();
+    }
   }
 
-  /** Whether the output was meant for a file, and is not there for want of room. */
-  public boolean isBegunOnDisk() {
-    return begunOnDisk;
+  /** Says that all further frames come by rising partition. */
+  public void expectPartitionOrder() {
+    if (order == Order.ANY) {
+      begin(Order.BY_PARTITION_TO_THE_END);
+    }
+  }
+
+  private void begin(Order next) {
+    order = next;
+    if (file != null && order != Order.ANY) {
+      file.beginPass(order == Order.BY_PARTITION_TO_THE_END);
+    }
   }
 
   /** Says that exactly this many more bytes will come, so that no more are allocated. */
@@ -92,18 +146,26 @@ public final class MapOutputWriter {
     finalLength = length + moreBytes;
   }
 
-  /** Hands the output over to the caller, who must add it to the store or free it. */
-  public StoredOutput finish() {
+  /** Makes the output readable. {@code estimator} gives the sizes of one that is in the heap. */
+  public Committed commit(Function<StoredOutput, long[]> estimator) {
+    expectPartitionOrder();
     if (file == null) {
       try {
-        return finishInHeap();
+        StoredOutput output = finishInHeap();
+        long[] sizes = estimator.apply(output);
+        long[] fileLengths = store.add(id, output, encoders);
+        blocks.clear();
+        guard = null;
+        return new Committed(true, sizes, fileLengths);
       } catch (HeapFullException full) {
-        moveToDisk(full);
+        moveToFile(full);
       }
     }
-    StoredOutput output = requireNonNull(file).finish();
-    file = null;
-    return output;
+    long[] lengths = requireNonNull(file).commit();
+    store.addFiles(id);
+    double ratio = file.stockRatio();
+    long[] sizes = Arrays.stream(lengths).map(each -> (long) Math.ceil(each * ratio)).toArray();
+    return new Committed(false, sizes, lengths);
   }
 
   /** What of other shuffles was moved to disk to make room. */
@@ -111,13 +173,19 @@ public final class MapOutputWriter {
     return evicted;
   }
 
-  /** Frees whatever {@link #finish} has not handed over. */
+  /** What went to disk twice, for want of the task's memory. */
+  public long spilledBytes() {
+    return file == null ? 0 : file.spilledBytes();
+  }
+
+  /** Frees whatever {@link #commit} has not handed over. */
   public void discard() {
     freeHeapPart();
     if (file != null) {
       file.discard();
-      file = null;
     }
+    memory.whenAsked(() -> {});
+    memory.releaseAll();
   }
 
   private Block segmentWithRoomFor(int frameLength) throws HeapFullException {
@@ -137,13 +205,10 @@ public final class MapOutputWriter {
     byte[] encoded = index.encode();
     Block block = allocate(encoded.length, FirstTier.NONE);
     block.put(0, ByteBuffer.wrap(encoded));
-    FrameIndex.Place place = new FrameIndex.Place(block.regionId(), block.offset(), partitions);
-    StoredOutput output =
-        new StoredOutput.InHeap(
-            fabric, new HeapLocation(requireNonNull(guard), place), List.copyOf(blocks), length);
-    blocks.clear();
-    guard = null;
-    return output;
+    FrameIndex.Place place =
+        new FrameIndex.Place(block.regionId(), block.offset(), id.partitions());
+    return new StoredOutput(
+        fabric, new HeapLocation(requireNonNull(guard), place), List.copyOf(blocks), length);
   }
 
   private Block allocate(long size, FirstTier first) throws HeapFullException {
@@ -170,24 +235,26 @@ public final class MapOutputWriter {
               size,
               attempt,
               () -> {
-                Optional<Spill> spill = store.spillColdest(Tier.HOST, shuffleId);
+                Optional<Spill> spill = store.spillColdest(Tier.HOST, id.shuffleId());
                 spill.ifPresent(unused -> store.reportFull(full));
                 return spill.map(evicted::add).orElse(false);
               });
     }
   }
 
-  private void moveToDisk(HeapFullException full) {
+  private void moveToFile(HeapFullException full) {
     store.reportFull(full);
-    OutputFileWriter target = store.newFile(partitions, Compression.ALWAYS);
-    file = target;
+    beginInFile();
+    FrameJoiner joiner = new FrameJoiner(requireNonNull(file));
     Frame frame = new Frame();
     index.forEachInPartitionOrder(
         (partition, regionId, offset, frameLength) -> {
           fabric.self().window(regionId).get(offset, frame.reset(frameLength));
-          target.append(partition, frame.bytes(), frameLength);
+          joiner.add(partition, frame);
         });
+    joiner.flush();
     freeHeapPart();
+    begin(order);
   }
 
   private void freeHeapPart() {

@@ -2,7 +2,11 @@ package io.weft.spark.shuffle.write;
 
 import io.weft.spark.shuffle.format.Frame;
 import io.weft.spark.shuffle.format.RowFormat;
+import io.weft.spark.shuffle.store.Chunks;
 import io.weft.spark.shuffle.store.MapOutputWriter;
+import io.weft.spark.shuffle.store.WriterMemory;
+import java.io.IOException;
+import java.io.UncheckedIOException;
 import java.util.Arrays;
 import java.util.Objects;
 import org.apache.spark.sql.catalyst.expressions.UnsafeRow;
@@ -12,6 +16,9 @@ import org.jspecify.annotations.Nullable;
 /**
  * Gathers each partition's bytes into frames. Gathering on the JVM's heap keeps the per-record path
  * free of the fabric, whose memory may have no address, and costs one cache-warm copy.
+ *
+ * <p>A partition's first frame is gathered in chunks, so that the memory follows the data and not
+ * the number of partitions. Only one that has filled a frame gets a buffer of that length.
  */
 final class PartitionBuffers {
   /** What all partitions' buffers aim to hold together, so that they stay in the caches. */
@@ -20,31 +27,40 @@ final class PartitionBuffers {
   /** Up to here, a loop is quicker than the checks and the call of a bulk copy. */
   private static final int SHORT_ROW = 64;
 
-  /** Shorter frames compress much worse than the blocks of stock Spark. */
+  /** Shorter frames make a heap's index long, and its readers slow. */
   private static final int MIN_FRAME = 16 << 10;
 
   private static final int FIRST_CAPACITY = 256;
   private static final byte[] UNUSED = new byte[0];
 
   private final MapOutputWriter output;
-  private final BufferMemory memory;
-  private final int frameLength;
+  private final WriterMemory memory;
+  private final int share;
   private final byte[][] buffers;
   private final int[] used;
+  private final @Nullable Chunks[] earlier;
   private final long[] lengths;
+  private byte[] joined = UNUSED;
+  private int joinedLength;
   private long capacity;
   private long storeNanos;
 
-  PartitionBuffers(MapOutputWriter output, int partitions, BufferMemory memory) {
+  PartitionBuffers(MapOutputWriter output, int partitions, WriterMemory memory) {
     this.output = output;
     this.memory = memory;
-    int share = TARGET_BYTES / Math.max(1, partitions);
-    this.frameLength =
-        Math.max(MIN_FRAME, Math.min(Integer.highestOneBit(share), Frame.MAX_LENGTH));
+    this.share = TARGET_BYTES / Math.max(1, partitions);
     this.buffers = new byte[partitions][];
     this.used = new int[partitions];
+    this.earlier = new Chunks[partitions];
     this.lengths = new long[partitions];
     Arrays.fill(buffers, UNUSED);
+  }
+
+  /** In a file the longest, so that frames compress at least as well as stock Spark's blocks. */
+  private int frameLength() {
+    return output.isInFile()
+        ? Frame.MAX_LENGTH
+        : Math.max(MIN_FRAME, Math.min(Integer.highestOneBit(share), Frame.MAX_LENGTH));
   }
 
   /** Keeps a row within one frame, so that a reader can point at it, unless it is longer. */
@@ -52,7 +68,7 @@ final class PartitionBuffers {
     int size = row.getSizeInBytes();
     byte[] buffer = buffers[partition];
     if (size > buffer.length - used[partition] - RowFormat.HEADER) {
-      if (size > frameLength - RowFormat.HEADER) {
+      if (size > frameLength() - RowFormat.HEADER) {
         appendLongRow(partition, row);
         return;
       }
@@ -84,9 +100,9 @@ final class PartitionBuffers {
     append(partition, row.getBaseObject(), row.getBaseOffset(), size);
   }
 
-  /** Keeps the bytes within one frame, unless they are longer. Only a few bytes are gathered. */
+  /** Keeps the bytes within one frame, unless they are longer. A heap needs only a few gathered. */
   void appendWhole(int partition, byte[] bytes, int length) {
-    if (length < MIN_FRAME / 4) {
+    if (length < (output.isInFile() ? Frame.MAX_LENGTH : MIN_FRAME / 4)) {
       byte[] buffer = makeRoom(partition, length);
       System.arraycopy(bytes, 0, buffer, used[partition], length);
       used[partition] += length;
@@ -126,9 +142,15 @@ final class PartitionBuffers {
     for (int bytes : used) {
       left += bytes;
     }
-    output.expectOnly(left);
+    output.expectOnly(left + Arrays.stream(earlier).mapToLong(Chunks::length).sum());
+    output.expectPartitionOrder();
     releaseAll();
     return lengths;
+  }
+
+  /** Says that each partition will be filled and released in turn. */
+  void expectPartitionOrder() {
+    output.expectPartitionOrder();
   }
 
   /** The time spent storing frames so far. */
@@ -139,39 +161,81 @@ final class PartitionBuffers {
   /** Stores what the partition holds and lets go of its buffer. */
   void release(int partition) {
     flush(partition);
-    capacity -= buffers[partition].length;
-    buffers[partition] = UNUSED;
+    drop(partition);
   }
 
   private void releaseAll() {
     for (int partition = 0; partition < buffers.length; partition++) {
       release(partition);
     }
+    memory.releaseAll();
   }
 
   /** Returns the partition's buffer, with at least {@code needed} bytes free. */
   private byte[] makeRoom(int partition, int needed) {
-    if (used[partition] + needed > frameLength) {
+    boolean isFull = held(partition) + needed > frameLength();
+    if (isFull) {
       flush(partition);
     }
-    if (used[partition] + needed > buffers[partition].length) {
+    if (needed > buffers[partition].length - used[partition]
+        || (isFull && buffers[partition].length < frameLength())) {
       if (!memory.allows(capacity)) {
-        releaseAll();
+        output.spill(this::releaseAll);
       }
-      byte[] old = buffers[partition];
-      int grown = Math.max(used[partition] + needed, Math.max(FIRST_CAPACITY, 4 * old.length));
-      buffers[partition] = Arrays.copyOf(old, Math.min(grown, frameLength));
-      capacity += buffers[partition].length - old.length;
+      if (used[partition] > 0) {
+        earlier[partition] = new Chunks(earlier[partition], buffers[partition], used[partition]);
+        used[partition] = 0;
+      } else {
+        drop(partition);
+      }
+      buffers[partition] = new byte[isFull ? frameLength() : chunkLength(held(partition), needed)];
+      capacity += buffers[partition].length + Chunks.OVERHEAD;
     }
     return buffers[partition];
   }
 
-  private void flush(int partition) {
-    int length = used[partition];
-    if (length > 0) {
-      store(partition, buffers[partition], length);
-      used[partition] = 0;
+  /** Whole records, if they are all alike. With much memory at stake, at most a fifth is unused. */
+  private int chunkLength(int held, int needed) {
+    int grown = capacity < TARGET_BYTES ? 3 * held : held / 4;
+    int wanted = Math.max(grown, Math.min(FIRST_CAPACITY, share));
+    return Math.min(Math.max(1, wanted / needed) * needed, frameLength() - held);
+  }
+
+  private int held(int partition) {
+    return (int) Chunks.length(earlier[partition]) + used[partition];
+  }
+
+  private void drop(int partition) {
+    if (buffers[partition].length > 0) {
+      capacity -= buffers[partition].length + Chunks.OVERHEAD;
+      buffers[partition] = UNUSED;
     }
+  }
+
+  private void flush(int partition) {
+    Chunks chunks = earlier[partition];
+    if (chunks != null) {
+      joinedLength = 0;
+      try {
+        capacity -= chunks.writeTo(this::join);
+      } catch (IOException e) {
+        throw new UncheckedIOException(e);
+      }
+      join(buffers[partition], 0, used[partition]);
+      store(partition, joined, joinedLength);
+    } else if (used[partition] > 0) {
+      store(partition, buffers[partition], used[partition]);
+    }
+    earlier[partition] = null;
+    used[partition] = 0;
+  }
+
+  private void join(byte[] bytes, int offset, int length) {
+    if (joined.length == 0) {
+      joined = new byte[Frame.MAX_LENGTH];
+    }
+    System.arraycopy(bytes, offset, joined, joinedLength, length);
+    joinedLength += length;
   }
 
   private void store(int partition, byte[] frame, int length) {

@@ -119,6 +119,7 @@ final class RecordEncoder<K, V, C> {
             dependency.serializer());
     try {
       sorter.insertAll(records);
+      buffers.expectPartitionOrder();
       long count = 0;
 
       for (var partitions = sorter.partitionedIterator(); partitions.hasNext(); ) {

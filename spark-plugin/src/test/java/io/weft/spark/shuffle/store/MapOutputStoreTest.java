@@ -3,23 +3,14 @@ package io.weft.spark.shuffle.store;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 
-import io.weft.fabric.FabricException;
-import io.weft.fabric.heap.FirstTier;
-import io.weft.fabric.heap.MemoryBudget;
 import io.weft.fabric.heap.Tier;
 import io.weft.fabric.lease.Lease;
 import io.weft.fabric.lease.Leases;
 import io.weft.fabric.lease.ObjectId;
 import io.weft.fabric.lease.ObjectReleasedException;
 import io.weft.fabric.rank.Fabric;
-import io.weft.fabric.rank.LocalDirectory;
-import io.weft.fabric.rank.Messenger;
-import io.weft.fabric.rank.Peer;
-import io.weft.fabric.rank.Rank;
 import io.weft.fabric.testing.Bytes;
 import io.weft.fabric.testing.Damage;
-import io.weft.fabric.testing.OpaqueTransport;
-import io.weft.spark.conf.OutputFiles;
 import io.weft.spark.net.IoCipher;
 import io.weft.spark.shuffle.format.BlockRange;
 import io.weft.spark.shuffle.format.FetchReply;
@@ -29,24 +20,17 @@ import io.weft.spark.shuffle.format.FrameGatherer;
 import io.weft.spark.shuffle.format.FramePacker;
 import io.weft.spark.shuffle.format.HeapLocation;
 import io.weft.spark.shuffle.format.OutputMovedException;
+import io.weft.spark.testing.LoneStore;
 import java.io.ByteArrayOutputStream;
-import java.io.File;
-import java.io.IOException;
 import java.nio.ByteBuffer;
-import java.nio.file.Files;
-import java.nio.file.Path;
 import java.util.Arrays;
 import java.util.Collections;
 import java.util.List;
 import java.util.Random;
-import java.util.UUID;
-import java.util.concurrent.CompletableFuture;
-import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.ExecutorService;
 import java.util.concurrent.Executors;
 import java.util.concurrent.Future;
 import java.util.function.Supplier;
-import java.util.function.UnaryOperator;
 import java.util.stream.IntStream;
 import java.util.stream.Stream;
 import net.jqwik.api.ForAll;
@@ -61,64 +45,36 @@ import org.junit.jupiter.api.Test;
 class MapOutputStoreTest {
   private static final int SHUFFLE = 1;
 
-  private final List<File> files = new CopyOnWriteArrayList<>();
   private final FramePacker packer = new FramePacker(new SparkConf(), IoCipher.NONE);
+  private LoneStore lone;
   private Fabric fabric;
   private Leases leases;
   private MapOutputStore store;
 
   private void start(long heapSize) {
-    fabric =
-        Fabric.join(
-            new Rank("owner"),
-            List.of(new OpaqueTransport(/* crossesNetwork= */ true)),
-            MemoryBudget.fixed(heapSize),
-            new LocalDirectory(),
-            Fabric.Upkeep.DEFAULT);
-    leases =
-        new Leases(
-            fabric,
-            new Messenger() {
-              @Override
-              public void serve(Topic topic, UnaryOperator<byte[]> handler) {}
-
-              @Override
-              public CompletableFuture<byte[]> call(Peer peer, Topic topic, byte[] request) {
-                throw new AssertionError("the rank is alone");
-              }
-            });
-    store =
-        new MapOutputStore(
-            fabric,
-            FirstTier.NONE,
-            leases,
-            packer,
-            this::newFile,
-            OutputFiles.NEVER,
-            fallback -> {});
-  }
-
-  private File newFile() {
-    File file = new File("target", "spill-" + UUID.randomUUID());
-    files.add(file);
-    return file;
+    lone = new LoneStore(heapSize, 8 << 20, new SparkConf(), /* encrypts= */ false);
+    fabric = lone.fabric;
+    leases = lone.leases;
+    store = lone.store;
   }
 
   @AfterEach
   @AfterTry
   void stop() {
-    fabric.close();
-    files.forEach(File::delete);
-    files.clear();
+    lone.close();
+  }
+
+  private boolean isInFilesOnly(int shuffleId) {
+    return store.locations(shuffleId).get(0L).isEmpty();
   }
 
   @Test
   void heldOutputIsNeitherSpilledNorFreedUntilTheLastLeaseEnds() {
     start(8 << 20);
-    MapOutputWriter builder = store.newOutput(SHUFFLE, 1);
+    MapOutputWriter builder = lone.newOutput(SHUFFLE, 1);
     builder.append(0, new byte[1000], 1000);
-    store.add(SHUFFLE, 0, builder.finish());
-    HeapLocation location = (HeapLocation) store.locations(SHUFFLE).get(0L);
+    builder.commit(inHeap -> new long[0]);
+    HeapLocation location = store.locations(SHUFFLE).get(0L).orElseThrow();
     ObjectId id = store.holdId(SHUFFLE).orElseThrow();
     Lease first = leases.take(id);
     Lease second = leases.take(id);
@@ -139,21 +95,33 @@ class MapOutputStoreTest {
     Random random = new Random(seed);
     List<ByteArrayOutputStream> expected =
         Stream.generate(ByteArrayOutputStream::new).limit(partitions).toList();
-    MapOutputWriter builder = store.newOutput(shuffleId, partitions);
+    MapOutputWriter builder = lone.newOutput(shuffleId, partitions);
     for (int length : frameLengths) {
       int partition = random.nextInt(partitions);
       byte[] frame = Bytes.random(random.nextLong(), length);
       builder.append(partition, frame, length);
       expected.get(partition).writeBytes(frame);
     }
-    store.add(shuffleId, 0, builder.finish());
+    builder.commit(inHeap -> new long[0]);
     builder.discard();
     return expected;
   }
 
+  /** From the owner for as long as the output is in its heap, and then from the file. */
   private byte[] fetch(int shuffleId, int start, int end) {
-    MapOutputServer server = new MapOutputServer(store, packer, () -> start % 2 == 1);
     ByteArrayOutputStream bytes = new ByteArrayOutputStream();
+    try {
+      fetchFromHeap(shuffleId, start, end, bytes);
+    } catch (OutputMovedException e) {
+      ByteArrayOutputStream all = new ByteArrayOutputStream();
+      IntStream.range(start, end).forEach(each -> all.writeBytes(lone.disk.read(shuffleId, each)));
+      bytes.write(all.toByteArray(), bytes.size(), all.size() - bytes.size());
+    }
+    return bytes.toByteArray();
+  }
+
+  private void fetchFromHeap(int shuffleId, int start, int end, ByteArrayOutputStream bytes) {
+    MapOutputServer server = new MapOutputServer(store, packer, () -> start % 2 == 1);
     Frame frame = new Frame();
     FetchReply reply = null;
     while (reply == null || reply.rangesCompleted() == 0) {
@@ -166,7 +134,6 @@ class MapOutputStoreTest {
         bytes.write(frame.bytes(), 0, frame.length());
       }
     }
-    return bytes.toByteArray();
   }
 
   @Property(seed = "4", tries = 80)
@@ -185,13 +152,13 @@ class MapOutputStoreTest {
 
     assertThat(Arrays.mismatch(fetch(SHUFFLE, start, end), expected.toByteArray())).isEqualTo(-1);
     store.spillColdest(Tier.HOST);
-    assertThat(store.get(SHUFFLE, 0)).isInstanceOf(StoredOutput.OnDisk.class);
+    assertThat(isInFilesOnly(SHUFFLE)).isTrue();
     assertThat(fabric.heap().usedBytes()).isZero();
     assertThat(Arrays.mismatch(fetch(SHUFFLE, start, end), expected.toByteArray())).isEqualTo(-1);
 
     store.remove(SHUFFLE);
-    assertThat(files).noneMatch(File::exists);
-    assertThatThrownBy(() -> fetch(SHUFFLE, start, end)).hasMessageContaining("has no output");
+    assertThat(lone.disk.blocksByShuffle).isEmpty();
+    assertThat(store.locations(SHUFFLE)).isEmpty();
   }
 
   @Test
@@ -203,11 +170,10 @@ class MapOutputStoreTest {
     }
     store.touch(1);
     write(4, 4, 4, mebibyte);
-    assertThat(Stream.of(1, 2, 3, 4).filter(id -> store.get(id, 0) instanceof StoredOutput.OnDisk))
-        .containsExactly(2);
+    assertThat(Stream.of(1, 2, 3, 4).filter(this::isInFilesOnly)).containsExactly(2);
 
     write(5, 5, 4, Collections.nCopies(80, Frame.MAX_LENGTH));
-    assertThat(store.get(5, 0)).isInstanceOf(StoredOutput.OnDisk.class);
+    assertThat(isInFilesOnly(5)).isTrue();
     assertThat(fabric.heap().usedBytes()).isZero();
   }
 
@@ -225,7 +191,7 @@ class MapOutputStoreTest {
       for (Future<byte[]> read : reads) {
         assertThat(Arrays.mismatch(read.get(), expected)).isEqualTo(-1);
       }
-      assertThat(store.get(id, 0)).isInstanceOf(StoredOutput.OnDisk.class);
+      assertThat(isInFilesOnly(id)).isTrue();
       store.remove(id);
       store.remove(id + 1);
     }
@@ -233,31 +199,10 @@ class MapOutputStoreTest {
   }
 
   @Test
-  void aFlippedBitAnywhereInASpillFileNeverChangesTheBytes() throws IOException {
-    start(1 << 20);
-    byte[] expected = write(SHUFFLE, 1, 1, List.of(30, 1, 100)).get(0).toByteArray();
-    store.spillColdest(Tier.HOST);
-    Path file = files.get(0).toPath();
-    byte[] intact = Files.readAllBytes(file);
-    int noticed = 0;
-    for (int bit = 0; bit < 8 * intact.length; bit++) {
-      byte[] damaged = intact.clone();
-      damaged[bit / 8] ^= 1 << bit % 8;
-      Files.write(file, damaged);
-      try {
-        assertThat(fetch(SHUFFLE, 0, 1)).as("bit %d", bit).isEqualTo(expected);
-      } catch (FabricException e) {
-        noticed++;
-      }
-    }
-    assertThat(noticed).isGreaterThan(8 * expected.length);
-  }
-
-  @Test
   void aReaderThatGetsFramesAcrossANetworkNoticesAnyFlippedBit() {
     start(1 << 20);
     byte[] expected = write(SHUFFLE, 1, 1, List.of(30, 1, 100)).get(0).toByteArray();
-    StoredOutput.InHeap output = (StoredOutput.InHeap) store.get(SHUFFLE, 0);
+    StoredOutput output = store.inHeap(SHUFFLE, 0).orElseThrow();
     var sources = List.of(new FrameGatherer.Source(BlockRange.of(0, 0), output.location()));
     Supplier<byte[]> gather =
         () -> new FrameGatherer(fabric.self(), sources, Runnable::run).next().join().get(0).bytes();
@@ -271,27 +216,15 @@ class MapOutputStoreTest {
   @Test
   void aDiscardedOutputLeavesNothing() {
     start(1 << 20);
-    for (int frames : new int[] {2, 40}) {
-      MapOutputWriter builder = store.newOutput(SHUFFLE, 1);
+    for (int frames : new int[] {2, 200}) {
+      MapOutputWriter builder = lone.newOutput(SHUFFLE, 1);
       IntStream.range(0, frames)
-          .forEach(i -> builder.append(0, new byte[Frame.MAX_LENGTH], Frame.MAX_LENGTH));
+          .forEach(i -> builder.append(0, Bytes.random(i, Frame.MAX_LENGTH), Frame.MAX_LENGTH));
+      assertThat(lone.task.folder.list()).hasSize(frames / 200);
+      builder.expectPartitionOrder();
       builder.discard();
       assertThat(fabric.heap().usedBytes()).isZero();
     }
-    assertThat(files).hasSize(1).noneMatch(File::exists);
-  }
-
-  @Test
-  void aFrameThatLiesUncompressedInAFileIsCompressedForTheNetwork() {
-    start(1 << 20);
-    MapOutputWriter builder = store.newOutputOnDisk(SHUFFLE, 1, (frame, length, written) -> false);
-    builder.append(0, new byte[50_000], 50_000);
-    store.add(SHUFFLE, 0, builder.finish());
-
-    assertThat(files.get(0).length()).isGreaterThan(50_000);
-    ByteBuffer request = new FetchRequest(SHUFFLE, List.of(BlockRange.of(0, 0))).encode();
-    assertThat(new MapOutputServer(store, packer, () -> false).fetch(request).remaining())
-        .isLessThan(1000);
-    assertThat(fetch(SHUFFLE, 0, 1)).isEqualTo(new byte[50_000]);
+    assertThat(lone.disk.blocksByShuffle).isEmpty();
   }
 }

@@ -16,7 +16,7 @@ import org.openjdk.jcstress.infra.results.J_Result;
 @Outcome(expect = Expect.FORBIDDEN, desc = "Another output's bytes passed the check")
 @State
 public class CopyAgainstReuse {
-  private final StoredOutput.InHeap output = TwoRanks.newOutput();
+  private final StoredOutput output = TwoRanks.newOutput();
 
   @Actor
   public void reader(J_Result result) {

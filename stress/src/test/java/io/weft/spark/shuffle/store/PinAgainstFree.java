@@ -19,7 +19,7 @@ import org.openjdk.jcstress.infra.results.ZZZ_Result;
 @Outcome(expect = Expect.FORBIDDEN, desc = "Freed under a reader, or never")
 @State
 public class PinAgainstFree {
-  private final StoredOutput.InHeap output = TwoRanks.newOutput();
+  private final StoredOutput output = TwoRanks.newOutput();
   private final ShufflePins pins = new ShufflePins(TwoRanks.OWNERS_LEASES);
   private Lease lease;
 

@@ -27,12 +27,12 @@ final class TwoRanks {
   private TwoRanks() {}
 
   /** A guarded block whose first word is 1. */
-  static StoredOutput.InHeap newOutput() {
+  static StoredOutput newOutput() {
     try {
       Block block = OWNER.heap().allocate(Long.BYTES);
       block.put(0, ByteBuffer.allocate(Long.BYTES).putLong(0, 1));
       FrameIndex.Place place = new FrameIndex.Place(block.regionId(), block.offset(), 1);
-      return new StoredOutput.InHeap(
+      return new StoredOutput(
           OWNER, new HeapLocation(OWNER.guards().issue(), place), List.of(block), Long.BYTES);
     } catch (HeapFullException e) {
       throw new AssertionError(e);
@@ -40,13 +40,17 @@ final class TwoRanks {
   }
 
   /** The first word as a reduce task gets it, or 0 if the guard turns it away. */
-  static long read(StoredOutput.InHeap output) {
+  static long read(StoredOutput output) {
     ByteBuffer word = ByteBuffer.allocate(Long.BYTES);
     try {
+      FrameIndex.Place index = output.location().index();
       output
           .location()
-          .bytesAt(READER_NODE.fabric().peer(OWNER.self().rank()))
-          .get(output.index().regionId(), output.index().offset(), word);
+          .get(
+              READER_NODE.fabric().peer(OWNER.self().rank()),
+              index.regionId(),
+              index.offset(),
+              word);
       return word.getLong(0);
     } catch (OutputMovedException e) {
       return 0;

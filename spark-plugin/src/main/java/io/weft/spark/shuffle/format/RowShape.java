@@ -1,0 +1,75 @@
+package io.weft.spark.shuffle.format;
+
+import io.weft.spark.columns.Narrowing;
+import java.util.Arrays;
+import org.apache.spark.sql.catalyst.expressions.UnsafeRow;
+
+/**
+ * A frame of whole rows. Each half of a row's fixed slots is a column of integers, whatever its
+ * type, and what follows the slots stays as it is.
+ */
+final class RowShape implements Narrowing.Shape {
+  private final int fixed;
+  private final int[] count = new int[1];
+  private int[] sizes = new int[0];
+  private int[] starts = new int[0];
+
+  RowShape(int fields) {
+    this.fixed = UnsafeRow.calculateBitSetWidthInBytes(fields) + fields * Long.BYTES;
+  }
+
+  @Override
+  public void walk(Narrowing frame) {
+    if (!frame.widens()) {
+      count[0] = measure(frame);
+    }
+    frame.values(count, 1);
+    int rows = count[0];
+    Narrowing.require(rows > 0 && rows <= frame.length() / RowFormat.HEADER);
+    makeRoom(rows);
+    frame.values(sizes, rows);
+    place(frame, rows);
+    for (int offset = 0; offset < fixed; offset += Integer.BYTES) {
+      frame.ints(starts, offset, rows);
+    }
+    if (frame.length() > rows * (RowFormat.HEADER + fixed)) {
+      for (int row = 0; row < rows; row++) {
+        frame.bytes(starts[row] + fixed, sizes[row] - fixed);
+      }
+    }
+  }
+
+  private int measure(Narrowing frame) {
+    makeRoom(frame.length() / (RowFormat.HEADER + fixed) + 1);
+    byte[] bytes = frame.plain();
+    int rows = 0;
+    for (int at = 0, end = frame.length(); at <= end - RowFormat.HEADER; rows++) {
+      int size = RowFormat.getLength(bytes, at);
+      Narrowing.require(size >= fixed && size <= end);
+      sizes[rows] = size;
+      at += RowFormat.HEADER + size;
+    }
+    return rows;
+  }
+
+  private void place(Narrowing frame, int rows) {
+    int at = 0;
+    for (int row = 0; row < rows; row++) {
+      int size = sizes[row];
+      Narrowing.require(size >= fixed && size <= frame.length() - at - RowFormat.HEADER);
+      if (frame.widens()) {
+        RowFormat.putLength(frame.plain(), at, size);
+      }
+      starts[row] = at + RowFormat.HEADER;
+      at += RowFormat.HEADER + size;
+    }
+    Narrowing.require(at == frame.length());
+  }
+
+  private void makeRoom(int rows) {
+    if (sizes.length < rows) {
+      sizes = Arrays.copyOf(sizes, rows);
+      starts = new int[rows];
+    }
+  }
+}
