@@ -2,14 +2,21 @@
 
 import gc
 import os
+import sys
 import time
 from contextlib import contextmanager
+from pathlib import Path
 
 import pyspark
 import weft
 from pyspark.sql import SparkSession
 
-QUICK = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
+# Maps the classes that `.ci/run` has archived for this PySpark, if it has.
+_ARCHIVE = Path(sys.prefix, "spark-classes.jsa")
+QUICK_START = "-XX:+UseSerialGC -XX:MetaspaceSize=256m -XX:ReservedCodeCacheSize=240m" + (
+    f" -XX:SharedArchiveFile={_ARCHIVE} -Xlog:cds*=off" if _ARCHIVE.exists() else ""
+)
+QUICK = f"-XX:TieredStopAtLevel=1 {QUICK_START}"
 PLUGIN = "io.weft.spark.WeftPlugin"
 
 

@@ -54,7 +54,7 @@ class ArrowExchangeIT {
 
   @BeforeAll
   static void start() {
-    stock = SqlScenario.stockResults();
+    stock = SqlScenario.stockResults(List.of(SqlScenario.values()));
     try (Cluster without = Cluster.stock()) {
       for (boolean flat : Tiers.runsLong() ? List.of(true, false) : List.<Boolean>of()) {
         STOCK_RANDOM.put(flat, RandomExchanges.run(without.spark.newSession(), folder, flat));

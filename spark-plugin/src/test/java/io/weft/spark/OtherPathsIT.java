@@ -36,7 +36,7 @@ class OtherPathsIT {
 
   @BeforeAll
   static void runStock() {
-    stock = SqlScenario.stockResults();
+    stock = SqlScenario.stockResults(SCENARIOS);
   }
 
   private static Traffic runScenarios(Cluster cluster) {

@@ -222,11 +222,11 @@ enum SqlScenario {
   abstract List<String> run(SparkSession spark);
 
   /** Runs every scenario on stock Spark, once in this JVM, while no other Spark is running. */
-  static synchronized Map<SqlScenario, List<String>> stockResults() {
-    if (STOCK.isEmpty()) {
+  static synchronized Map<SqlScenario, List<String>> stockResults(List<SqlScenario> wanted) {
+    if (!STOCK.keySet().containsAll(wanted)) {
       try (Cluster stock = Cluster.stock()) {
-        for (SqlScenario scenario : values()) {
-          STOCK.put(scenario, scenario.run(stock.spark.newSession()));
+        for (SqlScenario scenario : wanted) {
+          STOCK.computeIfAbsent(scenario, each -> each.run(stock.spark.newSession()));
         }
       }
     }

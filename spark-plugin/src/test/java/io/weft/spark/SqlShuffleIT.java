@@ -44,7 +44,7 @@ class SqlShuffleIT {
 
   @BeforeAll
   static void start() {
-    stock = SqlScenario.stockResults();
+    stock = SqlScenario.stockResults(List.of(SqlScenario.values()));
     try (Cluster without = Cluster.stock()) {
       stockCounts = fileAndPartitionCounts(without.spark.newSession());
       stockRowChecksum = rowChecksum(without.spark.newSession());
