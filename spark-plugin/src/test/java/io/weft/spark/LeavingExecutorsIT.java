@@ -27,6 +27,8 @@ import org.junit.jupiter.api.Tag;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.Timeout;
 import org.junit.jupiter.api.io.TempDir;
+import org.junit.jupiter.params.ParameterizedTest;
+import org.junit.jupiter.params.provider.ValueSource;
 import scala.Tuple2;
 
 /** Dynamic allocation releases idle executors as on stock Spark, and no map runs twice. */
@@ -60,7 +62,7 @@ class LeavingExecutorsIT {
                 .isEqualTo(Payloads.expectedChecksum(MEGABYTES)));
   }
 
-  /** Reads each kind of shuffle from memory, and again once only so many executors are left. */
+  /** Reads each kind of shuffle, and again once only so many executors are left. */
   private static Traffic readAfterTheyLeft(Cluster cluster, int left) {
     JavaPairRDD<Integer, byte[]> shuffled = Payloads.shuffled(cluster, MEGABYTES, 8, 4);
     List<JavaRDD<?>> others = new ArrayList<>();
@@ -80,7 +82,11 @@ class LeavingExecutorsIT {
             .keys());
     List<Set<?>> before = others.stream().<Set<?>>map(rdd -> Set.copyOf(rdd.collect())).toList();
     assertThat(before).extracting(Set::size).containsExactly(100_000, 100_000, 77);
-    read(cluster, shuffled).assertInMemory("shm");
+    if (cluster.context.getConf().contains("spark.weft.heap.size")) {
+      read(cluster, shuffled).assertOnDisk("disk", "files");
+    } else {
+      read(cluster, shuffled).assertInMemory("shm");
+    }
 
     awaitExecutors(cluster, left);
     try (TaskLog tasks = new TaskLog(cluster)) {
@@ -143,6 +149,19 @@ class LeavingExecutorsIT {
     try (Cluster cluster =
         decommissioning("spark.storage.decommission.fallbackStorage.path=" + folder + "/")) {
       assertThat(readAfterTheyLeft(cluster, 0).read()).containsOnlyKeys("files");
+    }
+  }
+
+  @ParameterizedTest
+  @ValueSource(ints = {1, 0})
+  void outputThatIsInFilesAlreadyMigratesToo(int left, @TempDir Path folder) {
+    try (Cluster cluster =
+        decommissioning(
+            "spark.weft.heap.size=0",
+            left > 0
+                ? "spark.dynamicAllocation.minExecutors=1"
+                : "spark.storage.decommission.fallbackStorage.path=" + folder + "/")) {
+      assertThat(readAfterTheyLeft(cluster, left).read()).containsKey(left > 0 ? "disk" : "files");
     }
   }
 

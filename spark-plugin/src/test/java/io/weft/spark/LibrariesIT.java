@@ -192,9 +192,10 @@ class LibrariesIT {
     }
   }
 
-  @Test
+  @ParameterizedTest
+  @ValueSource(booleans = {true, false})
   @Tag("environment")
-  void deltaLakeAndIcebergWriteMergeAndCompact() throws Exception {
+  void deltaLakeAndIcebergWriteMergeAndCompact(boolean hasMemory) throws Exception {
     File[] jars =
         new File(System.getProperty("weft.jar"))
             .toPath()
@@ -217,14 +218,15 @@ class LibrariesIT {
             "spark.sql.catalog.ice.type=hadoop",
             "spark.sql.catalog.ice.warehouse=" + folder.resolve("ice"),
             "spark.sql.warehouse.dir=" + folder.resolve("delta"),
+            "spark.weft.heap.size=" + (hasMemory ? "1g" : "0"),
             "spark.sql.codegen.fallback=true",
             "spark.databricks.delta.snapshotPartitions=2",
             "spark.databricks.delta.optimizeWrite.enabled=true")) {
       writeMergeAndCompact(cluster, "delta", "t", "OPTIMIZE t ZORDER BY (id)");
       assertThat(cluster.report().fallbacks())
-          .singleElement()
-          .asString()
-          .contains("a library fetches");
+          .hasSize(hasMemory ? 1 : 0)
+          .allMatch(each -> each.reason().contains("a library fetches"));
+      assertThat(cluster.report().shuffle().heapBytes() > 0).isEqualTo(hasMemory);
       writeMergeAndCompact(
           cluster,
           "iceberg",
@@ -254,7 +256,7 @@ class LibrariesIT {
               spark.sql(compaction).collect();
             });
 
-    assertThat(traffic.heap()).isPositive();
+    assertThat(traffic.heap() + traffic.disk()).isPositive();
     assertThat(traffic.stock()).isZero();
     assertThat(
             spark.table(table).collectAsList().stream()

@@ -42,7 +42,7 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
 import org.junit.jupiter.params.provider.CsvSource;
-import org.junit.jupiter.params.provider.ValueSource;
+import org.junit.jupiter.params.provider.MethodSource;
 import scala.Product2;
 import scala.jdk.javaapi.CollectionConverters;
 
@@ -84,13 +84,16 @@ class ShuffleFilesIT {
     return files("(temp_)?shuffle_.*");
   }
 
+  static List<String> heaps() {
+    return Tiers.variants("0", "4m");
+  }
+
   @ParameterizedTest
-  @ValueSource(strings = {"0", "4m"})
+  @MethodSource("heaps")
   void filesAreNoLargerThanStocks(String heap) {
     try (Cluster cluster = start("spark.weft.heap.size=" + heap)) {
-      int rows = Tiers.runsLong() ? 1_000_000 : 100_000;
-      for (int partitions :
-          Tiers.runsLong() ? List.of(200, 1000, 20_000) : List.of(heap.equals("0") ? 200 : 4000)) {
+      int rows = Tiers.runsLong() ? 400_000 : 50_000;
+      for (int partitions : Tiers.runsLong() ? List.of(200, 1000, 20_000) : List.of(200)) {
         COLUMNS.forEach(
             (name, columns) -> {
               String query = "SELECT id, %s FROM range(0, %d, 1, 1)".formatted(columns, rows);

@@ -14,8 +14,8 @@ import org.junit.jupiter.params.provider.MethodSource;
 
 /**
  * Spark's own suites. The property {@code weft.suites} is a pattern for their names, and {@code
- * weft.suites.modes} lists some of {@code stock}, {@code rows} and {@code arrow}. {@code
- * weft.suites.test} is a pattern for their tests. Excluded tests run too, and may fail.
+ * weft.suites.modes} lists some of {@code stock}, {@code files}, {@code rows} and {@code arrow}.
+ * {@code weft.suites.test} is a pattern for their tests. Excluded tests run too, and may fail.
  */
 class SparkSuitesIT {
   private static final String SQL = "org.apache.spark.sql.";
@@ -50,8 +50,10 @@ class SparkSuitesIT {
         .filter(suite -> wanted.matcher(suite).find())
         .flatMap(
             suite ->
-                Stream.of(System.getProperty("weft.suites.modes", "rows,arrow").split(","))
+                Stream.of(System.getProperty("weft.suites.modes", "rows,arrow,files").split(","))
                     .filter(mode -> suite.startsWith(SQL) || !mode.equals("arrow"))
+                    .filter(
+                        mode -> suite.matches(".*(Shuffle|Adaptive).*") || !mode.equals("files"))
                     .map(mode -> Arguments.of(suite, mode)));
   }
 
@@ -82,7 +84,7 @@ class SparkSuitesIT {
       throw all;
     }
     assertThat(run.passed).isPositive();
-    assertThat(run.heapBytes > 0).as("Weft carried data").isEqualTo(!mode.equals("stock"));
+    assertThat(run.carriedBytes > 0).as("Weft carried data").isEqualTo(!mode.equals("stock"));
     assertThat(run.arrowBytes > 0).as("as Arrow").isEqualTo(mode.equals("arrow"));
     if (PLANS_MERGE_JOINS.contains(name) && wanted.pattern().isEmpty()) {
       assertThat(run.convertedJoins > 0)
@@ -101,6 +103,7 @@ class SparkSuitesIT {
                   fields[0].equals(suite)
                       && (!mode.equals("stock") || fields[2].startsWith("Fails on stock")))
           .filter(fields -> mode.equals("arrow") || !fields[2].startsWith("Under arrow"))
+          .filter(fields -> !mode.equals("files") || !fields[2].startsWith("In memory"))
           .map(fields -> fields[1])
           .toList();
     }

@@ -31,11 +31,11 @@ final class SuiteRun implements Reporter {
 
   final Map<String, Throwable> failures = new LinkedHashMap<>();
   int passed;
-  long heapBytes;
+  long carriedBytes;
   long arrowBytes;
   long convertedJoins;
 
-  /** {@code mode} is {@code stock}, or a value of {@code spark.weft.exchange}. */
+  /** {@code mode} is {@code stock}, {@code files}, or a value of {@code spark.weft.exchange}. */
   SuiteRun(String className, String mode, Predicate<String> isWanted)
       throws ReflectiveOperationException {
     Map<String, String> settings =
@@ -45,11 +45,11 @@ final class SuiteRun implements Reporter {
                 "spark.plugins",
                 "io.weft.spark.WeftPlugin",
                 "spark.weft.exchange",
-                mode,
+                mode.equals("files") ? "rows" : mode,
                 "spark.weft.report.path",
                 REPORT.toString(),
                 "spark.weft.heap.size",
-                "2g");
+                mode.equals("files") ? "0" : "2g");
     settings = new HashMap<>(settings);
     if (className.endsWith(".DataFrameJoinSuite")) {
       // Its tables are so small that Spark would broadcast every one.
@@ -121,8 +121,10 @@ final class SuiteRun implements Reporter {
     try {
       if (Files.exists(REPORT)) {
         JsonNode report = new ObjectMapper().readTree(REPORT.toFile());
-        heapBytes +=
-            report.at("/shuffle/heapBytes").asLong() + report.at("/broadcast/heapBytes").asLong();
+        carriedBytes +=
+            report.at("/shuffle/diskBytes").asLong()
+                + report.at("/shuffle/heapBytes").asLong()
+                + report.at("/broadcast/heapBytes").asLong();
         arrowBytes += report.at("/shuffle/arrowBytes").asLong();
         convertedJoins += report.at("/joins/converted").asLong();
         Files.delete(REPORT);

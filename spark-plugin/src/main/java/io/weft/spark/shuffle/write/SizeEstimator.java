@@ -10,8 +10,8 @@ import java.util.function.IntToDoubleFunction;
 import java.util.stream.IntStream;
 
 /**
- * Estimates what stock Spark's blocks would measure, for output in the heap. AQE coalesces and
- * splits by these sizes, so raw ones would change a job's plans and its number of output files.
+ * Estimates what stock Spark's blocks would measure. AQE coalesces and splits by these sizes, so
+ * raw ones would change a job's plans and its number of output files.
  */
 final class SizeEstimator {
   private static final int SAMPLES = 8;
@@ -35,11 +35,14 @@ final class SizeEstimator {
 
   /** A size is zero only for an empty block, which Spark then never reads. */
   long[] estimate(StoredOutput output, long[] lengths) {
-    if (stock.isSameAsFrames()) {
-      return lengths;
-    }
+    return stock.isSameAsFrames()
+        ? lengths
+        : estimate(lengths, partition -> sampleRatio(output, partition, lengths[partition]));
+  }
+
+  /** {@code sampler} says what stock Spark would write for each byte of a partition. */
+  static long[] estimate(long[] lengths, IntToDoubleFunction sampler) {
     long[] sizes = new long[lengths.length];
-    IntToDoubleFunction sampler = partition -> sampleRatio(output, partition, lengths[partition]);
     for (int partition : skewed(lengths)) {
       scale(new int[] {partition}, lengths, sampler, sizes);
     }
