@@ -46,6 +46,8 @@ import scala.Tuple2;
 /** Libraries that reach past the shuffle's reader, or change how values are serialized. */
 @Timeout(300)
 class LibrariesIT {
+  private static ClassLoader tableFormats;
+
   private static final String KRYO = "spark.serializer=org.apache.spark.serializer.KryoSerializer";
 
   @TempDir Path folder;
@@ -207,8 +209,9 @@ class LibrariesIT {
       urls[i] = jars[i].toURI().toURL();
     }
     ClassLoader before = Thread.currentThread().getContextClassLoader();
-    // As spark-submit does for --jars. Spark's pools keep the loader, so it stays open.
-    Thread.currentThread().setContextClassLoader(new URLClassLoader(urls, before));
+    // As spark-submit does for --jars. Spark's pools and settings keep the loader, so there is one.
+    tableFormats = tableFormats != null ? tableFormats : new URLClassLoader(urls, before);
+    Thread.currentThread().setContextClassLoader(tableFormats);
     try (Cluster cluster =
         Cluster.weft(
             "spark.executor.extraClassPath=" + jars[0].getParent() + "/*",
