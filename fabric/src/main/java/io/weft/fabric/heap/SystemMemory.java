@@ -19,7 +19,8 @@ public final class SystemMemory {
       new CgroupFiles(List.of("memory.limit_in_bytes"), "memory.usage_in_bytes", "total_");
 
   /** Above {@code memory.high} the kernel stalls a process that has no page to give back. */
-  private static final CgroupFiles V2 = new CgroupFiles(List.of("memory.max", "memory.high"), "memory.current", "");
+  private static final CgroupFiles V2 =
+      new CgroupFiles(List.of("memory.max", "memory.high"), "memory.current", "");
 
   /**
    * The host's memory, or that of a cgroup which this process is in.

@@ -6,6 +6,7 @@ import io.weft.spark.conf.HeapBudget;
 import io.weft.spark.conf.Settings;
 import io.weft.spark.conf.SqlAccelerator;
 import io.weft.spark.conf.WeftConf;
+import io.weft.spark.net.IoCipher;
 import io.weft.spark.report.Fallback;
 import io.weft.spark.shim.BuiltFor;
 import java.util.ArrayList;
@@ -34,6 +35,7 @@ final class Installation {
   private static final String STOCK_STORAGE =
       "org.apache.spark.shuffle.sort.io.LocalDiskShuffleDataIO";
 
+  private static final String CIPHER_KEY = "spark.io.crypto.cipher.transformation";
   private static final String USER_CLASSES_KEY = "spark.executor.userClassPathFirst";
   private static final String SECOND_COPY = "tasks would load a second copy of Weft";
 
@@ -147,6 +149,10 @@ final class Installation {
       stepAside(
           "the shuffle's files are joined from several streams, which this codec does not allow",
           "set spark.io.compression.codec to one of Spark's own");
+    }
+    if (WeftConf.encryptsIo(spark)
+        && !spark.get(CIPHER_KEY, IoCipher.TRANSFORMATION).equals(IoCipher.TRANSFORMATION)) {
+      stepAside("the shuffle's files are encrypted with another cipher", "unset " + CIPHER_KEY);
     }
     String storage = spark.get(STORAGE_KEY, STOCK_STORAGE);
     if (!storage.equals(STOCK_STORAGE)) {

@@ -78,8 +78,10 @@ public final class ShuffleService {
     this.fallbacks = fallbacks;
     SparkConf conf = env.conf();
     boolean hasService = conf.getBoolean("spark.shuffle.service.enabled", false);
-    FramePacker packer = new FramePacker(conf, IoCipher.of(env.securityManager()));
-    this.store = new MapOutputStore(fabric, leases, new SparkFiles(env), hasService, fallbacks);
+    IoCipher cipher = IoCipher.of(env.securityManager());
+    FramePacker packer = new FramePacker(conf, cipher);
+    this.store =
+        new MapOutputStore(fabric, leases, new SparkFiles(env, cipher), hasService, fallbacks);
     MapOutputServer server = new MapOutputServer(store, packer, endpoint::isCongested);
     endpoint.serve(Operation.LOCATE_MAP_OUTPUTS, server::locate);
     endpoint.serve(Operation.HOLD_SHUFFLE, server::hold);
@@ -96,6 +98,7 @@ public final class ShuffleService {
                 fabric,
                 FetchLimits.of(conf),
                 packer,
+                cipher,
                 hasService,
                 room.inAnyHeap(),
                 new ReadFallbacks(fabric.self().rank(), fallbacks)),

@@ -27,11 +27,12 @@ class InstallationTest {
   @CsvSource({
     "spark.shuffle.manager, org.example.OtherManager",
     "spark.shuffle.sort.io.plugin.class, org.example.OtherStorage",
+    "spark.io.crypto.cipher.transformation, AES/CBC/PKCS5Padding",
     "spark.shuffle.useOldFetchProtocol, true",
     "spark.executor.userClassPathFirst, true"
   })
   void stepsAsideNamingTheSetting(String key, String value) {
-    conf.setMaster("local[2]").set(key, value);
+    conf.setMaster("local[2]").set("spark.io.encryption.enabled", "true").set(key, value);
     assertThat(install()).isFalse();
     assertThat(fallbacks).singleElement().extracting(Fallback::remedy).asString().contains(key);
     assertThat(conf.get("spark.shuffle.manager", "")).doesNotContain("weft");

@@ -1,5 +1,6 @@
 package io.weft.spark.testing;
 
+import io.weft.spark.net.IoCipher;
 import io.weft.spark.shuffle.store.Disk;
 import io.weft.spark.shuffle.store.MapOutputId;
 import java.io.ByteArrayInputStream;
@@ -61,8 +62,8 @@ public final class FakeDisk implements Disk {
   }
 
   @Override
-  public SerializerManager streams() {
-    return streams;
+  public IoCipher cipher() {
+    return streams.encryptionEnabled() ? IoCipher.withKey(new byte[16]) : IoCipher.NONE;
   }
 
   @Override

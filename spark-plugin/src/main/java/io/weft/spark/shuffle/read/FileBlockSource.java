@@ -10,6 +10,7 @@ import io.weft.spark.shuffle.format.NarrowedFrames;
 import io.weft.spark.shuffle.format.WeftShuffleHandle;
 import java.io.IOException;
 import java.io.InputStream;
+import java.io.UncheckedIOException;
 import java.util.HashMap;
 import java.util.LinkedHashMap;
 import java.util.List;
@@ -26,6 +27,7 @@ import org.apache.spark.storage.BlockManagerId;
 import org.apache.spark.storage.ShuffleBlockBatchId;
 import org.apache.spark.storage.ShuffleBlockFetcherIterator;
 import org.apache.spark.storage.ShuffleBlockId;
+import org.apache.spark.unsafe.Platform;
 import org.jspecify.annotations.Nullable;
 import scala.Tuple2;
 import scala.Tuple3;
@@ -40,7 +42,7 @@ final class FileBlockSource implements BlockSource {
   /** What all of one task's sources of files go by. */
   record Reader(
       WeftShuffleHandle<?, ?, ?> handle,
-      FetchLimits limits,
+      ReadContext process,
       Optional<NarrowedFrames> narrowed,
       TaskContext context,
       ReadMetrics metrics) {}
@@ -69,7 +71,7 @@ final class FileBlockSource implements BlockSource {
     for (BlockRequest each : wanted) {
       bytes += isOnThisHost(each.owner()) ? 0 : each.estimatedBytes();
     }
-    return Math.min(bytes, reader.limits().bytes());
+    return Math.min(bytes, reader.process().limits().bytes());
   }
 
   @Override
@@ -138,7 +140,7 @@ final class FileBlockSource implements BlockSource {
         new ArrayBuffer<>();
     byAddress.forEach((address, ids) -> all.$plus$eq(new Tuple2<>(address, ids)));
     SparkConf conf = env.conf();
-    FetchLimits limits = reader.limits();
+    FetchLimits limits = reader.process().limits();
     return new ShuffleBlockFetcherIterator(
             reader.context(),
             env.blockManager().blockStoreClient(),
@@ -163,8 +165,16 @@ final class FileBlockSource implements BlockSource {
 
   /** Inside the fetcher, which then diagnoses whatever does not decode. */
   private InputStream decoding(BlockId id, InputStream bytes) {
-    InputStream frames = env.serializerManager().wrapStream(id, bytes);
-    return reader.narrowed().map(narrowed -> narrowed.widening(frames)).orElse(frames);
+    try {
+      InputStream frames =
+          env.serializerManager()
+              .wrapForCompression(id, reader.process().cipher().decrypting(bytes));
+      return reader.narrowed().map(narrowed -> narrowed.widening(frames)).orElse(frames);
+    } catch (IOException e) {
+      // As it is, or the fetcher would not take it for a damaged block.
+      Platform.throwException(e);
+      throw new UncheckedIOException(e);
+    }
   }
 
   private BlockId blockId(BlockRange range, boolean asBatch) {

@@ -72,7 +72,7 @@ final class FrameFetcher implements FrameSource {
     this.files =
         new FileBlockSource.Reader(
             handle,
-            client.context().limits(),
+            client.context(),
             NarrowedFrames.of(handle.dependency().serializer()),
             context,
             metrics);

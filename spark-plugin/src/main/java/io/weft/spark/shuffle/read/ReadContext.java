@@ -1,6 +1,7 @@
 package io.weft.spark.shuffle.read;
 
 import io.weft.fabric.rank.Fabric;
+import io.weft.spark.net.IoCipher;
 import io.weft.spark.shuffle.format.FramePacker;
 
 /**
@@ -13,6 +14,7 @@ public record ReadContext(
     Fabric fabric,
     FetchLimits limits,
     FramePacker packer,
+    IoCipher cipher,
     boolean hasService,
     boolean shufflesUseHeaps,
     ReadFallbacks fallbacks) {}

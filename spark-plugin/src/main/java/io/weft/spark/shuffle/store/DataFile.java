@@ -37,8 +37,7 @@ final class DataFile {
       partition = target;
       OutputStream out = file.getPartitionWriter(target).openStream();
       block =
-          disk.streams()
-              .wrapForEncryption(checksum == null ? out : new CheckedOutputStream(out, checksum));
+          disk.cipher().encrypting(checksum == null ? out : new CheckedOutputStream(out, checksum));
     }
     block.write(bytes, offset, length);
   }

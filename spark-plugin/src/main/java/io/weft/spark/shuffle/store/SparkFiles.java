@@ -1,24 +1,19 @@
 package io.weft.spark.shuffle.store;
 
+import io.weft.spark.net.IoCipher;
 import java.io.File;
 import org.apache.spark.SparkConf;
 import org.apache.spark.SparkEnv;
-import org.apache.spark.serializer.SerializerManager;
 import org.apache.spark.shuffle.IndexShuffleBlockResolver;
 import org.apache.spark.shuffle.api.ShuffleMapOutputWriter;
 import org.apache.spark.shuffle.sort.SortShuffleManager;
 import org.apache.spark.shuffle.sort.io.LocalDiskShuffleMapOutputWriter;
 
 /** The files that Spark itself serves, pushes and migrates. */
-public record SparkFiles(SparkEnv env) implements Disk {
+public record SparkFiles(SparkEnv env, IoCipher cipher) implements Disk {
   @Override
   public SparkConf conf() {
     return env.conf();
-  }
-
-  @Override
-  public SerializerManager streams() {
-    return env.serializerManager();
   }
 
   @Override

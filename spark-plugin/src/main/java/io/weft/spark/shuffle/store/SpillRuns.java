@@ -64,7 +64,7 @@ final class SpillRuns {
       Band band = requireNonNull(bands[bandInUse]);
       band.runs().add(new Run(band.file(), band.file().length()));
       var file = new BufferedOutputStream(new FileOutputStream(band.file(), true), BUFFER);
-      out = new DataOutputStream(disk.streams().wrapForEncryption(file));
+      out = new DataOutputStream(disk.cipher().encrypting(file));
     }
     out.writeInt(partition);
     out.writeInt(count);
@@ -132,7 +132,7 @@ final class SpillRuns {
       if (in == null && next != END) {
         in = new DataInputStream(new BufferedInputStream(new FileInputStream(file), BUFFER));
         in.skipNBytes(start);
-        in = new DataInputStream(disk.streams().wrapForEncryption(in));
+        in = new DataInputStream(disk.cipher().decrypting(in));
         next = in.readInt();
       }
       while (in != null && next == partition) {
