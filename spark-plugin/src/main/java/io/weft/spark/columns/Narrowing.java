@@ -24,7 +24,6 @@ public final class Narrowing {
   public static final int SLACK = Integer.BYTES;
 
   private static final int FROM_ZERO = 128;
-  private static final Misfit MISFIT = new Misfit();
 
   private byte[] plain = new byte[0];
   private int length;
@@ -78,7 +77,7 @@ public final class Narrowing {
   /** Ends the walk unless the frame has the shape. */
   public static void require(boolean fits) {
     if (!fits) {
-      throw MISFIT;
+      throw new Misfit();
     }
   }
 

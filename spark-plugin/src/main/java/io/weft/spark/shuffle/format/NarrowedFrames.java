@@ -24,12 +24,18 @@ public final class NarrowedFrames {
 
   /** How a frame is stored. */
   enum Form {
-    BY_COLUMN,
-    BY_ROW,
-    AS_IT_IS
+    BY_COLUMN(0),
+    BY_ROW(1),
+    AS_IT_IS(2);
+
+    final int code;
+
+    Form(int code) {
+      this.code = code;
+    }
   }
 
-  /** By the ordinal of their form. Rows that are stored by row need none. */
+  /** By the code of their form. Rows that are stored by row need none. */
   private final List<Narrowing.Shape> shapes;
 
   private final Narrowing narrowing = new Narrowing();
@@ -58,11 +64,11 @@ public final class NarrowedFrames {
   void write(Form form, byte[] bytes, int length, OutputStream out) throws IOException {
     stored.reset(length + Narrowing.SLACK);
     int narrowed =
-        form.ordinal() < shapes.size()
-            ? narrowing.narrow(shapes.get(form.ordinal()), bytes, length, stored.bytes())
+        form.code < shapes.size()
+            ? narrowing.narrow(shapes.get(form.code), bytes, length, stored.bytes())
             : -1;
     int storedLength = narrowed < 0 ? length : narrowed;
-    header.clear().put((byte) (narrowed < 0 ? Form.AS_IT_IS : form).ordinal());
+    header.clear().put((byte) (narrowed < 0 ? Form.AS_IT_IS : form).code);
     out.write(header.putChar((char) (length - 1)).putChar((char) (storedLength - 1)).array());
     out.write(narrowed < 0 ? bytes : stored.bytes(), 0, storedLength);
   }
@@ -109,7 +115,7 @@ public final class NarrowedFrames {
     private void widen(byte[] target, int length) throws IOException {
       int form = header.get(0) & 0xff;
       int storedLength = header.getChar(1 + Character.BYTES) + 1;
-      if (form == Form.AS_IT_IS.ordinal() && storedLength == length) {
+      if (form == Form.AS_IT_IS.code && storedLength == length) {
         IOUtils.readFully(block, target, 0, length);
         return;
       }
