@@ -9,6 +9,9 @@ import org.apache.spark.sql.catalyst.expressions.UnsafeRow;
  * type, and what follows the slots stays as it is.
  */
 final class RowShape implements Narrowing.Shape {
+  /** Stands for the count of rows that have nothing beyond their slots. */
+  private static final int EVEN = -1;
+
   private final int fixed;
   private final int[] count = new int[1];
   private int[] sizes = new int[0];
@@ -20,11 +23,25 @@ final class RowShape implements Narrowing.Shape {
 
   @Override
   public void walk(Narrowing frame) {
+    int stride = RowFormat.HEADER + fixed;
     if (!frame.widens()) {
-      count[0] = measure(frame);
+      boolean seemsEven =
+          frame.length() % stride == 0 && RowFormat.getLength(frame.plain(), 0) == fixed;
+      count[0] = seemsEven ? EVEN : measure(frame);
     }
     frame.values(count, 1);
-    int rows = count[0];
+    if (count[0] != EVEN) {
+      walkUneven(frame, count[0]);
+      return;
+    }
+    // The lengths are a column too, so a wrong guess costs only room.
+    Narrowing.require(frame.length() % stride == 0);
+    for (int offset = 0; offset < stride; offset += Integer.BYTES) {
+      frame.ints(offset, stride, frame.length() / stride);
+    }
+  }
+
+  private void walkUneven(Narrowing frame, int rows) {
     Narrowing.require(rows > 0 && rows <= frame.length() / RowFormat.HEADER);
     makeRoom(rows);
     frame.values(sizes, rows);
@@ -32,10 +49,8 @@ final class RowShape implements Narrowing.Shape {
     for (int offset = 0; offset < fixed; offset += Integer.BYTES) {
       frame.ints(starts, offset, rows);
     }
-    if (frame.length() > rows * (RowFormat.HEADER + fixed)) {
-      for (int row = 0; row < rows; row++) {
-        frame.bytes(starts[row] + fixed, sizes[row] - fixed);
-      }
+    for (int row = 0; row < rows; row++) {
+      frame.bytes(starts[row] + fixed, sizes[row] - fixed);
     }
   }
 
