@@ -107,8 +107,8 @@ final class Launcher {
   }
 
   /** From now on, applications run in it. The caller closes it. */
-  Production start(Production.Setting setting) throws IOException, InterruptedException {
-    production = new Production(setting, sparkHome, workFolder);
+  Production start(Production.Setting setting) throws IOException {
+    production = new Production(setting, workFolder);
     return production;
   }
 

@@ -1,14 +1,19 @@
 package io.weft.benchmarks;
 
 import io.weft.testbed.CloudDisk;
-import io.weft.testbed.ShuffleServer;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.HashMap;
+import java.util.List;
 import java.util.Locale;
 import java.util.Map;
 import java.util.Optional;
+import org.apache.spark.network.TransportContext;
+import org.apache.spark.network.server.TransportServer;
+import org.apache.spark.network.shuffle.ExternalBlockHandler;
+import org.apache.spark.network.util.MapConfigProvider;
+import org.apache.spark.network.util.TransportConf;
 import org.jspecify.annotations.Nullable;
 
 /** Stands for a production cluster on one machine. Weft has no memory of its own in any of them. */
@@ -29,11 +34,10 @@ final class Production implements AutoCloseable {
   }
 
   private final Map<String, String> conf = new HashMap<>(Map.of("spark.weft.heap.size", "0"));
-  private @Nullable ShuffleServer service;
+  private @Nullable TransportServer service;
   private @Nullable CloudDisk disk;
 
-  Production(Setting setting, Path sparkHome, Path workFolder)
-      throws IOException, InterruptedException {
+  Production(Setting setting, Path workFolder) throws IOException {
     Files.createDirectories(workFolder);
     if (setting == Setting.CLOUD_DISK) {
       try {
@@ -52,8 +56,13 @@ final class Production implements AutoCloseable {
     conf.put("spark.weft.transports", "spark");
     conf.put("spark.shuffle.readHostLocalDisk", "false");
     if (setting == Setting.SERVICE) {
-      service = new ShuffleServer(sparkHome, workFolder.resolve("shuffle-service.log"));
-      conf.putAll(service.settings());
+      // In this process, since Spark's own daemon would listen on every address.
+      TransportConf defaults = new TransportConf("shuffle", MapConfigProvider.EMPTY);
+      service =
+          new TransportContext(defaults, new ExternalBlockHandler(defaults, null), true)
+              .createServer("127.0.0.1", 0, List.of());
+      conf.put("spark.shuffle.service.enabled", "true");
+      conf.put("spark.shuffle.service.port", String.valueOf(service.getPort()));
     }
   }
 
@@ -67,7 +76,7 @@ final class Production implements AutoCloseable {
 
   @Override
   public void close() {
-    Optional.ofNullable(service).ifPresent(ShuffleServer::close);
+    Optional.ofNullable(service).ifPresent(TransportServer::close);
     disk().ifPresent(CloudDisk::close);
   }
 }
