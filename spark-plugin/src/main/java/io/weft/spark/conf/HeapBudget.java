@@ -30,6 +30,7 @@ public final class HeapBudget implements MemoryBudget {
   private final long jvmBytes;
   private final long pythonBytes;
   private final long limit;
+  private final double hostShare;
   private final LongSupplier roomInTmpfs;
   private final boolean executorsMayHaveMemory;
   private final boolean takesHalf;
@@ -53,6 +54,7 @@ public final class HeapBudget implements MemoryBudget {
     // A cluster manager has budgeted for the containers beside this one.
     this.neighbours =
         container.isPresent() ? Optional.empty() : Optional.of(new Neighbours(system));
+    this.hostShare = jvm.hostShare();
     this.roomInTmpfs = jvm.roomInTmpfs();
     this.executorsMayHaveMemory =
         conf.find(Settings.HEAP_SIZE)
@@ -94,6 +96,11 @@ public final class HeapBudget implements MemoryBudget {
    */
   public boolean hasOwnMemory() {
     return hasOwnMemory;
+  }
+
+  /** A quarter of this process's part of the free memory, since input is cached there too. */
+  public long cacheRoom() {
+    return roomInTmpfs.getAsLong() > 0 ? 0 : (long) (system.available() * hostShare / 4);
   }
 
   /** If not, the settings give no executor memory for shuffles, and none need be asked. */

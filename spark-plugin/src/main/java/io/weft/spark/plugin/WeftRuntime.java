@@ -134,7 +134,8 @@ public final class WeftRuntime implements AutoCloseable {
                 device,
                 budget.hasOwnMemory() || conf.wantsDeviceMemory(),
                 budget.executorsMayHaveMemory() || conf.wantsDeviceMemory(),
-                cores),
+                cores,
+                budget::cacheRoom),
             leases,
             endpoint,
             fallbacks);

@@ -31,6 +31,7 @@ import io.weft.spark.shuffle.write.WeftShuffleWriter;
 import java.nio.ByteBuffer;
 import java.util.Optional;
 import java.util.function.Consumer;
+import java.util.function.LongSupplier;
 import org.apache.spark.SparkConf;
 import org.apache.spark.SparkEnv;
 import org.apache.spark.TaskContext;
@@ -56,8 +57,10 @@ public final class ShuffleService {
    * @param inHeap if false, it goes straight to files
    * @param inAnyHeap whether that of any executor can be in its heap
    * @param cores how many tasks share this process's memory
+   * @param cacheRoom how much of its files the page cache is sure to keep
    */
-  public record Room(FirstTier device, boolean inHeap, boolean inAnyHeap, int cores) {}
+  public record Room(
+      FirstTier device, boolean inHeap, boolean inAnyHeap, int cores, LongSupplier cacheRoom) {}
 
   private final SparkEnv env;
   private final Room room;
@@ -135,7 +138,7 @@ public final class ShuffleService {
                 FREE_FOR_FRAMES,
                 bytes -> !handle.isBypassedOnStock() || isIdle(bytes, manager)));
     if (!room.inHeap() || partitions > MOST_PARTITIONS_IN_HEAP) {
-      output.beginInFile();
+      output.beginInFile(room.cacheRoom().getAsLong());
     }
     return output;
   }

@@ -13,9 +13,11 @@ import io.weft.spark.shuffle.format.BlockEncoder;
 import io.weft.spark.shuffle.store.MapOutputId;
 import io.weft.spark.shuffle.store.MapOutputStore;
 import io.weft.spark.shuffle.store.MapOutputWriter;
+import io.weft.spark.shuffle.store.StoredOutput;
 import io.weft.spark.shuffle.store.WriterMemory;
 import java.util.List;
 import java.util.concurrent.CompletableFuture;
+import java.util.function.IntToDoubleFunction;
 import java.util.function.UnaryOperator;
 import org.apache.spark.SparkConf;
 import org.apache.spark.serializer.JavaSerializer;
@@ -60,6 +62,24 @@ public final class LoneStore implements AutoCloseable {
         new MapOutputId(shuffleId, 0, partitions),
         () -> new BlockEncoder(disk.conf(), new JavaSerializer(disk.conf())),
         newMemory());
+  }
+
+  /** Returns the sizes of the blocks in its file, or else {@code lengths}. */
+  public static long[] commit(MapOutputWriter output, long[] lengths) {
+    return output
+        .commit(
+            new MapOutputWriter.Estimator() {
+              @Override
+              public long[] inHeap(StoredOutput inHeap) {
+                return lengths;
+              }
+
+              @Override
+              public long[] byRatios(IntToDoubleFunction ratios) {
+                throw new AssertionError("only SQL's frames are narrowed");
+              }
+            })
+        .sizes();
   }
 
   public WriterMemory newMemory() {

@@ -47,11 +47,14 @@ final class FileOutputWriter {
         () -> {
           if (pass != null) {
             pass.advanceTo(partition);
-            encoder.encode(frame, length, pass);
+            encoder.encode(partition, frame, length, pass);
             return;
           }
           encoder.encode(
-              frame, length, (bytes, offset, count) -> hold(partition, bytes, offset, count));
+              partition,
+              frame,
+              length,
+              (bytes, offset, count) -> hold(partition, bytes, offset, count));
           if (!requireNonNull(memory).allows(waitingBytes)) {
             spill();
           }
@@ -108,8 +111,8 @@ final class FileOutputWriter {
     }
   }
 
-  double stockRatio() {
-    return encoder.stockRatio();
+  BlockEncoder encoder() {
+    return encoder;
   }
 
   long spilledBytes() {

@@ -53,6 +53,8 @@ public final class MapOutputStore {
     /** In the heap, and no thread is moving them yet. */
     final Deque<Entry> spillable = new ArrayDeque<>();
 
+    long bytesInFiles;
+
     Optional<Entry> firstSpillable(Tier tier) {
       return spillable.stream()
           .filter(entry -> requireNonNull(entry.inHeap).isWorthSpillingFrom(tier))
@@ -106,8 +108,13 @@ public final class MapOutputStore {
     return lengths;
   }
 
-  void addFiles(MapOutputId id) {
-    add(new Entry(id));
+  synchronized void addFiles(MapOutputId id, long bytes) {
+    add(new Entry(id)).bytesInFiles += bytes;
+  }
+
+  /** Of the outputs that were never in the heap. */
+  synchronized long bytesInFiles() {
+    return shuffles.values().stream().mapToLong(shuffle -> shuffle.bytesInFiles).sum();
   }
 
   private synchronized Shuffle add(Entry entry) {

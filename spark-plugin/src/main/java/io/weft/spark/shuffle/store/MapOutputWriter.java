@@ -19,7 +19,7 @@ import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.List;
 import java.util.Optional;
-import java.util.function.Function;
+import java.util.function.IntToDoubleFunction;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
@@ -40,6 +40,14 @@ public final class MapOutputWriter {
    */
   @SuppressWarnings("ArrayRecordComponent") // never compared
   public record Committed(boolean isInHeap, long[] sizes, long[] fileLengths) {}
+
+  /** Gives the sizes that stock Spark's blocks would have. */
+  public interface Estimator {
+    long[] inHeap(StoredOutput output);
+
+    /** From what stock Spark would write for each byte of a partition's frames. */
+    long[] byRatios(IntToDoubleFunction ratios);
+  }
 
   private enum Order {
     ANY,
@@ -82,9 +90,13 @@ public final class MapOutputWriter {
     this.needsChecksums = fabric.getsAcrossNetwork();
   }
 
-  /** Before the first frame, for an output that is not meant for the heap. */
-  public void beginInFile() {
+  /**
+   * Before the first frame, for an output that is not meant for the heap. {@code cacheRoom} is this
+   * process's part of the page cache.
+   */
+  public void beginInFile(long cacheRoom) {
     FileOutputWriter target = new FileOutputWriter(store.disk(), id, encoders.get(), memory);
+    target.encoder().setCacheRoom(cacheRoom - store.bytesInFiles());
     memory.whenAsked(target::spill);
     file = target;
   }
@@ -146,13 +158,13 @@ public final class MapOutputWriter {
     finalLength = length + moreBytes;
   }
 
-  /** Makes the output readable. {@code estimator} gives the sizes of one that is in the heap. */
-  public Committed commit(Function<StoredOutput, long[]> estimator) {
+  /** Makes the output readable. */
+  public Committed commit(Estimator estimator) {
     expectPartitionOrder();
     if (file == null) {
       try {
         StoredOutput output = finishInHeap();
-        long[] sizes = estimator.apply(output);
+        long[] sizes = estimator.inHeap(output);
         long[] fileLengths = store.add(id, output, encoders);
         blocks.clear();
         guard = null;
@@ -162,10 +174,9 @@ public final class MapOutputWriter {
       }
     }
     long[] lengths = requireNonNull(file).commit();
-    store.addFiles(id);
-    double ratio = file.stockRatio();
-    long[] sizes = Arrays.stream(lengths).map(each -> (long) Math.ceil(each * ratio)).toArray();
-    return new Committed(false, sizes, lengths);
+    store.addFiles(id, Arrays.stream(lengths).sum());
+    return new Committed(
+        false, file.encoder().stockRatios().map(estimator::byRatios).orElse(lengths), lengths);
   }
 
   /** What of other shuffles was moved to disk to make room. */
@@ -244,7 +255,7 @@ public final class MapOutputWriter {
 
   private void moveToFile(HeapFullException full) {
     store.reportFull(full);
-    beginInFile();
+    beginInFile(/* cacheRoom= */ 0);
     FrameJoiner joiner = new FrameJoiner(requireNonNull(file));
     Frame frame = new Frame();
     index.forEachInPartitionOrder(

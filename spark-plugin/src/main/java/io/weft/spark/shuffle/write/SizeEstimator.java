@@ -4,16 +4,18 @@ import io.weft.spark.shuffle.format.BlockRange;
 import io.weft.spark.shuffle.format.Frame;
 import io.weft.spark.shuffle.format.FrameCursor;
 import io.weft.spark.shuffle.format.StockSize;
+import io.weft.spark.shuffle.store.MapOutputWriter;
 import io.weft.spark.shuffle.store.StoredOutput;
 import java.util.Comparator;
 import java.util.function.IntToDoubleFunction;
+import java.util.function.Supplier;
 import java.util.stream.IntStream;
 
 /**
  * Estimates what stock Spark's blocks would measure. AQE coalesces and splits by these sizes, so
  * raw ones would change a job's plans and its number of output files.
  */
-final class SizeEstimator {
+final class SizeEstimator implements MapOutputWriter.Estimator {
   private static final int SAMPLES = 8;
   private static final int SAMPLE_LENGTH = 64 << 10;
 
@@ -25,23 +27,28 @@ final class SizeEstimator {
   /** Steps of this size spread any number of samples evenly over a block. */
   private static final double GOLDEN_RATIO = 0.6180339887;
 
-  private final StockSize stock;
+  private final Supplier<StockSize> samplers;
+  private final long[] lengths;
   private final Frame frame = new Frame();
   private double samplePosition;
 
-  SizeEstimator(StockSize stock) {
-    this.stock = stock;
+  /** {@code lengths} are those of each partition's frames. */
+  SizeEstimator(Supplier<StockSize> samplers, long[] lengths) {
+    this.samplers = samplers;
+    this.lengths = lengths;
+  }
+
+  @Override
+  public long[] inHeap(StoredOutput output) {
+    StockSize stock = samplers.get();
+    return stock.isSameAsFrames()
+        ? lengths
+        : byRatios(partition -> sampleRatio(stock, output, partition));
   }
 
   /** A size is zero only for an empty block, which Spark then never reads. */
-  long[] estimate(StoredOutput output, long[] lengths) {
-    return stock.isSameAsFrames()
-        ? lengths
-        : estimate(lengths, partition -> sampleRatio(output, partition, lengths[partition]));
-  }
-
-  /** {@code sampler} says what stock Spark would write for each byte of a partition. */
-  static long[] estimate(long[] lengths, IntToDoubleFunction sampler) {
+  @Override
+  public long[] byRatios(IntToDoubleFunction sampler) {
     long[] sizes = new long[lengths.length];
     for (int partition : skewed(lengths)) {
       scale(new int[] {partition}, lengths, sampler, sizes);
@@ -89,7 +96,8 @@ final class SizeEstimator {
     }
   }
 
-  private double sampleRatio(StoredOutput output, int partition, long length) {
+  private double sampleRatio(StockSize stock, StoredOutput output, int partition) {
+    long length = lengths[partition];
     BlockRange block = BlockRange.of(0, partition);
     if (length > SAMPLE_LENGTH) {
       samplePosition = (samplePosition + GOLDEN_RATIO) % 1;

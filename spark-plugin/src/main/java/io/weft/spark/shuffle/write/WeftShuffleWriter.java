@@ -3,7 +3,6 @@ package io.weft.spark.shuffle.write;
 import io.weft.spark.report.ShuffleCounters;
 import io.weft.spark.shim.RowChecksums;
 import io.weft.spark.shuffle.format.ArrowRecords;
-import io.weft.spark.shuffle.format.ExchangeSerializer;
 import io.weft.spark.shuffle.format.Frame;
 import io.weft.spark.shuffle.format.StockSize;
 import io.weft.spark.shuffle.format.WeftShuffleHandle;
@@ -65,13 +64,10 @@ public final class WeftShuffleWriter<K, V> extends ShuffleWriter<K, V> {
       long start = System.nanoTime();
       MapOutputWriter.Committed committed =
           output.commit(
-              inHeap ->
-                  new SizeEstimator(new StockSize(env.conf(), handle.dependency().serializer()))
-                      .estimate(inHeap, lengths));
+              new SizeEstimator(
+                  () -> new StockSize(env.conf(), handle.dependency().serializer()), lengths));
       fileLengths = committed.fileLengths();
-      status =
-          checksums.mapStatus(
-              env.blockManager().shuffleServerId(), sizes(committed, lengths), mapId);
+      status = checksums.mapStatus(env.blockManager().shuffleServerId(), committed.sizes(), mapId);
       count(committed.isInHeap(), isMeantForFile, Arrays.stream(lengths).sum(), output.evicted());
       // AQE takes this for the stage's row count, and removes a stage that has none.
       metrics.incRecordsWritten(count);
@@ -82,13 +78,6 @@ public final class WeftShuffleWriter<K, V> extends ShuffleWriter<K, V> {
       memory.releaseAll();
       output.discard();
     }
-  }
-
-  /** Narrowed blocks differ among themselves more than stock's do, which would sway AQE. */
-  private long[] sizes(MapOutputWriter.Committed output, long[] lengths) {
-    return output.isInHeap() || !(handle.dependency().serializer() instanceof ExchangeSerializer)
-        ? output.sizes()
-        : SizeEstimator.estimate(lengths, block -> (double) output.sizes()[block] / lengths[block]);
   }
 
   /** Where stock Spark has a buffered stream for each partition, it asks for no memory either. */

@@ -73,7 +73,7 @@ class MapOutputStoreTest {
     start(8 << 20);
     MapOutputWriter builder = lone.newOutput(SHUFFLE, 1);
     builder.append(0, new byte[1000], 1000);
-    builder.commit(inHeap -> new long[0]);
+    LoneStore.commit(builder, new long[0]);
     HeapLocation location = store.locations(SHUFFLE).get(0L).orElseThrow();
     ObjectId id = store.holdId(SHUFFLE).orElseThrow();
     Lease first = leases.take(id);
@@ -102,7 +102,7 @@ class MapOutputStoreTest {
       builder.append(partition, frame, length);
       expected.get(partition).writeBytes(frame);
     }
-    builder.commit(inHeap -> new long[0]);
+    LoneStore.commit(builder, new long[0]);
     builder.discard();
     return expected;
   }

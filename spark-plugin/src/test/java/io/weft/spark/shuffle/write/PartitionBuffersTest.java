@@ -34,7 +34,7 @@ class PartitionBuffersTest {
     try (LoneStore lone = new LoneStore(heap, taskMemory, conf, random.nextInt(4) == 0)) {
       MapOutputWriter output = lone.newOutput(0, partitions);
       if (random.nextBoolean()) {
-        output.beginInFile();
+        output.beginInFile(/* cacheRoom= */ 0);
       }
       PartitionBuffers buffers = new PartitionBuffers(output, partitions, lone.newMemory());
       Map<Integer, ByteArrayOutputStream> expected = new HashMap<>();
@@ -52,7 +52,7 @@ class PartitionBuffersTest {
         }
       }
       long[] lengths = buffers.finish();
-      long[] sizes = output.commit(inHeap -> lengths).sizes();
+      long[] sizes = LoneStore.commit(output, lengths);
       output.discard();
       lone.store.spillColdest(Tier.HOST);
 
@@ -73,7 +73,7 @@ class PartitionBuffersTest {
       int partitions = 20_000;
       int bytes = 60 << 20;
       MapOutputWriter output = lone.newOutput(0, partitions);
-      output.beginInFile();
+      output.beginInFile(/* cacheRoom= */ 0);
       WriterMemory memory = lone.newMemory();
       PartitionBuffers buffers = new PartitionBuffers(output, partitions, memory);
       byte[] record = Bytes.random(1, 100);
