@@ -204,7 +204,7 @@
           <artifactId>maven-surefire-plugin</artifactId>
           <version>3.5.4</version>
           <configuration>
-            <argLine>-Xmx2g -XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:MetaspaceSize=256m -Darrow.memory.debug.allocator=true ${spark.jvm.options}</argLine>
+            <argLine>-Xmx2g -XX:TieredStopAtLevel=1 -XX:+UseSerialGC -Darrow.memory.debug.allocator=true ${spark.jvm.options}</argLine>
             <groups>${weft.test.only}</groups>
             <excludedGroups>${weft.test.leftOut}</excludedGroups>
             <environmentVariables>
@@ -222,7 +222,7 @@
           <artifactId>maven-failsafe-plugin</artifactId>
           <version>3.5.4</version>
           <configuration>
-            <argLine>-Xmx3g -XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:MetaspaceSize=256m -XX:ReservedCodeCacheSize=240m ${spark.jvm.options}</argLine>
+            <argLine>-Xmx3g -XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:ReservedCodeCacheSize=240m ${spark.jvm.options}</argLine>
             <jvm>${weft.test.java}/bin/java</jvm>
             <forkCount>${weft.test.forks}</forkCount>
             <!-- So that PythonIT, which takes longest, starts early. -->

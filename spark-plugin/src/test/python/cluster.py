@@ -2,22 +2,14 @@
 
 import gc
 import os
-import sys
 import time
 from contextlib import contextmanager
-from pathlib import Path
 
 import pyspark
 import weft
 from pyspark.sql import SparkSession
 
-# Maps the classes that `.ci/run` has archived for this PySpark, if it has.
-_ARCHIVE = Path(sys.prefix, "spark-classes.jsa")
-QUICK_START = (
-    "-XX:+UseSerialGC -XX:MetaspaceSize=256m -XX:ReservedCodeCacheSize=240m"
-    + (f" -XX:SharedArchiveFile={_ARCHIVE} -Xlog:cds*=off" if _ARCHIVE.exists() else "")
-)
-QUICK = f"-XX:TieredStopAtLevel=1 {QUICK_START}"
+QUICK = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
 PLUGIN = "io.weft.spark.WeftPlugin"
 
 

@@ -7,7 +7,7 @@ def spark(tmp_path_factory):
     settings = {
         "spark.weft.heap.size": "1200m",
         # With the C2 compiler, as in production.
-        "spark.executor.extraJavaOptions": cluster.QUICK_START,
+        "spark.executor.extraJavaOptions": "-XX:+UseSerialGC",
     }
     with cluster.application(tmp_path_factory.mktemp("spark"), settings) as session:
         yield session

@@ -8,6 +8,8 @@ import com.fasterxml.jackson.databind.ObjectMapper;
 import io.weft.arrow.testing.SampleBatches;
 import io.weft.spark.plugin.WeftDriver;
 import io.weft.spark.report.Fallback;
+import io.weft.spark.runtime.Services;
+import io.weft.spark.shuffle.ShuffleService;
 import io.weft.spark.testing.Cluster;
 import io.weft.spark.testing.DriverLog;
 import io.weft.spark.testing.Payloads;
@@ -17,12 +19,14 @@ import io.weft.testbed.Command;
 import io.weft.testbed.Network;
 import java.io.IOException;
 import java.lang.management.ManagementFactory;
+import java.lang.ref.Reference;
 import java.nio.file.Files;
 import java.nio.file.Path;
 import java.time.Duration;
 import java.util.List;
 import java.util.Set;
 import java.util.regex.Pattern;
+import java.util.stream.LongStream;
 import javax.management.ObjectName;
 import org.apache.arrow.vector.VectorSchemaRoot;
 import org.apache.logging.log4j.Level;
@@ -70,12 +74,22 @@ class MonitoringIT {
     JavaPairRDD<Integer, byte[]> readTwice = Payloads.shuffled(cluster, 4, 2, 2);
     Payloads.checksum(readTwice);
     Payloads.checksum(readTwice);
-    cluster.context.setJobDescription("Too many partitions");
+    cluster.context.setJobDescription("Switched off");
+    cluster.spark.conf().set("spark.weft.shuffle.enabled", false);
     cluster
         .context
         .parallelizePairs(List.of(new Tuple2<>(0, 0)), 1)
-        .partitionBy(new HashPartitioner(40_000))
+        .partitionBy(new HashPartitioner(2))
         .first();
+    cluster.spark.conf().unset("spark.weft.shuffle.enabled");
+    // A fallback, as for a library that fetches blocks itself.
+    cluster.onEachExecutor(
+        () -> {
+          LongStream.of(0, 1)
+              .forEach(map -> Services.get(ShuffleService.class).provideFiles(0, map));
+          return true;
+        });
+    Reference.reachabilityFence(readTwice);
     Broadcast<long[]> array = cluster.context.broadcast(new long[1 << 20]);
     cluster.onEachExecutor(() -> array.value().length);
     cluster.context.setJobDescription("A join");
@@ -122,8 +136,7 @@ class MonitoringIT {
         .satisfiesExactly(
             stock ->
                 assertThat(stock)
-                    .matches(
-                        "1\\|Stage \\d: Too many partitions" + TIME + "\\|{5}\\d+ bytes\\|\\|"),
+                    .matches("1\\|Stage \\d: Switched off" + TIME + "\\|{5}\\d+ bytes\\|\\|"),
             carried ->
                 assertThat(carried)
                     .matches(
@@ -136,7 +149,7 @@ class MonitoringIT {
         .allMatch(row -> row.matches("\\w+\\|.*iB\\|.*iB\\|\\|shm, spark"));
     Fallback fallback = cluster.report().fallbacks().get(0);
     assertThat(tab.rows("fallbacks"))
-        .containsExactly("shuffle 1|" + fallback.reason() + "|" + fallback.remedy());
+        .containsExactly("some shuffle reads|" + fallback.reason() + "|" + fallback.remedy());
   }
 
   @Test

@@ -47,6 +47,8 @@ enum SqlScenario {
     List<String> run(SparkSession spark) {
       spark.conf().set("spark.sql.autoBroadcastJoinThreshold", "-1");
       spark.conf().set("spark.sql.adaptive.autoBroadcastJoinThreshold", "1m");
+      // With two, four of eight equal partitions would be exactly AQE's target size.
+      spark.conf().set("spark.sql.adaptive.coalescePartitions.minPartitionNum", "3");
       spark
           .range(0, 150_000, 1, 3)
           .selectExpr("id", "id % 50000 AS k", "md5(string(id)) AS s")

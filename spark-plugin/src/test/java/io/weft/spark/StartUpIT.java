@@ -126,7 +126,7 @@ class StartUpIT {
 
   @Test
   @Tag("long")
-  void aShuffleWithTooManyPartitionsAloneGoesSparksWay() {
+  void aShuffleWithTooManyPartitionsAloneGoesToFiles() {
     try (Cluster cluster = Cluster.weft(LOCAL, "spark.weft.strict=false")) {
       Traffic traffic =
           cluster.traffic(
@@ -134,11 +134,8 @@ class StartUpIT {
                   assertThat(
                           Payloads.checksum(Payloads.shuffled(cluster, 1, 1, 40_000).coalesce(2)))
                       .isEqualTo(Payloads.expectedChecksum(1)));
-      assertThat(traffic.stock()).isGreaterThan(1_000_000);
-      assertThat(cluster.report().fallbacks())
-          .singleElement()
-          .asString()
-          .contains("shuffle 0", "40000 partitions");
+      traffic.assertOnDisk("disk");
+      assertThat(cluster.report().fallbacks()).isEmpty();
       cluster
           .traffic(() -> Payloads.checksum(Payloads.shuffled(cluster, 1, 2, 2)))
           .assertInMemory("shm");

@@ -16,9 +16,7 @@ public final class QuickJvms {
   /** The setting that gives executors the compilers and the collector that production has. */
   public static final String NOT_FOR_EXECUTORS = "spark.executor.extraJavaOptions=-XX:+UseG1GC";
 
-  /** With the default sizes, a JVM collects several times while it loads Spark, and drops code. */
-  public static final String FOR_SHORT_RUNS =
-      "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:MetaspaceSize=256m -XX:ReservedCodeCacheSize=240m";
+  public static final String FOR_SHORT_RUNS = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC";
 
   private QuickJvms() {}
 
