@@ -9,6 +9,7 @@ folder for each layout of executors. It needs SciPy.
 from __future__ import annotations
 
 import json
+import math
 import os
 import sys
 from collections import defaultdict
@@ -16,12 +17,14 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import Any
 
-from scipy.optimize import nnls
+from scipy.optimize import least_squares
 
-HELD_OUT = ("tpch", "everyday")
+HELD_OUT = "tpcds"
 NOT_FITTED = "PYTHON_BYTES"
+BETWEEN_RUNS = "executors' CPU time"
 WARM_RUNS = 2
 LEAST_SECONDS = 0.2
+LARGEST_SHARE = 0.8  # As in Estimate.java.
 
 Query = dict[str, Any]
 
@@ -37,9 +40,12 @@ class Case:
     def speed_up(self) -> float:
         return seconds(self.off) / seconds(self.on)
 
-    def work_per_nano(self, kind: str) -> float:
-        each = (run["work"][kind] / run["cores"] for run in self.off)
-        return fmean(each) / (1e9 * seconds(self.off))
+    def modelled(self, savings: dict[str, float]) -> float:
+        saved = fmean(
+            sum(saved_seconds(stage, savings) for stage in run["stages"]) / run["cores"]
+            for run in self.off
+        )
+        return seconds(self.off) / (seconds(self.off) - saved)
 
     def bound(self, end: str) -> float:
         return fmean(run["speedUp"][end] for run in self.off)
@@ -52,24 +58,42 @@ def seconds(runs: list[Query]) -> float:
     return fmean(run["seconds"] for run in runs)
 
 
+def saved_seconds(stage: dict[str, Any], savings: dict[str, float]) -> float:
+    largest = LARGEST_SHARE * stage["taskSeconds"]
+    added = sum(nanos * stage["work"][kind] for kind, nanos in savings.items()) / 1e9
+    return float(largest and largest * (1 - math.exp(-added / largest)))
+
+
 def cases_in(estimates: list[dict[str, Any]]) -> list[Case]:
-    runs: dict[tuple[str, ...], dict[str, list[Query]]] = defaultdict(
+    warm: dict[tuple[str, ...], dict[str, list[Query]]] = defaultdict(
         lambda: defaultdict(list)
     )
     for estimate in estimates:
         workload, contender = estimate["application"].split()
+        runs = defaultdict(list)
         for query in estimate["queries"]:
-            # Between runs, a job with the last description reads the executors' CPU time.
-            if query["name"].startswith("job") and query["seconds"] < LEAST_SECONDS:
-                continue
-            key = (workload, query["description"], os.path.dirname(estimate["log"]))
-            runs[key][contender].append(query)
-    cases = [
-        Case(key[0], by["default"][-WARM_RUNS:], by["weft"][-WARM_RUNS:])
-        for key, by in sorted(runs.items())
-        if min(len(by["default"]), len(by["weft"])) > WARM_RUNS
+            runs[query["description"]].append(query)
+        for description, queries in runs.items():
+            if description != BETWEEN_RUNS and len(queries) > WARM_RUNS:
+                key = (workload, description, os.path.dirname(estimate["log"]))
+                warm[key][contender] += queries[-WARM_RUNS:]
+    return [
+        Case(key[0], by["default"], by["weft"])
+        for key, by in sorted(warm.items())
+        if by["default"] and by["weft"] and seconds(by["default"]) >= LEAST_SECONDS
     ]
-    return [case for case in cases if seconds(case.off) >= LEAST_SECONDS]
+
+
+def fit(cases: list[Case]) -> dict[str, float]:
+    """The savings that give the least relative error of the speed-ups."""
+    kinds = [k for k in cases[0].off[0]["stages"][0]["work"] if k != NOT_FITTED]
+
+    def errors(nanos: list[float]) -> list[float]:
+        savings = dict(zip(kinds, nanos))
+        return [math.log(case.modelled(savings) / case.speed_up()) for case in cases]
+
+    best = least_squares(errors, [1] * len(kinds), bounds=(0, math.inf), x_scale="jac")
+    return dict(zip(kinds, best.x))
 
 
 def main() -> None:
@@ -81,17 +105,10 @@ def main() -> None:
             f" {'in' if case.holds() else 'NOT in':>6}"
             f" {case.bound('least'):.2f} to {case.bound('most'):.2f}"
         )
-    held_out = [case.holds() for case in cases if case.workload in HELD_OUT]
+    held_out = [case.holds() for case in cases if case.workload.startswith(HELD_OUT)]
     print(f"Held out: {sum(held_out)} of {len(held_out)} lie in their ranges.")
-
-    fitted = [case for case in cases if case.workload not in HELD_OUT]
-    kinds = [kind for kind in fitted[0].off[0]["work"] if kind != NOT_FITTED]
-    # Weighted by the speed-up, so that it is the speed-up's relative error that counts.
-    savings, _ = nnls(
-        [[case.work_per_nano(k) * case.speed_up() for k in kinds] for case in fitted],
-        [case.speed_up() - 1 for case in fitted],
-    )
-    for kind, nanos in zip(kinds, savings):
+    fitted = [case for case in cases if not case.workload.startswith(HELD_OUT)]
+    for kind, nanos in fit(fitted).items():
         print(f"{kind}({nanos:.3g}),")
 
 

@@ -33,8 +33,8 @@ record Estimate(
   record Range(double least, double most) {
     /** It widens with the gain, until {@code most} is just under 1.6 times {@code least}. */
     static Range around(double speedUp) {
-      double spread = Math.min(1.26, 1.1 + 0.6 * (speedUp - 1));
-      return new Range(speedUp / spread, speedUp * spread);
+      double spread = Math.min(1.26, 1.14 + 0.6 * (speedUp - 1));
+      return new Range(Math.max(0.91, speedUp / spread), speedUp * spread);
     }
 
     boolean isGain() {
@@ -56,7 +56,10 @@ record Estimate(
       double cores,
       Range speedUp,
       String limit,
-      Map<Work, Long> work) {}
+      List<Stage> stages) {}
+
+  /** What the model was given. */
+  record Stage(double taskSeconds, Map<Work, Long> work) {}
 
   /** About the share of its time that the benchmarks' best query lost. */
   private static final double LARGEST_SHARE = 0.8;
@@ -135,16 +138,9 @@ record Estimate(
   }
 
   private static Query estimate(LoggedQuery query, Set<Work> taken) {
-    Map<Work, Long> work = new EnumMap<>(Work.class);
-    for (Work kind : taken) {
-      work.put(kind, query.stages.stream().mapToLong(kind::amountIn).sum());
-    }
     double cores =
         Math.max(1e-3, (double) query.get(Count.TASK_MILLIS) / Math.max(1, query.busyMillis()));
-    double saved =
-        Math.min(
-            LARGEST_SHARE * query.busyMillis(),
-            sum(query.stages, stage -> savedMillis(stage, taken)) / cores);
+    double saved = sum(query.stages, stage -> savedMillis(stage, taken)) / cores;
     return new Query(
         query.id,
         query.description,
@@ -153,13 +149,20 @@ record Estimate(
         cores,
         speedUpOf((double) query.millis, saved),
         limitOf(query, taken, cores),
-        work);
+        query.stages.stream().map(stage -> describe(stage, taken)).toList());
   }
 
+  private static Stage describe(LoggedStage stage, Set<Work> taken) {
+    Map<Work, Long> work = new EnumMap<>(Work.class);
+    taken.forEach(kind -> work.put(kind, kind.amountIn(stage)));
+    return new Stage(stage.get(Count.TASK_MILLIS) / 1e3, work);
+  }
+
+  /** The savings level off: a stage that is dense with such work was quick at each unit. */
   private static double savedMillis(LoggedStage stage, Set<Work> taken) {
-    return Math.min(
-        LARGEST_SHARE * stage.get(Count.TASK_MILLIS),
-        sum(taken, kind -> kind.nanosSaved * kind.amountIn(stage) / 1e6));
+    double largest = LARGEST_SHARE * stage.get(Count.TASK_MILLIS);
+    double added = sum(taken, kind -> kind.nanosSaved * kind.amountIn(stage) / 1e6);
+    return largest == 0 ? 0 : largest * (1 - Math.exp(-added / largest));
   }
 
   private static String limitOf(LoggedQuery query, Set<Work> taken, double cores) {

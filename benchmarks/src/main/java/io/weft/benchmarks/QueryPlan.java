@@ -19,6 +19,7 @@ final class QueryPlan {
    *
    * @param groups whether it is an aggregate with keys
    * @param decimals how often its functions name a decimal column that Spark makes an object of
+   * @param dataBytes those of an exchange's rows, before compression
    */
   record Operator(
       String name,
@@ -26,6 +27,7 @@ final class QueryPlan {
       int decimals,
       long rowsIn,
       long rowsOut,
+      long dataBytes,
       long sortMillis,
       long pythonBytes) {}
 
@@ -68,6 +70,7 @@ final class QueryPlan {
                 groups ? decimalsIn(StringUtils.substringAfter(node.text(), "functions=")) : 0,
                 node.children().stream().mapToLong(child -> rowsOf(child, moved)).sum(),
                 rowsOf(node, moved),
+                valueOf(node, "data size", moved).orElse(0L),
                 valueOf(node, "sort time", moved).orElse(0L),
                 valueOf(node, "data sent to Python workers", moved).orElse(0L)));
       }

@@ -7,20 +7,20 @@ import java.util.function.ToLongFunction;
 
 /**
  * The model behind {@code estimate}: what a stage does that Weft does faster, and the nanoseconds
- * of a task's time that each unit saves. {@code fit_estimate.py} finds them from benchmarks' logs.
+ * of a task's time that each unit saves while there is little of it. {@code fit_estimate.py} finds
+ * them from benchmarks' logs.
  */
 enum Work {
-  SHUFFLE_WRITE_NANOS(2.8),
-  SHUFFLED_ROWS(163),
-  SHUFFLED_OBJECTS(119),
-  SORT_NANOS(1.06),
-  SORTED_ROWS(31.3),
-  GROUPS(582),
-  DECIMALS(61),
-  COLLECTED_ROWS(128),
+  SHUFFLE_WRITE_NANOS(1.2),
+  SHUFFLED_ROWS(300),
+  SHUFFLED_BYTES(9.86),
+  SHUFFLED_OBJECTS(1120),
+  SORT_NANOS(2.09),
+  GROUPS(627),
+  DECIMALS(145),
 
   /** From the manual's table of Python functions, which the script does not read. */
-  PYTHON_BYTES(4);
+  PYTHON_BYTES(7);
 
   final double nanosSaved;
 
@@ -28,20 +28,18 @@ enum Work {
     this.nanosSaved = nanosSaved;
   }
 
-  /** Half of what is shuffled counts where it is written, and half where it is read. */
+  /** Half of the shuffled records count where they are written, and half where they are read. */
   long amountIn(LoggedStage stage) {
     long records = (stage.get(Count.WRITTEN_RECORDS) + stage.get(Count.READ_RECORDS)) / 2;
     return switch (this) {
       case SHUFFLE_WRITE_NANOS -> stage.get(Count.SHUFFLE_WRITE_NANOS);
       case SHUFFLED_ROWS -> stage.isSql ? records : 0;
+      case SHUFFLED_BYTES -> sum(stage, named("Exchange"), Operator::dataBytes);
       case SHUFFLED_OBJECTS -> stage.isSql ? 0 : records;
       case SORT_NANOS ->
           records == 0 ? 0 : 1_000_000 * sum(stage, named("Sort"), Operator::sortMillis);
-      case SORTED_ROWS -> records == 0 ? 0 : sum(stage, named("Sort"), Operator::rowsIn);
       case GROUPS -> sum(stage, Operator::groups, Operator::rowsOut);
       case DECIMALS -> sum(stage, Operator::groups, each -> each.rowsIn() * each.decimals());
-      case COLLECTED_ROWS ->
-          sum(stage, named("ObjectHashAggregate").and(Operator::groups), Operator::rowsIn);
       case PYTHON_BYTES ->
           sum(
               stage,

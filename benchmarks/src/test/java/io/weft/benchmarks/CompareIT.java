@@ -7,6 +7,7 @@ import com.fasterxml.jackson.databind.JsonNode;
 import java.io.IOException;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.HashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.stream.Stream;
@@ -65,10 +66,14 @@ class CompareIT {
 
   @Test
   void estimatesFromWhatEachOperatorDid() throws IOException {
-    assertThat(workOf(plain, 0)).allMatch(amount -> amount.asLong() == 0).isNotEmpty();
-    JsonNode join = workOf(plain, 1);
-    assertThat(join.get("SHUFFLED_ROWS").asLong()).isEqualTo(1100);
-    assertThat(join.get("SORTED_ROWS").asLong()).isEqualTo(1100);
+    assertThat(workOf(plain, 0))
+        .hasSize(Work.values().length)
+        .allSatisfy((kind, amount) -> assertThat(amount).isZero());
+    // A row of one long takes 16 bytes.
+    assertThat(workOf(plain, 1))
+        .containsEntry("SHUFFLED_ROWS", 1100L)
+        .containsEntry("SHUFFLED_BYTES", 1100L * 16)
+        .containsEntry("SHUFFLED_OBJECTS", 0L);
   }
 
   @Test
@@ -92,7 +97,7 @@ class CompareIT {
             whole.substring(0, whole.lastIndexOf("SparkListenerSQLExecutionEnd")));
     assertThat(compare(cut, rolled).text())
         .contains("the first log stops before its application's end", "[31m did not end");
-    assertThat(workOf(cut, 1).get("SORTED_ROWS").asLong()).isEqualTo(1100);
+    assertThat(workOf(cut, 1)).containsEntry("SHUFFLED_BYTES", 1100L * 16);
   }
 
   @Test
@@ -112,9 +117,14 @@ class CompareIT {
                     .hasMessageContainingAll(path.toString(), message));
   }
 
-  private static JsonNode workOf(Path log, int query) throws IOException {
+  private static Map<String, Long> workOf(Path log, int query) throws IOException {
     JsonNode estimate = Output.of(new EstimateCommand(), "--json", log).json();
-    return estimate.get("queries").get(query).get("work");
+    Map<String, Long> sums = new HashMap<>();
+    for (JsonNode work : estimate.get("queries").get(query).findValues("work")) {
+      work.properties()
+          .forEach(kind -> sums.merge(kind.getKey(), kind.getValue().asLong(), Long::sum));
+    }
+    return sums;
   }
 
   private static Output compare(Path off, Path on) {

@@ -51,6 +51,12 @@ class EstimateTest {
     assertThat(speedUp.get("most").asDouble()).isBetween(least, 1.6 * least);
   }
 
+  @Test
+  void aLongJobWithASmallShuffleGainsNothing() throws IOException {
+    assertThat(Output.of(new EstimateCommand(), log("one", Map.of(), HOUR, 10_000_000)).text())
+        .contains("would gain nothing");
+  }
+
   @ParameterizedTest
   @CsvSource({
     "spark.plugins, io.weft.spark.WeftPlugin, it ran with Weft already",

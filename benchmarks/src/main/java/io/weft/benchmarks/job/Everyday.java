@@ -2,27 +2,53 @@ package io.weft.benchmarks.job;
 
 import java.util.Map;
 import java.util.TreeMap;
+import java.util.stream.IntStream;
 
-/** Queries from pure scans to pure shuffles, which nothing was tuned or fitted to. */
+/** Queries from pure scans to pure shuffles, which Weft was not tuned to. */
 final class Everyday {
-  static final Map<String, String> QUERIES = new TreeMap<>();
+  private static final Map<String, String> OVER_TPCH =
+      Map.of(
+          "scan", "SELECT l_orderkey, l_partkey, l_quantity, l_shipdate, l_comment FROM lineitem",
+          "scan-filter", "SELECT l_orderkey FROM lineitem WHERE l_comment LIKE '%fox%even%'",
+          "scan-hash", "SELECT sha2(o_comment, 256), upper(o_clerk) FROM orders",
+          "shuffle-keys",
+              "SELECT /*+ REPARTITION(100, l_suppkey) */ l_orderkey, l_suppkey FROM lineitem",
+          "shuffle-text", "SELECT /*+ REPARTITION(400, o_custkey) */ * FROM orders",
+          "distinct-pairs", "SELECT DISTINCT o_custkey, o_orderdate FROM orders",
+          "join-customers", "SELECT * FROM orders JOIN customer ON o_custkey = c_custkey");
 
-  static {
-    add("scan", "SELECT l_orderkey, l_partkey, l_quantity, l_shipdate, l_comment FROM lineitem");
-    add("scan-filter", "SELECT l_orderkey FROM lineitem WHERE l_comment LIKE '%fox%even%'");
-    add("scan-hash", "SELECT sha2(o_comment, 256), upper(o_clerk) FROM orders");
-    add(
-        "shuffle-keys",
-        "SELECT /*+ REPARTITION(100, l_suppkey) */ l_orderkey, l_suppkey FROM lineitem");
-    add("shuffle-text", "SELECT /*+ REPARTITION(400, o_custkey) */ * FROM orders");
-    add("distinct-pairs", "SELECT DISTINCT o_custkey, o_orderdate FROM orders");
-    add("join-customers", "SELECT * FROM orders JOIN customer ON o_custkey = c_custkey");
-  }
+  private static final Map<String, String> OVER_TPCDS =
+      Map.of(
+          "scan", "SELECT * FROM catalog_sales",
+          "scan-compute", "SELECT md5(concat(ss_ticket_number, '/', ss_item_sk)) FROM store_sales",
+          "shuffle-keys",
+              "SELECT /*+ REPARTITION(50, ss_item_sk) */ ss_item_sk, ss_customer_sk, ss_quantity FROM store_sales",
+          "shuffle-rows", "SELECT /*+ REPARTITION(200, ws_order_number) */ * FROM web_sales",
+          "group-tickets",
+              "SELECT ss_ticket_number, ss_store_sk, sum(ss_net_paid) FROM store_sales GROUP BY 1, 2",
+          "join-returns",
+              "SELECT * FROM catalog_sales LEFT JOIN catalog_returns ON cs_order_number = cr_order_number AND cs_item_sk = cr_item_sk");
 
   private Everyday() {}
 
+  static Map<String, String> overTpch() {
+    return summed(OVER_TPCH);
+  }
+
+  /**
+   * With every seventh query of TPC-DS, unless it has two parts, reads the inventory or is among
+   * the joins.
+   */
+  static Map<String, String> overTpcds() {
+    Map<String, String> queries = summed(OVER_TPCDS);
+    queries.putAll(Queries.of("tpcds", IntStream.of(2, 9, 16, 30, 44, 51, 58, 65, 79, 86)));
+    return queries;
+  }
+
   /** The sum keeps Spark from pruning columns, and is the answer. */
-  private static void add(String name, String query) {
-    QUERIES.put(name, "SELECT count(*), sum(hash(*)) FROM (" + query + ")");
+  private static Map<String, String> summed(Map<String, String> queries) {
+    Map<String, String> summed = new TreeMap<>(queries);
+    summed.replaceAll((name, query) -> "SELECT count(*), sum(hash(*)) FROM (" + query + ")");
+    return summed;
   }
 }

@@ -16,6 +16,16 @@ final class ExecutorCpu {
 
   /** Since they started. It takes a task on each of their two cores. */
   static double seconds(SparkContext spark) {
+    // By this name, fit_estimate.py tells the job from the workload's.
+    spark.setJobDescription("executors' CPU time");
+    try {
+      return nanos(spark) / 1e9;
+    } finally {
+      spark.setJobDescription(null);
+    }
+  }
+
+  private static long nanos(SparkContext spark) {
     var times =
         JavaSparkContext.fromSparkContext(spark)
             .parallelize(List.of(0, 1), 2)
@@ -25,18 +35,17 @@ final class ExecutorCpu {
                         SparkEnv.get().executorId(),
                         ProcessHandle.current().info().totalCpuDuration().orElseThrow().toNanos()));
     return times
-            .rdd()
-            .barrier()
-            .mapPartitions(new PassThrough<>(), false, times.classTag())
-            .toJavaRDD()
-            .collect()
-            .stream()
-            .collect(Collectors.toMap(Tuple2::_1, Tuple2::_2, Math::max))
-            .values()
-            .stream()
-            .mapToLong(Long::longValue)
-            .sum()
-        / 1e9;
+        .rdd()
+        .barrier()
+        .mapPartitions(new PassThrough<>(), false, times.classTag())
+        .toJavaRDD()
+        .collect()
+        .stream()
+        .collect(Collectors.toMap(Tuple2::_1, Tuple2::_2, Math::max))
+        .values()
+        .stream()
+        .mapToLong(Long::longValue)
+        .sum();
   }
 
   private static final class PassThrough<T> extends AbstractFunction1<Iterator<T>, Iterator<T>>
