@@ -36,12 +36,12 @@ final class Everyday {
   }
 
   /**
-   * With every seventh query of TPC-DS, unless it has two parts, reads the inventory or is among
-   * the joins.
+   * With every seventh query of TPC-DS, unless it has two parts, is among the joins, or reads a
+   * table or a column that is not generated.
    */
   static Map<String, String> overTpcds() {
     Map<String, String> queries = summed(OVER_TPCDS);
-    queries.putAll(Queries.of("tpcds", IntStream.of(2, 9, 16, 30, 44, 51, 58, 65, 79, 86)));
+    queries.putAll(Queries.of("tpcds", IntStream.of(2, 9, 16, 44, 51, 58, 65, 79, 86)));
     return queries;
   }
 
