@@ -19,7 +19,7 @@ from typing import Any
 
 from scipy.optimize import least_squares
 
-HELD_OUT = "tpcds"
+HELD_OUT = "tpcds-held-out"
 NOT_FITTED = "PYTHON_BYTES"
 BETWEEN_RUNS = "executors' CPU time"
 WARM_RUNS = 2
@@ -105,9 +105,9 @@ def main() -> None:
             f" {'in' if case.holds() else 'NOT in':>6}"
             f" {case.bound('least'):.2f} to {case.bound('most'):.2f}"
         )
-    held_out = [case.holds() for case in cases if case.workload.startswith(HELD_OUT)]
+    held_out = [case.holds() for case in cases if case.workload == HELD_OUT]
     print(f"Held out: {sum(held_out)} of {len(held_out)} lie in their ranges.")
-    fitted = [case for case in cases if not case.workload.startswith(HELD_OUT)]
+    fitted = [case for case in cases if case.workload != HELD_OUT]
     for kind, nanos in fit(fitted).items():
         print(f"{kind}({nanos:.3g}),")
 

@@ -15,7 +15,6 @@ final class LoggedStage {
   enum Count {
     TASK_MILLIS("/Executor Deserialize Time", "/Executor Run Time"),
     CPU_NANOS("/Executor Deserialize CPU Time", "/Executor CPU Time"),
-    SHUFFLE_WRITE_NANOS("/Shuffle Write Metrics/Shuffle Write Time"),
     INPUT_RECORDS("/Input Metrics/Records Read"),
     INPUT_BYTES("/Input Metrics/Bytes Read"),
     OUTPUT_BYTES("/Output Metrics/Bytes Written"),

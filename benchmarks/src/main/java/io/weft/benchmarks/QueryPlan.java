@@ -26,7 +26,6 @@ final class QueryPlan {
       boolean groups,
       int decimals,
       long rowsIn,
-      long rowsOut,
       long dataBytes,
       long sortMillis,
       long pythonBytes) {}
@@ -69,7 +68,6 @@ final class QueryPlan {
                 groups,
                 groups ? decimalsIn(StringUtils.substringAfter(node.text(), "functions=")) : 0,
                 node.children().stream().mapToLong(child -> rowsOf(child, moved)).sum(),
-                rowsOf(node, moved),
                 valueOf(node, "data size", moved).orElse(0L),
                 valueOf(node, "sort time", moved).orElse(0L),
                 valueOf(node, "data sent to Python workers", moved).orElse(0L)));

@@ -11,16 +11,21 @@ import java.util.function.ToLongFunction;
  * them from benchmarks' logs.
  */
 enum Work {
-  SHUFFLE_WRITE_NANOS(1.2),
-  SHUFFLED_ROWS(300),
-  SHUFFLED_BYTES(9.86),
-  SHUFFLED_OBJECTS(1120),
-  SORT_NANOS(2.09),
-  GROUPS(627),
-  DECIMALS(145),
+  SHUFFLED_ROWS(391),
+  SHUFFLED_BYTES(5.81),
+  SHUFFLED_OBJECTS(667),
+  SORT_NANOS(2.79),
+  GROUPING_NANOS(0.372),
+  DECIMALS(110),
+  BROADCAST_JOIN_NANOS(0.246),
 
   /** From the manual's table of Python functions, which the script does not read. */
   PYTHON_BYTES(7);
+
+  /**
+   * A stage that takes longer for a row spends that time on something else, such as a slow scan.
+   */
+  private static final long MOST_NANOS_FOR_A_ROW = 1000;
 
   final double nanosSaved;
 
@@ -32,20 +37,29 @@ enum Work {
   long amountIn(LoggedStage stage) {
     long records = (stage.get(Count.WRITTEN_RECORDS) + stage.get(Count.READ_RECORDS)) / 2;
     return switch (this) {
-      case SHUFFLE_WRITE_NANOS -> stage.get(Count.SHUFFLE_WRITE_NANOS);
       case SHUFFLED_ROWS -> stage.isSql ? records : 0;
       case SHUFFLED_BYTES -> sum(stage, named("Exchange"), Operator::dataBytes);
       case SHUFFLED_OBJECTS -> stage.isSql ? 0 : records;
       case SORT_NANOS ->
           records == 0 ? 0 : 1_000_000 * sum(stage, named("Sort"), Operator::sortMillis);
-      case GROUPS -> sum(stage, Operator::groups, Operator::rowsOut);
+      case GROUPING_NANOS -> nanosFor(stage, Operator::groups, 1);
       case DECIMALS -> sum(stage, Operator::groups, each -> each.rowsIn() * each.decimals());
+      case BROADCAST_JOIN_NANOS ->
+          nanosFor(
+              stage, named("BroadcastHashJoin"), sum(stage, named("BroadcastHashJoin"), join -> 1));
       case PYTHON_BYTES ->
           sum(
               stage,
               named("ArrowEvalPython|.*MapIn(Arrow|Pandas)|FlatMapGroupsInPandas"),
               Operator::pythonBytes);
     };
+  }
+
+  /** Spark does not time these operators, so the stage's time stands in, {@code times} over. */
+  private static long nanosFor(LoggedStage stage, Predicate<Operator> which, long times) {
+    return Math.min(
+        times * 1_000_000 * stage.get(Count.TASK_MILLIS),
+        MOST_NANOS_FOR_A_ROW * sum(stage, which, Operator::rowsIn));
   }
 
   private static Predicate<Operator> named(String pattern) {

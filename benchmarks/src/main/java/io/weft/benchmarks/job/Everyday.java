@@ -29,6 +29,19 @@ final class Everyday {
           "join-returns",
               "SELECT * FROM catalog_sales LEFT JOIN catalog_returns ON cs_order_number = cr_order_number AND cs_item_sk = cr_item_sk");
 
+  private static final Map<String, String> HELD_OUT =
+      Map.of(
+          "scan", "SELECT * FROM store_sales WHERE ss_quantity > 20",
+          "scan-compute",
+              "SELECT regexp_replace(concat(cs_order_number, '-', cs_net_paid), '[0-4]+', 'x') FROM catalog_sales",
+          "shuffle-keys",
+              "SELECT /*+ REPARTITION(120, cs_bill_customer_sk) */ cs_bill_customer_sk, cs_item_sk FROM catalog_sales",
+          "shuffle-rows", "SELECT /*+ REPARTITION(64, cd_demo_sk) */ * FROM customer_demographics",
+          "group-items",
+              "SELECT cs_item_sk, cs_warehouse_sk, max(cs_quantity), count(*) FROM catalog_sales GROUP BY 1, 2",
+          "join-channels",
+              "SELECT ss_net_paid, ws_net_paid FROM store_sales JOIN web_sales ON ss_item_sk = ws_item_sk AND ss_sold_date_sk = ws_sold_date_sk");
+
   private Everyday() {}
 
   static Map<String, String> overTpch() {
@@ -42,6 +55,16 @@ final class Everyday {
   static Map<String, String> overTpcds() {
     Map<String, String> queries = summed(OVER_TPCDS);
     queries.putAll(Queries.of("tpcds", IntStream.of(2, 9, 16, 44, 51, 58, 65, 79, 86)));
+    return queries;
+  }
+
+  /** For checking the estimate, which must not be fitted to these. With every fourth query. */
+  static Map<String, String> heldOut() {
+    Map<String, String> queries = summed(HELD_OUT);
+    queries.putAll(
+        Queries.of(
+            "tpcds",
+            IntStream.of(4, 8, 12, 20, 28, 32, 36, 48, 52, 56, 60, 64, 68, 76, 84, 88, 92, 96)));
     return queries;
   }
 
