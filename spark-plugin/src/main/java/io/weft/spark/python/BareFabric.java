@@ -67,8 +67,7 @@ public final class BareFabric implements Application, Messenger {
       PythonServer server =
           new PythonServer(
               Path.of(args[0]), memory, batches, driver, application, System.err::println);
-      server.requests.confirm("measured", (session, request) -> {});
-      server.start();
+      server.start(requests -> requests.confirm("measured", (session, request) -> {}));
       System.out.println("ready");
       System.in.transferTo(OutputStream.nullOutputStream());
     }

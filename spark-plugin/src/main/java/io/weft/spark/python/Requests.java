@@ -7,7 +7,9 @@ import java.util.HashMap;
 import java.util.Map;
 import java.util.Optional;
 
-/** What Python may ask, by the request's {@code op}. It is filled before the server starts. */
+/**
+ * What Python may ask, by the request's {@code op}. It is filled before the first session starts.
+ */
 final class Requests {
   interface Handler {
     JsonNode answer(Session session, JsonNode request) throws IOException;
@@ -19,6 +21,10 @@ final class Requests {
 
   private final Map<String, Handler> handlers = new HashMap<>();
   private final Map<String, Action> listeners = new HashMap<>();
+
+  boolean isEmpty() {
+    return handlers.isEmpty();
+  }
 
   void register(String op, Handler handler) {
     handlers.put(op, handler);
