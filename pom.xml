@@ -192,10 +192,6 @@
         <plugin>
           <artifactId>maven-compiler-plugin</artifactId>
           <version>3.14.1</version>
-          <configuration>
-            <!-- Otherwise the JVM generates classes for each shape of text as an executor starts. -->
-            <compilerArgument>-XDstringConcat=inline</compilerArgument>
-          </configuration>
         </plugin>
         <plugin>
           <artifactId>maven-jar-plugin</artifactId>

@@ -67,7 +67,8 @@ public final class BareFabric implements Application, Messenger {
       PythonServer server =
           new PythonServer(
               Path.of(args[0]), memory, batches, driver, application, System.err::println);
-      server.start(requests -> requests.confirm("measured", (session, request) -> {}));
+      server.requests.confirm("measured", (session, request) -> {});
+      server.start();
       System.out.println("ready");
       System.in.transferTo(OutputStream.nullOutputStream());
     }

@@ -37,7 +37,6 @@ final class PythonServer {
   final AtomicLong streamedBytes = new AtomicLong();
   final AtomicInteger held = new AtomicInteger();
 
-  private final DriverRpc driver;
   private final ServerSocketChannel listener;
   private final ExecutorService threads =
       Executors.newCachedThreadPool(Daemons.named("weft-python"));
@@ -56,12 +55,13 @@ final class PythonServer {
     this.batches = batches;
     this.listener = listen(folder);
     this.copies = new FetchedCopies(memory, fallbacks);
-    this.driver = driver;
+    Session.serve(requests);
+    new ValueRequests(memory, batches, new KeyedValues(memory, driver), application)
+        .serve(requests);
   }
 
-  /** {@code own} adds the application's requests. */
-  void start(Consumer<Requests> own) {
-    threads.execute(() -> accept(own));
+  void start() {
+    threads.execute(this::accept);
   }
 
   private static ServerSocketChannel listen(Path folder) throws IOException {
@@ -91,27 +91,15 @@ final class PythonServer {
     }
   }
 
-  private void accept(Consumer<Requests> own) {
+  private void accept() {
     while (listener.isOpen()) {
       try {
-        SocketChannel socket = listener.accept();
-        // Not at the start, which loading these classes would delay for jobs without Python.
-        if (requests.isEmpty()) {
-          register(own);
-        }
-        serve(socket);
+        serve(listener.accept());
       } catch (IOException e) {
         // Closed, or out of descriptors for now.
         LockSupport.parkNanos(TimeUnit.MILLISECONDS.toNanos(100));
       }
     }
-  }
-
-  private void register(Consumer<Requests> own) {
-    Session.serve(requests);
-    new ValueRequests(memory, batches, new KeyedValues(memory, driver), application)
-        .serve(requests);
-    own.accept(requests);
   }
 
   private void serve(SocketChannel socket) throws IOException {

@@ -7,9 +7,7 @@ import java.util.HashMap;
 import java.util.Map;
 import java.util.Optional;
 
-/**
- * What Python may ask, by the request's {@code op}. It is filled before the first session starts.
- */
+/** What Python may ask, by the request's {@code op}. It is filled before the server starts. */
 final class Requests {
   interface Handler {
     JsonNode answer(Session session, JsonNode request) throws IOException;
@@ -21,10 +19,6 @@ final class Requests {
 
   private final Map<String, Handler> handlers = new HashMap<>();
   private final Map<String, Action> listeners = new HashMap<>();
-
-  boolean isEmpty() {
-    return handlers.isEmpty();
-  }
 
   void register(String op, Handler handler) {
     handlers.put(op, handler);

@@ -70,6 +70,7 @@ public final class SparkApplication implements Application {
     this.broadcasts = broadcasts;
     this.server =
         new PythonServer(folder(), memory, jobs.batches(), jobs.driver(), this, fallbacks);
+    serve(server.requests);
   }
 
   /** A failure leaves everything but the Python module working. */
@@ -77,7 +78,7 @@ public final class SparkApplication implements Application {
       SharedMemory memory, Jobs jobs, PythonBroadcasts broadcasts, Consumer<Fallback> fallbacks) {
     try {
       SparkApplication application = new SparkApplication(memory, jobs, broadcasts, fallbacks);
-      application.server.start(application::serve);
+      application.server.start();
       SparkEnv env = SparkEnv.get();
       WorkerHook.install(env, folder(), new TaskSwitch(new WeftConf(env.conf()), jobs.driver()));
       return Optional.of(application);
