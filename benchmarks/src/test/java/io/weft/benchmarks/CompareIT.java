@@ -77,6 +77,14 @@ class CompareIT {
   }
 
   @Test
+  void creditsASlowStageWithNoMoreThanItsRowsCanSave() throws IOException {
+    // Five rows are probed, and three pass each half of the aggregate.
+    assertThat(workOf(run("joined", 10, true), 2))
+        .containsEntry("BROADCAST_JOIN_NANOS", 5_000L)
+        .containsEntry("GROUPING_NANOS", 6_000L);
+  }
+
+  @Test
   void saysWhenTheWorkOrTheInputDiffers() throws IOException {
     Output output =
         compare(plain, run("other", 3000, true, "spark.eventLog.rolling.enabled=false"));
@@ -154,7 +162,12 @@ class CompareIT {
       spark.range(rows).join(spark.range(100), "id").write().format("noop").mode("append").save();
       if (oneMore) {
         spark.sparkContext().setJobDescription("one more");
-        spark.range(5).collectAsList();
+        spark
+            .range(5)
+            .join(spark.range(3).hint("broadcast"), "id")
+            .groupBy("id")
+            .count()
+            .collectAsList();
       }
     }
     try (Stream<Path> entries = Files.list(logs)) {
