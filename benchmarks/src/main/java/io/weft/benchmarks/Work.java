@@ -44,9 +44,10 @@ enum Work {
           records == 0 ? 0 : 1_000_000 * sum(stage, named("Sort"), Operator::sortMillis);
       case GROUPING_NANOS -> nanosFor(stage, Operator::groups, 1);
       case DECIMALS -> sum(stage, Operator::groups, each -> each.rowsIn() * each.decimals());
-      case BROADCAST_JOIN_NANOS ->
-          nanosFor(
-              stage, named("BroadcastHashJoin"), sum(stage, named("BroadcastHashJoin"), join -> 1));
+      case BROADCAST_JOIN_NANOS -> {
+        Predicate<Operator> joins = named("BroadcastHashJoin");
+        yield nanosFor(stage, joins, stage.operators.stream().filter(joins).count());
+      }
       case PYTHON_BYTES ->
           sum(
               stage,

@@ -53,18 +53,18 @@ final class Everyday {
    * table or a column that is not generated.
    */
   static Map<String, String> overTpcds() {
-    Map<String, String> queries = summed(OVER_TPCDS);
-    queries.putAll(Queries.of("tpcds", IntStream.of(2, 9, 16, 44, 51, 58, 65, 79, 86)));
-    return queries;
+    return withTpcds(OVER_TPCDS, 2, 9, 16, 44, 51, 58, 65, 79, 86);
   }
 
-  /** For checking the estimate, which must not be fitted to these. With every fourth query. */
+  /** The estimate is checked on these, and never fitted. Every fourth query is taken, likewise. */
   static Map<String, String> heldOut() {
-    Map<String, String> queries = summed(HELD_OUT);
-    queries.putAll(
-        Queries.of(
-            "tpcds",
-            IntStream.of(4, 8, 12, 20, 28, 32, 36, 48, 52, 56, 60, 64, 68, 76, 84, 88, 92, 96)));
+    return withTpcds(
+        HELD_OUT, 4, 8, 12, 20, 28, 32, 36, 48, 52, 56, 60, 64, 68, 76, 84, 88, 92, 96);
+  }
+
+  private static Map<String, String> withTpcds(Map<String, String> own, int... numbers) {
+    Map<String, String> queries = summed(own);
+    queries.putAll(Queries.of("tpcds", IntStream.of(numbers)));
     return queries;
   }
 
