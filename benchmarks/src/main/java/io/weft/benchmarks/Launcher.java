@@ -246,6 +246,7 @@ final class Launcher {
           "spark.executor.extraJavaOptions",
           "-Xms64m -XX:MinHeapFreeRatio=1 -XX:MaxHeapFreeRatio=2");
       List<Long> growths = new ArrayList<>();
+      long copy = 0;
       for (boolean carried : List.of(false, true)) {
         conf.put("spark.weft.broadcast.enabled", String.valueOf(carried));
         conf.putAll(extraConf);
@@ -256,8 +257,11 @@ final class Launcher {
             List.of(subject, String.valueOf(scale), result.toString()),
             step -> {});
         growths.add(Long.parseLong(Files.readString(result)));
+        copy = JSON.readTree(report.toFile()).at("/broadcast/heapBytes").asLong();
+        if (!carried && copy > 0) {
+          throw new BenchmarkException("Weft carried the " + subject + " baseline's broadcast.");
+        }
       }
-      long copy = JSON.readTree(report.toFile()).at("/broadcast/heapBytes").asLong();
       return new MemoryScores.Reading(subject, copy, growths.get(0), growths.get(1));
     } finally {
       FileUtils.deleteQuietly(files.toFile());

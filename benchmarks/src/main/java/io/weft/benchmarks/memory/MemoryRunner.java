@@ -69,14 +69,20 @@ public final class MemoryRunner {
     vector.allocateNew(rows);
     IntStream.range(0, rows).forEach(row -> vector.set(row, random.nextInt(1 << 30)));
     vector.setValueCount(rows);
-    Broadcast<VectorSchemaRoot> table = context.broadcast(VectorSchemaRoot.of(vector));
-    return context
-        .parallelize(Collections.nCopies(EXECUTORS, 0), EXECUTORS)
-        .map(
-            task ->
-                IntStream.range(0, rows)
-                    .mapToLong(((BigIntVector) table.value().getVector(0))::get)
-                    .sum());
+    VectorSchemaRoot root = VectorSchemaRoot.of(vector);
+    JavaRDD<Integer> tasks = context.parallelize(Collections.nCopies(EXECUTORS, 0), EXECUTORS);
+    if (context.getConf().getBoolean("spark.weft.broadcast.enabled", true)) {
+      Broadcast<VectorSchemaRoot> table = context.broadcast(root);
+      return tasks.map(task -> sum(table.value()));
+    }
+    // Weft carries a bare root even when its broadcasts are off.
+    Broadcast<VectorSchemaRoot[]> tables = context.broadcast(new VectorSchemaRoot[] {root});
+    return tasks.map(task -> sum(tables.value()[0]));
+  }
+
+  private static long sum(VectorSchemaRoot table) {
+    BigIntVector vector = (BigIntVector) table.getVector(0);
+    return IntStream.range(0, table.getRowCount()).mapToLong(vector::get).sum();
   }
 
   /** Making the RDD builds and broadcasts the table, so that is over before the first reading. */

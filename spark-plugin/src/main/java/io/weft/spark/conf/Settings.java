@@ -70,7 +70,9 @@ public final class Settings {
   public static final Setting<Boolean> BROADCAST_ENABLED =
       flag("broadcast.enabled", true)
           .perQuery()
-          .meaning("`false` leaves [broadcasts](sql.md#broadcasts) to Spark");
+          .meaning(
+              "`false` leaves [broadcasts](sql.md#broadcasts) to Spark, except for [Arrow"
+                  + " batches](api.md#broadcast-a-batch), which Spark cannot send");
 
   public static final Setting<Long> BROADCAST_MIN_SIZE =
       new Setting<>(PREFIX + "broadcast.minSize", "256k", "a size", Settings::parseSize)
