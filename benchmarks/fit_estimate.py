@@ -108,8 +108,9 @@ def main() -> None:
     held_out = [case.holds() for case in cases if case.workload == HELD_OUT]
     print(f"Held out: {sum(held_out)} of {len(held_out)} lie in their ranges.")
     fitted = [case for case in cases if case.workload != HELD_OUT]
-    for kind, nanos in fit(fitted).items():
-        print(f"{kind}({nanos:.3g}),")
+    if fitted:
+        for kind, nanos in fit(fitted).items():
+            print(f"{kind}({nanos:.3g}),")
 
 
 if __name__ == "__main__":
