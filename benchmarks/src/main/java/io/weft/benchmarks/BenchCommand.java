@@ -270,6 +270,11 @@ final class BenchCommand implements Callable<Integer> {
                 + result.report().path("heap"));
       }
       for (JsonNode fallback : result.report().path("fallbacks")) {
+        if (contender == Contender.UCX
+            && fallback.path("what").asText().equals("the transport ucx")) {
+          throw new BenchmarkException(
+              "ucx cannot be timed, since " + fallback.path("reason").asText());
+        }
         System.out.println("  Weft stepped aside: " + fallback);
       }
     }
