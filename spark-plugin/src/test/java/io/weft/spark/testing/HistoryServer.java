@@ -28,6 +28,8 @@ public final class HistoryServer implements AutoCloseable {
                     + (jar.isEmpty() ? "" : File.pathSeparator + jar),
                 "-Dspark.history.ui.port=" + port,
                 "-Dspark.history.fs.logDirectory=" + logs,
+                // Or a request that comes while a log is being listed can unlist it for good.
+                "-Dspark.history.fs.eventLog.rolling.onDemandLoadEnabled=false",
                 "-Dspark.history.store.path="
                     + Files.createTempDirectory(logs.getParent(), "store"),
                 "org.apache.spark.deploy.history.HistoryServer")
