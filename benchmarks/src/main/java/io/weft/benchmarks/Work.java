@@ -11,13 +11,13 @@ import java.util.function.ToLongFunction;
  * them from benchmarks' logs.
  */
 enum Work {
-  SHUFFLED_ROWS(391),
-  SHUFFLED_BYTES(5.81),
+  SHUFFLED_ROWS(300),
+  SHUFFLED_BYTES(7.75),
   SHUFFLED_OBJECTS(667),
-  SORT_NANOS(2.79),
-  GROUPING_NANOS(0.372),
-  DECIMALS(110),
-  BROADCAST_JOIN_NANOS(0.246),
+  SORT_NANOS(3.14),
+  GROUPING_NANOS(0.308),
+  DECIMALS(115),
+  BROADCAST_JOIN_NANOS(0.154),
 
   /** From the manual's table of Python functions, which the script does not read. */
   PYTHON_BYTES(7);

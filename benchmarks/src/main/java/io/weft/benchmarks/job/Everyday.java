@@ -29,7 +29,7 @@ final class Everyday {
           "join-returns",
               "SELECT * FROM catalog_sales LEFT JOIN catalog_returns ON cs_order_number = cr_order_number AND cs_item_sk = cr_item_sk");
 
-  private static final Map<String, String> HELD_OUT =
+  private static final Map<String, String> MIXED =
       Map.of(
           "scan", "SELECT * FROM store_sales WHERE ss_quantity > 20",
           "scan-compute",
@@ -41,6 +41,18 @@ final class Everyday {
               "SELECT cs_item_sk, cs_warehouse_sk, max(cs_quantity), count(*) FROM catalog_sales GROUP BY 1, 2",
           "join-channels",
               "SELECT ss_net_paid, ws_net_paid FROM store_sales JOIN web_sales ON ss_item_sk = ws_item_sk AND ss_sold_date_sk = ws_sold_date_sk");
+
+  private static final Map<String, String> HELD_OUT =
+      Map.of(
+          "scan", "SELECT * FROM web_sales WHERE ws_quantity < 80",
+          "scan-compute", "SELECT sha1(concat(ss_item_sk, ':', ss_net_paid)) FROM store_sales",
+          "shuffle-keys",
+              "SELECT /*+ REPARTITION(80, ss_customer_sk) */ ss_customer_sk, ss_ticket_number FROM store_sales",
+          "shuffle-rows", "SELECT /*+ REPARTITION(150, sr_item_sk) */ * FROM store_returns",
+          "group-visits",
+              "SELECT ss_customer_sk, ss_sold_date_sk, count(*), max(ss_quantity) FROM store_sales GROUP BY 1, 2",
+          "join-channels",
+              "SELECT cs_quantity, ws_quantity FROM catalog_sales JOIN web_sales ON cs_bill_customer_sk = ws_bill_customer_sk AND cs_item_sk = ws_item_sk");
 
   private Everyday() {}
 
@@ -56,10 +68,14 @@ final class Everyday {
     return withTpcds(OVER_TPCDS, 2, 9, 16, 44, 51, 58, 65, 79, 86);
   }
 
-  /** The estimate is checked on these, and never fitted. Every fourth query is taken, likewise. */
+  /** With every fourth query, likewise. */
+  static Map<String, String> mixed() {
+    return withTpcds(MIXED, 4, 8, 12, 20, 28, 32, 36, 48, 52, 56, 60, 64, 68, 76, 84, 88, 92, 96);
+  }
+
+  /** The estimate is checked on these, and never fitted. With every fourth query from the first. */
   static Map<String, String> heldOut() {
-    return withTpcds(
-        HELD_OUT, 4, 8, 12, 20, 28, 32, 36, 48, 52, 56, 60, 64, 68, 76, 84, 88, 92, 96);
+    return withTpcds(HELD_OUT, 1, 5, 13, 17, 33, 41, 45, 53, 57, 61, 69, 73, 77, 81, 89, 97);
   }
 
   private static Map<String, String> withTpcds(Map<String, String> own, int... numbers) {

@@ -32,13 +32,13 @@ import scala.jdk.javaapi.CollectionConverters;
 /** The workloads, by name. Sizes are for scale 1. */
 public final class Workloads {
   public static final String NAMES =
-      "narrow-N, wide-N, summed-N, shared-N, merge-join, join-sink, rdd-pairs, broadcast-256M, broadcast-join, probe-dense, probe-sparse, probe-text, tiny, tpch, tpch-joins, tpch-q1 to tpch-q22, tpcds-joins, sort, window, pagerank, many-groups, distinct-counts, text-lists, upsert, delta-merge, few-groups, skewed-key, text-keys, rollup, everyday, tpcds-everyday, tpcds-held-out";
+      "narrow-N, wide-N, summed-N, shared-N, merge-join, join-sink, rdd-pairs, broadcast-256M, broadcast-join, probe-dense, probe-sparse, probe-text, tiny, tpch, tpch-joins, tpch-q1 to tpch-q22, tpcds-joins, sort, window, pagerank, many-groups, distinct-counts, text-lists, upsert, delta-merge, few-groups, skewed-key, text-keys, rollup, everyday, tpcds-everyday, tpcds-mixed, tpcds-held-out";
 
   private static final Pattern REPARTITION =
       Pattern.compile("(narrow|wide|summed|shared)-([1-9]\\d{0,5})");
   private static final Pattern OTHERS =
       Pattern.compile(
-          "merge-join|join-sink|rdd-pairs|tiny|broadcast-(256M|join)|tpch(-joins|-q([1-9]|1\\d|2[0-2]))?|tpcds-(joins|everyday|held-out)|sort|window|pagerank|delta-merge|everyday");
+          "merge-join|join-sink|rdd-pairs|tiny|broadcast-(256M|join)|tpch(-joins|-q([1-9]|1\\d|2[0-2]))?|tpcds-(joins|everyday|mixed|held-out)|sort|window|pagerank|delta-merge|everyday");
 
   /** Each joins two or more of the tables of sales and returns. */
   private static final int[] TPCDS_JOINS = {25, 29, 40, 49, 50, 78, 80, 85, 93, 94};
@@ -156,6 +156,7 @@ public final class Workloads {
       case "broadcast-join" -> Map.of(name, BROADCAST_JOIN);
       case "everyday" -> Everyday.overTpch();
       case "tpcds-everyday" -> Everyday.overTpcds();
+      case "tpcds-mixed" -> Everyday.mixed();
       case "tpcds-held-out" -> Everyday.heldOut();
       case "window" -> Map.of(name, WINDOW);
       case "tiny" ->
